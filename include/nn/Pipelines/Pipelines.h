@@ -1,0 +1,60 @@
+// The pipelines that compile a model for a target.
+
+#ifndef NN_PIPELINES_PIPELINES_H
+#define NN_PIPELINES_PIPELINES_H
+
+#include <string>
+
+namespace mlir {
+class DialectRegistry;
+class OpPassManager;
+} // namespace mlir
+
+namespace mlir::nn {
+
+/// Everything that decides what the pipelines generate.
+struct PipelineOptions {
+  /// The model's function; empty for the only public one.
+  std::string entry;
+  /// A name that `lookupTarget` knows.
+  std::string target = "native";
+  /// An LLVM processor name that refines the target.
+  std::string cpu;
+  /// Empty, or "int8".
+  std::string quantize;
+  /// Plain loops in place of the tuned path.
+  bool reference = false;
+  /// Allows Winograd convolution, which enlarges weights.
+  bool winograd = true;
+  /// Turns the states of recurrent layers into inputs and outputs.
+  bool streaming = false;
+  /// Returns logits in place of a final softmax's probabilities.
+  bool removeLastSoftmax = false;
+};
+
+/// nn to nn: selects the entry function, optimizes it and adds run-time checks.
+void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// Prepared nn to fused kernels on tensors, with the target's algorithms,
+/// layouts and packed weights.
+void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// Kernels on tensors to outlined kernels and a host program over one arena.
+void buildToHostPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// Outlined kernels to loops over vectors.
+void buildToVectorPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// All stages for a CPU: nn to the LLVM dialect, with the artifact's calling
+/// convention.
+void buildToLLVMPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// Adds the dialects and interfaces that a model or a pipeline may use.
+void registerAllDialects(DialectRegistry &registry);
+
+/// Makes every pass and pipeline known to command lines and textual pipelines.
+void registerAllPassesAndPipelines();
+
+} // namespace mlir::nn
+
+#endif // NN_PIPELINES_PIPELINES_H

@@ -1,0 +1,65 @@
+// Target descriptions: what differs between machines, as data.
+
+#ifndef NN_TARGET_TARGET_H
+#define NN_TARGET_TARGET_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <cstdint>
+#include <string>
+
+namespace mlir::nn {
+
+enum class Architecture : uint8_t { X86, AArch64, Wasm32 };
+
+/// The instruction that multiplies groups of small integers and adds each
+/// group's sum, exactly, to one 32-bit lane.
+enum class IntegerDot : uint8_t {
+  /// Widening multiplies, one product per lane.
+  None,
+  /// Pairs of s16: pmaddwd, or i32x4.dot_i16x8_s.
+  Pairs,
+  /// Four u8 by four s8: vpdpbusd.
+  UnsignedQuads,
+  /// Four s8 by four s8: sdot.
+  SignedQuads,
+};
+
+struct Target {
+  /// The name that was asked for, such as "native" or "aarch64".
+  std::string name;
+  /// What LLVM compiles for. With Vulkan, this describes the host program.
+  Architecture architecture = Architecture::X86;
+  std::string triple;
+  std::string cpu;
+  /// Features beyond or withheld from `cpu`, as "+avx2,-avx512f".
+  std::string features;
+  /// Whether kernels run on a Vulkan device.
+  bool vulkan = false;
+
+  int64_t vectorBytes = 16;
+  int64_t vectorRegisters = 16;
+  /// The register tile of a contraction: rows by vectors of columns.
+  int64_t tileRows = 4;
+  int64_t tileVectors = 2;
+  /// Whether a multiply can take one lane of a register as its operand, so
+  /// that a tile loads its left operand as vectors.
+  bool multipliesByLane = false;
+  bool hasPrefetch = true;
+  IntegerDot integerDot = IntegerDot::None;
+  int64_t l1Bytes = 32 << 10;
+  int64_t l2Bytes = 512 << 10;
+
+  /// How many elements of `bytes` each fill a vector register.
+  int64_t lanes(int64_t bytes = 4) const { return vectorBytes / bytes; }
+};
+
+/// Describes the target `name`, refined by the LLVM processor name `cpu`. The
+/// latter may carry features, as in "cortex-a76+i8mm".
+llvm::Expected<Target> lookupTarget(llvm::StringRef name,
+                                    llvm::StringRef cpu = "");
+
+} // namespace mlir::nn
+
+#endif // NN_TARGET_TARGET_H

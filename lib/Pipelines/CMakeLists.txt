@@ -1,0 +1,3 @@
+nn_add_library(NNPipelines
+  Registration.cpp
+  LINK NNTarget)

@@ -1,0 +1,1 @@
+nn_add_library(NNTarget Target.cpp)

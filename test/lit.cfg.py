@@ -1,0 +1,20 @@
+# ruff: noqa: F821  (lit provides `config`)
+import os
+
+import lit.formats
+
+config.name = "nn"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.dirname(__file__)
+config.test_exec_root = os.path.join(config.nn_binary_dir, "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [os.path.join(config.nn_binary_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
+)
+config.substitutions += [
+    ("%nn_lib", os.path.join(config.nn_binary_dir, "lib")),
+    ("%nn_source", config.nn_source_dir),
+    ("%llvm_lib", config.llvm_lib_dir),
+]

@@ -1,0 +1,34 @@
+# One precompiled header of upstream headers, shared by every library. Sources
+# still include what they use, so they also build without it.
+
+set(headers
+  llvm/ADT/MapVector.h llvm/ADT/SetVector.h llvm/ADT/StringExtras.h
+  llvm/ADT/TypeSwitch.h llvm/Support/FormatVariadic.h
+  mlir/Dialect/Affine/IR/AffineOps.h mlir/Dialect/Arith/IR/Arith.h
+  mlir/Dialect/Arith/Utils/Utils.h mlir/Dialect/ControlFlow/IR/ControlFlowOps.h
+  mlir/Dialect/Func/IR/FuncOps.h mlir/Dialect/LLVMIR/LLVMDialect.h
+  mlir/Dialect/Linalg/IR/Linalg.h mlir/Dialect/Math/IR/Math.h
+  mlir/Dialect/MemRef/IR/MemRef.h mlir/Dialect/SCF/IR/SCF.h
+  mlir/Dialect/Tensor/IR/Tensor.h mlir/Dialect/Utils/IndexingUtils.h
+  mlir/Dialect/Vector/IR/VectorOps.h mlir/IR/DialectImplementation.h
+  mlir/IR/DialectResourceBlobManager.h mlir/IR/Matchers.h
+  mlir/Pass/Pass.h mlir/Pass/PassManager.h mlir/Transforms/DialectConversion.h
+  mlir/Transforms/GreedyPatternRewriteDriver.h)
+list(TRANSFORM headers REPLACE ".+" "<\\0>")
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
+add_library(NNPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+target_link_libraries(NNPrecompiled PRIVATE NNHeaders)
+target_precompile_headers(NNPrecompiled PRIVATE ${headers})
+
+# ccache hashes this small file in place of the header, whose bytes depend on
+# the checkout's path (pch_external_checksum, which tools/dev sets).
+file(CONFIGURE
+  OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/NNPrecompiled.dir/cmake_pch.hxx.pch.sum
+  CONTENT "${LLVM_PACKAGE_VERSION} ${headers}\n")
+
+function(nn_use_precompiled_header target)
+  if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+    target_precompile_headers(${target} REUSE_FROM NNPrecompiled)
+  endif()
+endfunction()

@@ -1,0 +1,1 @@
+nn_add_tool(nn-opt nn-opt.cpp LINK NNPipelines)
