@@ -1,0 +1,14 @@
+//===- ContractionOps.h - Products and convolutions -----------------------===//
+
+#ifndef NN_DIALECT_CONTRACTIONOPS_H
+#define NN_DIALECT_CONTRACTIONOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "nn/Dialect/OpSupport.h"
+
+#define GET_OP_CLASSES
+#include "nn/Dialect/ContractionOps.h.inc"
+
+#endif // NN_DIALECT_CONTRACTIONOPS_H
