@@ -29,6 +29,7 @@ if(NOT LLVM_VERSION_MAJOR EQUAL 22)
 endif()
 
 include(tools/cmake/AddNN.cmake)
+include(tools/cmake/EmbedFiles.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(tools)

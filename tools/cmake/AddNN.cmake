@@ -75,3 +75,15 @@ function(nn_add_tool name)
   target_link_libraries(${name} PRIVATE ${ARG_LINK})
   set_property(GLOBAL APPEND PROPERTY NN_TOOLS ${name})
 endfunction()
+
+# nn_add_runtime_library(NN<Layer> <sources>...)
+# Like nn_add_library, for code that runs models and uses neither LLVM nor MLIR.
+function(nn_add_runtime_library name)
+  add_library(${name} STATIC ${ARGN})
+  string(REGEX REPLACE "^NN" "" layer ${name})
+  add_library(NN::${layer} ALIAS ${name})
+  set_target_properties(${name} PROPERTIES EXPORT_NAME ${layer})
+  target_include_directories(${name} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+  set_property(GLOBAL APPEND PROPERTY NN_LIBRARIES ${name})
+endfunction()

@@ -1,0 +1,287 @@
+// The exported functions, which check every argument before generated code sees
+// it. The compiler replaces "nnrt_export" in their names by the model's prefix.
+
+#include "Internal.h"
+
+enum { kMaxThreads = 1024 };
+
+// Far above any real tensor, and low enough that sums of sizes cannot overflow.
+#ifdef __wasm__
+static const int64_t kMaxTensorBytes = INT32_MAX;
+#else
+static const int64_t kMaxTensorBytes = (int64_t)1 << 44;
+#endif
+
+#ifdef __wasm__
+// With no threads, device or profile, one immutable instance serves everybody.
+static nn_model *allocateModel(void) {
+  static nn_model model;
+  return &model;
+}
+static void freeModel(nn_model *model) {}
+#else
+static nn_model *allocateModel(void) { return calloc(1, sizeof(nn_model)); }
+static void freeModel(nn_model *model) {
+  free(model->profile);
+  free(model);
+}
+#endif
+
+static nn_status invalidArgument(const char *message) {
+  return failure(NN_INVALID_ARGUMENT, message);
+}
+
+static nn_status readOptions(const nn_options *given, nn_options *options) {
+  if (given) {
+    if (given->size < sizeof given->size + sizeof given->threads)
+      return invalidArgument("options.size must be sizeof(nn_options)");
+    for (size_t i = 0; i < given->size; ++i) {
+      char byte = ((const char *)given)[i];
+      if (i < offsetof(nn_options, reserved))
+        ((char *)options)[i] = byte;
+      else if (byte)
+        return invalidArgument("an option is set that this model predates");
+    }
+  }
+  if (options->threads < 0 || options->threads > kMaxThreads)
+    return invalidArgument("options.threads must be from 0 to 1024");
+  if (options->threads == 0)
+    options->threads = 1;
+#ifdef __wasm__
+  if (options->threads > 1 || options->profile)
+    return invalidArgument("a wasm32 model has neither threads nor a profiler");
+#endif
+  return success();
+}
+
+static nn_status createProfile(nn_model *model) {
+#ifndef __wasm__
+  if (!model->options.profile)
+    return success();
+  model->profile = calloc(nnrt_program.kernelCount + 1, sizeof *model->profile);
+  if (!model->profile)
+    return outOfMemory();
+  for (int32_t i = 0; i < nnrt_program.kernelCount; ++i)
+    model->profile[i].name = nnrt_program.kernelNames[i];
+#endif
+  return success();
+}
+
+const nn_model_info *nnrt_export_describe(void) { return &nnrt_program.info; }
+
+void nnrt_export_destroy(nn_model *model) {
+  if (!model)
+    return;
+  nnrt_backend_destroy(model);
+  freeModel(model);
+}
+
+nn_status nnrt_export_create(const nn_options *given, nn_model **result) {
+  if (!result)
+    return invalidArgument("the place for the model is null");
+  *result = NULL;
+  nn_options options = {0};
+  nn_status status = readOptions(given, &options);
+  if (!status.code)
+    status = nnrt_check_cpu();
+  if (status.code)
+    return status;
+
+  nn_model *model = allocateModel();
+  if (!model)
+    return outOfMemory();
+  model->options = options;
+  status = createProfile(model);
+  if (!status.code)
+    status = nnrt_backend_create(model);
+  if (status.code)
+    nnrt_export_destroy(model);
+  else
+    *result = model;
+  return status;
+}
+
+/// Empty tensors are bounded too, because strides multiply the other extents.
+static bool isWithinLimits(int32_t type, const int64_t *shape, int32_t rank) {
+  uint64_t bytes = nn_type_bytes(type);
+  for (int32_t axis = 0; axis < rank; ++axis) {
+    uint64_t extent = shape[axis] ? shape[axis] : 1;
+    if (__builtin_mul_overflow(bytes, extent, &bytes) ||
+        bytes > (uint64_t)kMaxTensorBytes)
+      return false;
+  }
+  return true;
+}
+
+static nn_status checkInput(const nn_tensor *input, int32_t index) {
+  const nn_tensor_info *info = &nnrt_program.info.inputs[index];
+  const char *expectation = nnrt_program.expectations[index];
+  if (input->type != info->type)
+    return invalidArgument(expectation);
+  if (input->rank != info->rank)
+    return failure(NN_INVALID_SHAPE, expectation);
+  for (int32_t axis = 0; axis < info->rank; ++axis)
+    if (input->shape[axis] < 0 ||
+        (info->shape[axis] >= 0 && input->shape[axis] != info->shape[axis]))
+      return failure(NN_INVALID_SHAPE, expectation);
+  if (!isWithinLimits(info->type, input->shape, info->rank))
+    return failure(NN_INVALID_SHAPE, "an input is too large");
+  return success();
+}
+
+/// Checks the inputs' shapes, and derives all extents and the arena's size.
+static nn_status computeShapes(const nn_model *model, const nn_tensor *inputs,
+                               const nn_tensor *outputs, int64_t *inputExtents,
+                               int64_t *outputExtents, int64_t *arenaBytes) {
+  const nn_model_info *info = &nnrt_program.info;
+  if (!model || (!inputs && info->input_count) ||
+      (!outputs && info->output_count))
+    return invalidArgument("the model, its inputs or its outputs are null");
+  int64_t *extent = inputExtents;
+  for (int32_t i = 0; i < info->input_count; ++i) {
+    nn_status status = checkInput(&inputs[i], i);
+    if (status.code)
+      return status;
+    for (int32_t axis = 0; axis < inputs[i].rank; ++axis)
+      *extent++ = inputs[i].shape[axis];
+  }
+
+  int32_t result = nnrt_model_shapes(inputExtents, outputExtents, arenaBytes);
+  if (result)
+    return checkResult(NN_INVALID_SHAPE, result);
+  bool fits = *arenaBytes >= 0 && *arenaBytes <= kMaxTensorBytes;
+  for (int32_t i = 0; i < info->output_count; ++i) {
+    const nn_tensor_info *output = &info->outputs[i];
+    fits &= isWithinLimits(output->type, outputExtents, output->rank);
+    outputExtents += output->rank;
+  }
+  return fits ? success()
+              : failure(NN_INVALID_SHAPE, "for inputs of these shapes, an "
+                                          "output or the workspace is too large");
+}
+
+/// Includes the slack that aligning the caller's pointer may use up.
+static size_t workspaceBytesFor(int64_t arenaBytes) {
+  int64_t bytes = nnrt_backend_workspace(arenaBytes);
+  return bytes ? bytes + kAlignment - 1 : 0;
+}
+
+nn_status nnrt_export_query(const nn_model *model, const nn_tensor *inputs,
+                            nn_tensor *outputs, size_t *workspaceBytes) {
+  if (!workspaceBytes)
+    return invalidArgument("the place for the workspace's size is null");
+  int64_t inputExtents[nnrt_program.inputExtents + 1];
+  int64_t outputExtents[nnrt_program.outputExtents + 1];
+  int64_t arenaBytes = 0;
+  nn_status status = computeShapes(model, inputs, outputs, inputExtents,
+                                   outputExtents, &arenaBytes);
+  if (status.code)
+    return status;
+  const int64_t *extent = outputExtents;
+  for (int32_t i = 0; i < nnrt_program.info.output_count; ++i) {
+    outputs[i].type = nnrt_program.info.outputs[i].type;
+    outputs[i].rank = nnrt_program.info.outputs[i].rank;
+    for (int32_t axis = 0; axis < outputs[i].rank; ++axis)
+      outputs[i].shape[axis] = *extent++;
+  }
+  *workspaceBytes = workspaceBytesFor(arenaBytes);
+  return success();
+}
+
+static bool lacksData(const nn_tensor *tensor) {
+  return !tensor->data && nn_tensor_bytes(tensor);
+}
+
+static nn_status checkBuffers(const nn_tensor *inputs, const nn_tensor *outputs,
+                              const int64_t *outputExtents) {
+  const nn_model_info *info = &nnrt_program.info;
+  for (int32_t i = 0; i < info->input_count; ++i)
+    if (lacksData(&inputs[i]))
+      return invalidArgument("an input's data is null");
+  for (int32_t i = 0; i < info->output_count; ++i) {
+    const nn_tensor *output = &outputs[i];
+    bool matches = output->type == info->outputs[i].type &&
+                   output->rank == info->outputs[i].rank;
+    for (int32_t axis = 0; matches && axis < output->rank; ++axis)
+      matches = output->shape[axis] == *outputExtents++;
+    if (!matches)
+      return failure(NN_INVALID_SHAPE,
+                     nnrt_program.expectations[info->input_count + i]);
+    if (lacksData(output))
+      return invalidArgument("an output's data is null");
+    int32_t state = info->outputs[i].state;
+    if (state >= 0 && output->data == inputs[state].data &&
+        nn_tensor_bytes(output))
+      return invalidArgument("a state's input and output share one buffer");
+  }
+  return success();
+}
+
+nn_status nnrt_export_run(nn_model *model, const nn_tensor *inputs,
+                          const nn_tensor *outputs, void *workspace,
+                          size_t workspaceBytes) {
+  int64_t inputExtents[nnrt_program.inputExtents + 1];
+  int64_t outputExtents[nnrt_program.outputExtents + 1];
+  int64_t arenaBytes = 0;
+  nn_status status = computeShapes(model, inputs, outputs, inputExtents,
+                                   outputExtents, &arenaBytes);
+  if (!status.code)
+    status = checkBuffers(inputs, outputs, outputExtents);
+  if (status.code)
+    return status;
+  if ((workspace ? workspaceBytes : 0) < workspaceBytesFor(arenaBytes))
+    return failure(NN_WORKSPACE_TOO_SMALL,
+                   "the workspace is smaller than the query said it must be");
+  Call call = {model,
+               inputs,
+               outputs,
+               inputExtents,
+               __builtin_align_up(workspace, kAlignment),
+               arenaBytes};
+  return nnrt_backend_run(&call);
+}
+
+void nnrt_export_reset_state(const nn_tensor *inputs) {
+  for (int32_t i = 0; i < nnrt_program.info.input_count; ++i)
+    if (nnrt_program.info.inputs[i].state >= 0)
+      memset(inputs[i].data, 0, nn_tensor_bytes(&inputs[i]));
+}
+
+void nnrt_export_advance_state(nn_tensor *inputs, nn_tensor *outputs) {
+  for (int32_t i = 0; i < nnrt_program.info.input_count; ++i) {
+    int32_t output = nnrt_program.info.inputs[i].state;
+    if (output < 0)
+      continue;
+    void *previous = inputs[i].data;
+    inputs[i].data = outputs[output].data;
+    outputs[output].data = previous;
+  }
+}
+
+void nnrt_record_kernel(nn_model *model, int64_t site, int64_t nanoseconds,
+                        int64_t flops) {
+#ifndef __wasm__
+  nn_kernel_profile *kernel = &model->profile[site];
+  __atomic_fetch_add(&kernel->calls, 1, __ATOMIC_RELAXED);
+  __atomic_fetch_add(&kernel->nanoseconds, nanoseconds, __ATOMIC_RELAXED);
+  __atomic_fetch_add(&kernel->flops, flops, __ATOMIC_RELAXED);
+#endif
+}
+
+nn_status nnrt_export_profile(const nn_model *model,
+                              const nn_kernel_profile **kernels,
+                              int32_t *count) {
+  if (!model || !kernels || !count)
+    return invalidArgument("the model or a place for its profile is null");
+  if (!model->profile)
+    return invalidArgument("the model was created without options.profile");
+  *kernels = model->profile;
+  *count = nnrt_program.kernelCount;
+  return success();
+}
+
+nn_status nnrt_export_devices(nn_device_info *devices, int32_t *count) {
+  if (!count || *count < 0 || (*count && !devices))
+    return invalidArgument("there is no place for the list of devices");
+  return nnrt_backend_devices(devices, count);
+}

@@ -1,0 +1,142 @@
+// Each worker has a mailbox of one cache line, so the same thread gets the same
+// range of every kernel and keeps its weights in cache. The caller takes back a
+// range that its worker has not started, so it never waits for a thread that is
+// asleep, descheduled or, after a fork, gone.
+
+#include "Pool.h"
+#include "FloatMode.h"
+
+enum { kIdle, kPosted, kTaken };
+enum { kAsleep, kAwake, kStopped };
+
+typedef struct Worker {
+  _Alignas(128) int32_t mailbox;
+  Task task;
+  void *captures;
+  int64_t begin, end;
+  Pool *pool;
+  pthread_t thread;
+} Worker;
+
+struct Pool {
+  /// What workers should be. They sleep on this word.
+  int32_t phase;
+  int32_t workerCount;
+  int32_t process;
+  _Alignas(128) bool acquired;
+  Worker workers[];
+};
+
+static void setPhase(Pool *pool, int32_t phase) {
+  __atomic_store_n(&pool->phase, phase, __ATOMIC_SEQ_CST);
+  if (phase != kAsleep)
+    syscall(SYS_futex, &pool->phase, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+/// One turn of a spin loop. Yields now and then, in case the thread being
+/// waited for needs this core.
+static void relax(uint32_t *spins) {
+  if (++*spins % 1024 == 0)
+    sched_yield();
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#else
+  __builtin_arm_yield();
+#endif
+}
+
+/// Runs the range in `worker`'s mailbox unless another thread has taken it.
+static bool runIfPosted(Worker *worker) {
+  int32_t expected = kPosted;
+  if (__atomic_load_n(&worker->mailbox, __ATOMIC_RELAXED) != kPosted ||
+      !__atomic_compare_exchange_n(&worker->mailbox, &expected, kTaken, false,
+                                   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+    return false;
+  worker->task(worker->captures, worker->begin, worker->end);
+  __atomic_store_n(&worker->mailbox, kIdle, __ATOMIC_RELEASE);
+  return true;
+}
+
+static void *work(void *argument) {
+  Worker *worker = argument;
+  int32_t *phase = &worker->pool->phase;
+  enterKernelFloatMode();
+  for (uint32_t spins = 0;;) {
+    if (runIfPosted(worker)) {
+      spins = 0;
+      continue;
+    }
+    switch (__atomic_load_n(phase, __ATOMIC_RELAXED)) {
+    case kAwake:
+      relax(&spins);
+      break;
+    case kAsleep:
+      syscall(SYS_futex, phase, FUTEX_WAIT_PRIVATE, kAsleep, NULL);
+      break;
+    default:
+      return NULL;
+    }
+  }
+}
+
+Pool *nnrt_pool_create(int32_t threads) {
+  size_t bytes = sizeof(Pool) + (threads - 1) * sizeof(Worker);
+  Pool *pool = aligned_alloc(_Alignof(Pool), bytes);
+  if (!pool)
+    return NULL;
+  memset(pool, 0, bytes);
+  pool->process = getpid();
+  for (; pool->workerCount < threads - 1; ++pool->workerCount) {
+    Worker *worker = &pool->workers[pool->workerCount];
+    worker->pool = pool;
+    if (pthread_create(&worker->thread, NULL, work, worker)) {
+      nnrt_pool_destroy(pool);
+      return NULL;
+    }
+  }
+  return pool;
+}
+
+void nnrt_pool_destroy(Pool *pool) {
+  setPhase(pool, kStopped);
+  if (pool->process == getpid())
+    for (int32_t i = 0; i < pool->workerCount; ++i)
+      pthread_join(pool->workers[i].thread, NULL);
+  free(pool);
+}
+
+bool nnrt_pool_acquire(Pool *pool) {
+  return !__atomic_test_and_set(&pool->acquired, __ATOMIC_ACQUIRE);
+}
+
+void nnrt_pool_release(Pool *pool) {
+  if (__atomic_load_n(&pool->phase, __ATOMIC_RELAXED) == kAwake)
+    setPhase(pool, kAsleep);
+  __atomic_clear(&pool->acquired, __ATOMIC_RELEASE);
+}
+
+void nnrt_pool_run(Pool *pool, Task task, void *captures, int64_t count,
+                   int32_t parts) {
+  int64_t end = count;
+  for (int32_t i = parts - 1; i > 0; --i) {
+    Worker *worker = &pool->workers[i - 1];
+    int64_t begin = rangeStart(count, parts, i);
+    worker->task = task;
+    worker->captures = captures;
+    worker->begin = begin;
+    worker->end = end;
+    __atomic_store_n(&worker->mailbox, kPosted, __ATOMIC_RELEASE);
+    end = begin;
+  }
+  // Waking late keeps the system call out of runs that share no work.
+  if (__atomic_load_n(&pool->phase, __ATOMIC_RELAXED) == kAsleep)
+    setPhase(pool, kAwake);
+
+  task(captures, 0, end);
+  for (int32_t i = 0; i < parts - 1; ++i)
+    runIfPosted(&pool->workers[i]);
+  uint32_t spins = 0;
+  for (int32_t i = 0; i < parts - 1; ++i)
+    while (__atomic_load_n(&pool->workers[i].mailbox, __ATOMIC_ACQUIRE) != kIdle)
+      relax(&spins);
+}

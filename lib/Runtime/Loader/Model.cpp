@@ -1,0 +1,72 @@
+#include "nn/Runtime/Model.h"
+
+#include "Backend.h"
+
+#include <cstdlib>
+
+using namespace mlir::nn::runtime;
+
+#if defined(__x86_64__)
+static constexpr std::string_view hostArchitecture = "x86_64";
+#elif defined(__aarch64__)
+static constexpr std::string_view hostArchitecture = "aarch64";
+#else
+static constexpr std::string_view hostArchitecture = "other";
+#endif
+
+Model::Model() : file(std::make_unique<ArtifactFile>()) {}
+Model::~Model() = default;
+
+Status Model::open(const std::string &path, std::unique_ptr<Model> &result) {
+  std::unique_ptr<Model> model(new Model());
+  Status status = model->file->open(path);
+  if (!status.failed()) {
+    if (model->file->architecture == hostArchitecture && !getenv("NN_QEMU"))
+      status = createNativeBackend(*model->file, model->backend);
+    else
+      model->backend = createRemoteBackend(*model->file);
+  }
+  if (status.failed())
+    return Status::failure("cannot load '" + path + "': " + status.message());
+  result = std::move(model);
+  return {};
+}
+
+const Description &Model::getDescription() const { return file->description; }
+
+bool Model::isInProcess() const { return backend->isInProcess(); }
+
+Status Model::start(const nn_options &options) {
+  return backend->create(options);
+}
+
+Status Model::query(const nn_tensor *inputs, nn_tensor *outputs,
+                    size_t &workspaceBytes) const {
+  Status status = backend->query(inputs, outputs, workspaceBytes);
+  if (!status.failed())
+    return status;
+  const std::vector<TensorInfo> &declared = getDescription().inputs;
+  std::string message = status.message();
+  for (size_t i = 0; inputs && i < declared.size(); ++i)
+    message += (i ? ", " : "; got ") + declared[i].name + ": " +
+               formatTensorType(inputs[i]);
+  return Status::failure(message);
+}
+
+Status Model::run(const nn_tensor *inputs, const nn_tensor *outputs,
+                  void *workspace, size_t workspaceBytes) const {
+  return backend->run(inputs, outputs, workspace, workspaceBytes);
+}
+
+Status Model::profile(const nn_kernel_profile *&kernels, int32_t &count) const {
+  return backend->profile(kernels, count);
+}
+
+Status Model::devices(std::vector<nn_device_info> &devices) const {
+  int32_t count = 0;
+  NN_RETURN_IF_FAILED(backend->devices(nullptr, count));
+  devices.resize(count);
+  NN_RETURN_IF_FAILED(backend->devices(devices.data(), count));
+  devices.resize(std::min<size_t>(count, devices.size()));
+  return {};
+}

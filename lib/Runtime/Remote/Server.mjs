@@ -1,0 +1,106 @@
+// Runs a wasm32 artifact on the loader's behalf. Protocol.h describes the messages.
+
+import { readFileSync, readSync, writeSync } from "node:fs";
+
+const [SOCKET, ARTIFACT] = [3, 4];
+const [CREATE, QUERY] = [0, 1];
+const [INVALID_ARGUMENT, OUT_OF_MEMORY] = [1, 6];
+const TYPE_BYTES = [0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1];
+const TENSOR_BYTES = 144;
+const prefix = process.argv[1];
+
+function receive(bytes) {
+  for (let done = 0, count; done < bytes.length; done += count)
+    if (!(count = readSync(SOCKET, bytes, done, bytes.length - done))) process.exit(0);
+  return bytes;
+}
+
+function send(bytes) {
+  for (let done = 0; done < bytes.length; ) done += writeSync(SOCKET, bytes, done);
+}
+
+function reply(code, message, workspaceBytes = 0) {
+  send(new Uint8Array(Uint32Array.of(code, message.length, workspaceBytes, 0).buffer));
+  send(message);
+}
+
+function serve(exports) {
+  const { memory } = exports;
+  const at = (address, length) => Buffer.from(memory.buffer, address, length);
+  const word = (address) => at(address, 4).readUInt32LE();
+
+  // Memory is handed out full of NaNs, so that reading what was never written shows.
+  let top = exports.__heap_base.value;
+  function allocate(bytes) {
+    const address = Math.ceil(top / 16) * 16;
+    top = address + bytes;
+    if (top > memory.buffer.byteLength)
+      memory.grow(Math.ceil((top - memory.buffer.byteLength) / 65536));
+    at(address, bytes).fill(0xff);
+    return address;
+  }
+
+  const info = exports[`${prefix}_describe`]();
+  const table = (count) => {
+    const first = allocate(count * TENSOR_BYTES);
+    return [first, Array.from({ length: count }, (_, i) => first + i * TENSOR_BYTES)];
+  };
+  const [ins, inputs] = table(word(info + 4));
+  const [outs, outputs] = table(word(info + 8));
+  const [status, result] = [allocate(8), allocate(8)];
+  const base = top;
+
+  const call = (name, ...args) => exports[`${prefix}_${name}`](status, ...args);
+  function replyStatus(workspaceBytes) {
+    const text = at(word(status + 4));
+    reply(word(status), text.subarray(0, text.indexOf(0)), workspaceBytes);
+    return word(status) === 0;
+  }
+  // With 32-bit pointers, a tensor's type and rank lie four bytes earlier.
+  const narrow = (tensor) => at(tensor, 16).copyWithin(4, 8, 16);
+  const widen = (tensor) => Buffer.from(at(tensor, TENSOR_BYTES)).copyWithin(8, 4, 12);
+  const bytesOf = (tensor) =>
+    new BigInt64Array(memory.buffer, tensor + 16, word(tensor + 8)).reduce(
+      (bytes, extent) => bytes * Number(extent),
+      TYPE_BYTES[word(tensor + 4)],
+    );
+  const dataOf = (tensor) => at(word(tensor), bytesOf(tensor));
+
+  for (let model = 0; ; top = base) {
+    const request = receive(Buffer.alloc(8));
+    const operation = request.readInt32LE(0);
+    if (operation === CREATE) {
+      // The request becomes the first two fields of nn_options.
+      const options = allocate(8);
+      request.writeInt32LE(8);
+      request.copy(at(options, 8));
+      call("create", options, result);
+      model = word(result);
+      replyStatus();
+      continue;
+    }
+
+    receive(at(ins, inputs.length * TENSOR_BYTES));
+    inputs.forEach(narrow);
+    call("query", model, ins, outs, result);
+    if (operation === QUERY) {
+      if (replyStatus(word(result))) outputs.map(widen).forEach(send);
+      continue;
+    }
+
+    for (const tensor of [...inputs, ...outputs]) {
+      const data = allocate(bytesOf(tensor));
+      at(tensor, 4).writeUInt32LE(data);
+    }
+    inputs.map(dataOf).forEach(receive);
+    call("run", model, ins, outs, allocate(word(result)), word(result));
+    if (replyStatus()) outputs.map(dataOf).forEach(send);
+  }
+}
+
+try {
+  const module = new WebAssembly.Module(readFileSync(`/proc/self/fd/${ARTIFACT}`));
+  serve(new WebAssembly.Instance(module).exports);
+} catch (error) {
+  reply(error instanceof RangeError ? OUT_OF_MEMORY : INVALID_ARGUMENT, Buffer.from(`${error}`));
+}

@@ -1,0 +1,31 @@
+/** A dense, row-major tensor. */
+export interface Tensor<Data> {
+  data: Data;
+  shape: number[];
+}
+
+export interface TensorInfo {
+  name: string;
+  /** NumPy's name for the element type. */
+  type: string;
+  /** -1 for an extent that is chosen at run time. */
+  shape: number[];
+  /** For the state of a streaming model, the position of its counterpart; otherwise -1. */
+  state: number;
+}
+
+export interface Inputs {
+@INPUTS@}
+
+export type Outputs = [
+@OUTPUTS@];
+
+export interface Model {
+  readonly inputs: TensorInfo[];
+  readonly outputs: TensorInfo[];
+  /** Throws an Error that names the cause if the inputs do not fit the model. */
+  run(inputs: Inputs): Outputs;
+}
+
+/** Loads the .wasm file beside this module, or the one at or in `source`. */
+export function load(source?: string | URL | BufferSource): Promise<Model>;
