@@ -1,1 +1,3 @@
 add_subdirectory(nn-opt)
+add_subdirectory(nn-compile)
+add_subdirectory(nn-run)

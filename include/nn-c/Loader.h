@@ -1,0 +1,49 @@
+/* The loader's C API: opens the artifact of any target by its path, whatever its
+ * prefix. It needs neither LLVM nor MLIR. */
+
+#ifndef NN_C_LOADER_H
+#define NN_C_LOADER_H
+
+#include "nn-c/Artifact.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct NNLoadedModel NNLoadedModel;
+
+/** A failure, which the caller destroys. Functions return null on success. */
+typedef struct NNError NNError;
+
+const char *nnErrorGetMessage(const NNError *error);
+void nnErrorDestroy(NNError *error);
+
+/** Reads an artifact's description, and runs none of its code. */
+NNError *nnModelOpen(const char *path, NNLoadedModel **model);
+void nnModelClose(NNLoadedModel *model);
+
+/** Valid until the model is closed. */
+const nn_model_info *nnModelDescribe(const NNLoadedModel *model);
+
+/** The artifact's `devices`. */
+NNError *nnModelListDevices(const NNLoadedModel *model, nn_device_info *devices,
+                            int32_t *count);
+
+/** The artifact's `create`. It must succeed, once, before the calls below.
+ * `options` may be null. */
+NNError *nnModelStart(NNLoadedModel *model, const nn_options *options);
+
+/** The artifact's functions of the same names. Threads may call them at once. */
+NNError *nnModelQuery(const NNLoadedModel *model, const nn_tensor *inputs,
+                      nn_tensor *outputs, size_t *workspaceBytes);
+NNError *nnModelRun(const NNLoadedModel *model, const nn_tensor *inputs,
+                    const nn_tensor *outputs, void *workspace,
+                    size_t workspaceBytes);
+NNError *nnModelProfile(const NNLoadedModel *model,
+                        const nn_kernel_profile **kernels, int32_t *count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* NN_C_LOADER_H */

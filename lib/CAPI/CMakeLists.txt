@@ -1,0 +1,4 @@
+nn_add_library(NNCAPICompiler Compiler.cpp LINK NNCompiler)
+
+nn_add_runtime_library(NNCAPILoader Loader.cpp)
+target_link_libraries(NNCAPILoader PRIVATE NNRuntime)

@@ -1,0 +1,93 @@
+#include "nn-c/Loader.h"
+
+#include "nn/Runtime/Model.h"
+
+#include <algorithm>
+
+using namespace mlir::nn::runtime;
+
+struct NNError {
+  std::string message;
+};
+
+/// A model, and its description as the C structs that point into it.
+struct NNLoadedModel {
+  std::unique_ptr<Model> model;
+  nn_model_info info = {};
+  std::vector<nn_tensor_info> tensors;
+  std::vector<std::vector<const char *>> dimNames;
+};
+
+static NNError *wrap(const Status &status) {
+  return status.failed() ? new NNError{status.message()} : nullptr;
+}
+
+const char *nnErrorGetMessage(const NNError *error) {
+  return error->message.c_str();
+}
+
+void nnErrorDestroy(NNError *error) { delete error; }
+
+NNError *nnModelOpen(const char *path, NNLoadedModel **result) {
+  auto loaded = std::make_unique<NNLoadedModel>();
+  if (NNError *error = wrap(Model::open(path, loaded->model)))
+    return error;
+  const Description &description = loaded->model->getDescription();
+  for (const auto *tensors : {&description.inputs, &description.outputs}) {
+    for (const TensorInfo &tensor : *tensors) {
+      std::vector<const char *> &names = loaded->dimNames.emplace_back();
+      for (const std::string &name : tensor.dimNames)
+        names.push_back(name.c_str());
+      loaded->tensors.push_back({tensor.name.c_str(), tensor.type,
+                                 static_cast<int32_t>(tensor.shape.size()),
+                                 tensor.shape.data(), names.data(), tensor.state});
+    }
+  }
+  loaded->info = {NN_ABI_VERSION,
+                  static_cast<int32_t>(description.inputs.size()),
+                  static_cast<int32_t>(description.outputs.size()),
+                  description.name.c_str(),
+                  description.target.c_str(),
+                  loaded->tensors.data(),
+                  loaded->tensors.data() + description.inputs.size()};
+  *result = loaded.release();
+  return nullptr;
+}
+
+void nnModelClose(NNLoadedModel *model) { delete model; }
+
+const nn_model_info *nnModelDescribe(const NNLoadedModel *model) {
+  return &model->info;
+}
+
+NNError *nnModelListDevices(const NNLoadedModel *model, nn_device_info *devices,
+                            int32_t *count) {
+  std::vector<nn_device_info> all;
+  if (NNError *error = wrap(model->model->devices(all)))
+    return error;
+  std::copy_n(all.begin(), std::min<int32_t>(*count, all.size()), devices);
+  *count = all.size();
+  return nullptr;
+}
+
+NNError *nnModelStart(NNLoadedModel *model, const nn_options *options) {
+  nn_options defaults = {};
+  defaults.size = sizeof defaults;
+  return wrap(model->model->start(options ? *options : defaults));
+}
+
+NNError *nnModelQuery(const NNLoadedModel *model, const nn_tensor *inputs,
+                      nn_tensor *outputs, size_t *workspaceBytes) {
+  return wrap(model->model->query(inputs, outputs, *workspaceBytes));
+}
+
+NNError *nnModelRun(const NNLoadedModel *model, const nn_tensor *inputs,
+                    const nn_tensor *outputs, void *workspace,
+                    size_t workspaceBytes) {
+  return wrap(model->model->run(inputs, outputs, workspace, workspaceBytes));
+}
+
+NNError *nnModelProfile(const NNLoadedModel *model,
+                        const nn_kernel_profile **kernels, int32_t *count) {
+  return wrap(model->model->profile(*kernels, *count));
+}

@@ -1,0 +1,167 @@
+// The driver: load, run the pipeline, emit, link, write.
+
+#include "Stages.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/Pass/PassManager.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace mlir::nn;
+using namespace mlir::nn::compiler;
+using llvm::Error;
+
+static void announce(const CompileOptions &options, StringRef stage) {
+  if (options.progress)
+    options.progress(stage);
+}
+
+static LogicalResult report(MLIRContext *context, Error error) {
+  if (!error)
+    return success();
+  return emitError(UnknownLoc::get(context), toString(std::move(error)));
+}
+
+/// The given prefix, or the output's stem made into a C identifier.
+static llvm::Expected<std::string> choosePrefix(StringRef given,
+                                                StringRef output) {
+  constexpr size_t maxLength = 200;
+  std::string name(given.empty() ? llvm::sys::path::stem(output) : given);
+  for (char &c : name)
+    c = llvm::isAlnum(c) ? c : '_';
+  // These would give the names of the runtime's own symbols.
+  bool reserved = StringRef(name).starts_with("nnrt") || name == "pthread";
+  if (reserved && !given.empty())
+    return llvm::createStringError("--name cannot be '" + given + "', which is reserved");
+  if (reserved || name.empty() || !llvm::isAlpha(name.front()))
+    name = "model_" + name;
+  name.resize(std::min(name.size(), maxLength));
+  if (!given.empty() && name != given)
+    return llvm::createStringError(
+        "--name takes a letter and then up to 199 letters, digits or "
+        "underscores, not '" +
+        given + "'");
+  return name;
+}
+
+/// Checks everything that can be checked before the slow work starts.
+static Error startProgram(StringRef output, const CompileOptions &options,
+                          Program &program) {
+  if (Error error = lookupTarget(options.pipeline.target, options.pipeline.cpu)
+                        .moveInto(program.target))
+    return error;
+  if (options.emit == EmitKind::SPIRV && !program.target.vulkan)
+    return llvm::createStringError("--emit=spirv needs --target=vulkan");
+  program.emit = options.emit;
+  program.description.target = program.target.name;
+  if (Error error =
+          choosePrefix(options.name, output).moveInto(program.description.name))
+    return error;
+  return OutputFiles::check(output);
+}
+
+/// Assembly refers to a file of weights, which would be huge as text.
+static Error writeAssembly(std::string code, const Program &program,
+                           OutputFiles &files) {
+  if (program.isWasm() || program.weights.empty())
+    return files.add(files.getName(), code);
+  std::string weights = files.getName(".weights");
+  std::string symbol = program.getWeightsSymbol();
+  llvm::raw_string_ostream os(code);
+  os << "\t.section " << weightsSection << ",\"a\"\n\t.balign 64\n\t.globl "
+     << symbol << "\n" << symbol << ":\n\t.incbin \"";
+  os.write_escaped(weights) << "\"\n";
+  if (Error error = files.add(files.getName(), code))
+    return error;
+  return files.add(weights, {program.weights.data(), program.weights.size()});
+}
+
+static Error writeArtifact(ModuleOp module, const Program &program,
+                           StringRef output, const CompileOptions &options) {
+  announce(options, "generating code");
+  auto code = emitCode(module, program);
+  if (!code)
+    return code.takeError();
+
+  announce(options, "linking");
+  OutputFiles files(output);
+  if (Error error =
+program.emit == EmitKind::Assembly
+              ? writeAssembly(std::move(*code), program, files)
+              : link(*code, program, files))
+    return error;
+  if (Error error = writeBindings(program, files))
+    return error;
+  return files.commit();
+}
+
+static LogicalResult lower(ModuleOp module, const CompileOptions &options) {
+  // What `nn-opt --nn-to-llvm` prints has been through the pipeline already.
+  if (module->hasAttr("nn.inputs"))
+    return success();
+  announce(options, "optimizing");
+  PassManager passes(module.getContext());
+  buildToLLVMPipeline(passes, options.pipeline);
+  return passes.run(module);
+}
+
+LogicalResult nn::compileModule(ModuleOp module, StringRef output,
+                                const CompileOptions &options) {
+  MLIRContext *context = module.getContext();
+  DialectRegistry registry;
+  nn::registerAllDialects(registry);
+  context->appendDialectRegistry(registry);
+  Program program;
+  if (failed(report(context, startProgram(output, options, program))) ||
+      failed(pinInputs(module, options)) || failed(lower(module, options)) ||
+      failed(extractProgram(module, program)))
+    return failure();
+  return report(context, writeArtifact(module, program, output, options));
+}
+
+/// Prints a diagnostic that has no place in a text file, under its node's name.
+static void printDiagnostic(const Diagnostic &diagnostic, raw_ostream &os) {
+  static constexpr const char *severities[] = {"note", "warning", "error",
+                                               "remark"};
+  os << severities[static_cast<int>(diagnostic.getSeverity())] << ": ";
+  std::string message = diagnostic.str();
+  if (auto node = diagnostic.getLocation()->findInstanceOf<NameLoc>())
+    if (!StringRef(message).contains("'" + node.getName().str() + "'"))
+      os << "node '" << node.getName().getValue() << "': ";
+  os << message << "\n";
+  for (const Diagnostic &note : diagnostic.getNotes())
+    printDiagnostic(note, os);
+}
+
+LogicalResult nn::compile(const ModelSource &source, StringRef output,
+                          const CompileOptions &options,
+                          raw_ostream &diagnostics) {
+  DialectRegistry registry;
+  nn::registerAllDialects(registry);
+  MLIRContext context(registry);
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr sources;
+  SourceMgrDiagnosticHandler textHandler(sources, &context, diagnostics);
+  ScopedDiagnosticHandler nodeHandler(&context, [&](Diagnostic &diagnostic) {
+    if (diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
+      return failure();
+    printDiagnostic(diagnostic, diagnostics);
+    return success();
+  });
+  if (!source.contents && llvm::sys::fs::equivalent(source.path, output))
+    return emitError(UnknownLoc::get(&context),
+                     "the output would overwrite the model");
+
+  announce(options, "reading");
+  OwningOpRef<ModuleOp> module = loadModel(source, context, sources, options);
+  if (!module)
+    return failure();
+  CompileOptions remaining = options;
+  // Without MLIR source, the importer ran, and has pinned the inputs.
+  if (sources.getNumBuffers() == 0)
+    remaining.inputs = {};
+  return compileModule(*module, output, remaining);
+}

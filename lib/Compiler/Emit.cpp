@@ -1,0 +1,206 @@
+// From the LLVM dialect to machine code, with the runtime linked in.
+
+#include "Stages.h"
+
+#include "nn/Runtime/EmbeddedFile.h"
+
+#include "mlir/Target/LLVMIR/Dialect/ArmNeon/ArmNeonToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+#include <mutex>
+
+using namespace llvm;
+using mlir::nn::Architecture;
+using mlir::nn::compiler::Program;
+namespace compiler = mlir::nn::compiler;
+
+extern "C" const mlir::nn::runtime::EmbeddedFile nn_runtime_files[];
+
+/// Kernels arrive tiled, unrolled and vectorized, so LLVM only cleans up. Its
+/// own -O2 takes several times as long and disturbs the register tiles.
+static constexpr StringLiteral cleanUpPasses =
+    "always-inline,function(sroa,early-cse,simplifycfg,"
+    "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
+    "early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,adce)";
+
+StringRef compiler::getRuntimeFile(const Twine &name) {
+  return runtime::findEmbeddedFile(nn_runtime_files, name.str());
+}
+
+StringRef compiler::getArchitectureName(const Target &target) {
+  return StringRef(target.triple).split('-').first;
+}
+
+std::string Program::getRuntimeName() const {
+  return ((target.vulkan ? "vulkan-" : "cpu-") + getArchitectureName(target)).str();
+}
+
+static Expected<std::unique_ptr<TargetMachine>>
+createMachine(const Program &program) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    InitializeAllTargets();
+    InitializeAllAsmPrinters();
+    InitializeAllAsmParsers();
+  });
+  Triple triple(program.target.triple);
+  std::string error;
+  const Target *target = TargetRegistry::lookupTarget(triple, error);
+  if (!target)
+    return createStringError(error);
+  return std::unique_ptr<TargetMachine>(target->createTargetMachine(
+      triple, program.target.cpu, program.target.features, TargetOptions(),
+      program.isWasm() ? Reloc::Static : Reloc::PIC_));
+}
+
+static void runPasses(Module &module, TargetMachine &machine, StringRef passes) {
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager calls;
+  ModuleAnalysisManager modules;
+  PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+  ModulePassManager manager;
+  cantFail(builder.parsePassPipeline(manager, passes));
+  manager.run(module, modules);
+}
+
+/// The runtime's functions keep the baseline that they were compiled for.
+static void targetGeneratedCode(Module &module, const Program &program) {
+  for (Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.setDoesNotThrow();
+    if (program.target.architecture == Architecture::X86)
+      function.addFnAttr("prefer-vector-width",
+                         std::to_string(program.target.vectorBytes * 8));
+  }
+}
+
+static void placeWeights(Module &module, const Program &program) {
+  GlobalVariable *weights = module.getNamedGlobal(compiler::weightsSymbol);
+  if (!weights)
+    return;
+  if (!program.isWasm()) {
+    weights->setName(program.getWeightsSymbol());
+    weights->setVisibility(GlobalValue::HiddenVisibility);
+    return;
+  }
+  weights->replaceInitializer(ConstantDataArray::getString(
+      module.getContext(), {program.weights.data(), program.weights.size()},
+      /*AddNull=*/false));
+  weights->setAlignment(Align(64));
+}
+
+/// Makes every definition local, except those that `keep` accepts.
+static void internalize(Module &module, function_ref<bool(StringRef)> keep) {
+  for (GlobalValue &value : module.global_values())
+    if (!value.isDeclaration() && !value.getName().starts_with("llvm.") &&
+        !value.hasLocalLinkage() && !keep(value.getName()))
+      value.setLinkage(GlobalValue::InternalLinkage);
+}
+
+/// Leaves visible only the three symbols that the runtime refers to.
+static Error exposeToRuntime(Module &module) {
+  for (StringRef suffix : {"model_shapes", "model_run"}) {
+    Function *function = module.getFunction(("nn_" + suffix).str());
+    if (!function)
+      return createStringError("the lowered module lacks nn_" + suffix);
+    function->setName("nnrt_" + suffix);
+  }
+  internalize(module, [](StringRef name) { return name.starts_with("nnrt_"); });
+  for (GlobalValue &value : module.global_values())
+    if (!value.hasLocalLinkage() && value.getName().starts_with("nnrt_"))
+      value.setVisibility(GlobalValue::HiddenVisibility);
+  return Error::success();
+}
+
+/// Takes in the runtime, and exports its interface under the model's prefix.
+static Error mergeRuntime(Module &module, const Program &program) {
+  StringRef bitcode = compiler::getRuntimeFile(program.getRuntimeName() + ".bc");
+  auto runtime = parseBitcodeFile({bitcode, "runtime"}, module.getContext());
+  if (!runtime)
+    return runtime.takeError();
+  if (Linker::linkModules(module, std::move(*runtime)))
+    return createStringError("cannot link the runtime");
+  internalize(module, [](StringRef name) {
+    return name.starts_with(compiler::exportPrefix);
+  });
+  // Calls to builtins appear only during instruction selection.
+  for (Function &function : module)
+    if (!function.isDeclaration() && function.getName().starts_with("__"))
+      appendToCompilerUsed(module, &function);
+
+  for (StringRef suffix : compiler::exportSuffixes) {
+    Function *function = module.getFunction((compiler::exportPrefix + suffix).str());
+    std::string name = program.description.name + suffix.str();
+    if (GlobalValue *other = module.getNamedValue(name))
+      other->setName(name + ".local");
+    function->setName(name);
+    function->setVisibility(GlobalValue::DefaultVisibility);
+    if (program.isWasm())
+      function->addFnAttr("wasm-export-name", name);
+  }
+  return Error::success();
+}
+
+Expected<std::string> compiler::emitCode(ModuleOp source, const Program &program) {
+  auto created = createMachine(program);
+  if (!created)
+    return created.takeError();
+  TargetMachine &machine = **created;
+
+  MLIRContext &sourceContext = *source.getContext();
+  registerBuiltinDialectTranslation(sourceContext);
+  registerLLVMDialectTranslation(sourceContext);
+  registerArmNeonDialectTranslation(sourceContext);
+  source->setAttr(
+      "llvm.data_layout",
+      StringAttr::get(&sourceContext,
+                      machine.createDataLayout().getStringRepresentation()));
+  LLVMContext context;
+  std::unique_ptr<Module> module =
+      translateModuleToLLVMIR(source, context, program.description.name);
+  if (!module)
+    return createStringError("cannot translate the model to LLVM IR");
+  module->setTargetTriple(machine.getTargetTriple());
+  StripDebugInfo(*module);
+  targetGeneratedCode(*module, program);
+  runPasses(*module, machine, cleanUpPasses);
+
+  placeWeights(*module, program);
+  defineProgram(*module, program,
+                getRequiredFeatures(program.target, *machine.getMCSubtargetInfo()));
+  if (Error error = exposeToRuntime(*module))
+    return std::move(error);
+  if (!program.linksRuntimeObject())
+    if (Error error = mergeRuntime(*module, program))
+      return std::move(error);
+  runPasses(*module, machine, "globaldce");
+
+  SmallString<0> code;
+  raw_svector_ostream stream(code);
+  legacy::PassManager passes;
+  if (machine.addPassesToEmitFile(passes, stream, nullptr,
+                                  program.emit == EmitKind::Assembly ? CodeGenFileType::AssemblyFile
+                                           : CodeGenFileType::ObjectFile))
+    return createStringError("cannot emit code for " + program.target.triple);
+  passes.run(*module);
+  return std::string(code);
+}

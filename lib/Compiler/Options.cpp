@@ -1,0 +1,75 @@
+#include "nn/Compiler/Compiler.h"
+#include "nn/Compiler/Flags.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+using namespace mlir::nn;
+using llvm::Error;
+
+static Error badValue(StringRef key, StringRef value, StringRef expected) {
+  return llvm::createStringError("--" + key + " takes " + expected + ", not '" +
+                                 value + "'");
+}
+
+template <typename Map, typename Value>
+static Error pinOnce(Map &map, StringRef key, StringRef name, Value value) {
+  if (map.emplace(name.str(), std::move(value)).second)
+    return Error::success();
+  return llvm::createStringError("--" + key + " names '" + name + "' twice");
+}
+
+Error CompileOptions::set(StringRef key, StringRef value) {
+  if (auto *text = llvm::StringSwitch<std::string *>(key)
+                       .Case("target", &pipeline.target)
+                       .Case("cpu", &pipeline.cpu)
+                       .Case("entry", &pipeline.entry)
+                       .Case("name", &name)
+                       .Default(nullptr)) {
+    *text = value;
+    return Error::success();
+  }
+  if (auto *flag = llvm::StringSwitch<bool *>(key)
+                       .Case("reference", &pipeline.reference)
+                       .Case("winograd", &pipeline.winograd)
+                       .Case("streaming", &pipeline.streaming)
+                       .Case("remove-last-softmax", &pipeline.removeLastSoftmax)
+                       .Default(nullptr)) {
+    if (value != "true" && value != "false")
+      return badValue(key, value, "true or false");
+    *flag = value == "true";
+    return Error::success();
+  }
+  if (key == "quantize") {
+    if (!value.empty() && value != "int8")
+      return badValue(key, value, "int8");
+    pipeline.quantize = value;
+    return Error::success();
+  }
+  if (key == "emit") {
+    auto kind = llvm::StringSwitch<std::optional<EmitKind>>(value)
+                    .Case("shared", EmitKind::Shared)
+                    .Case("object", EmitKind::Object)
+                    .Case("asm", EmitKind::Assembly)
+                    .Case("spirv", EmitKind::SPIRV)
+                    .Default(std::nullopt);
+    if (!kind)
+      return badValue(key, value, "shared, object, asm or spirv");
+    emit = *kind;
+    return Error::success();
+  }
+  auto assignment = splitAssignment(value);
+  if (key == "input-shape") {
+    auto shape = assignment ? parseShape(assignment->second) : std::nullopt;
+    if (!shape)
+      return badValue(key, value, "NAME=1x3x224x224");
+    return pinOnce(inputs.inputShapes, key, assignment->first, *shape);
+  }
+  if (key == "input-value") {
+    if (!assignment)
+      return badValue(key, value, "NAME=VALUE");
+    return pinOnce(inputs.inputValues, key, assignment->first,
+                   assignment->second.str());
+  }
+  return llvm::createStringError("unknown option '" + key + "'");
+}

@@ -1,0 +1,238 @@
+// Carries a model's signature from the lowered module's attributes to the data
+// that the runtime and the loader read.
+
+#include "Stages.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace mlir;
+using namespace mlir::nn;
+using namespace mlir::nn::compiler;
+using runtime::TensorInfo;
+
+int32_t compiler::getTypeCode(Type type, bool isUnsigned) {
+  if (type.isInteger(1))
+    return NN_BOOL;
+  for (int32_t log = 0; log < 4; ++log)
+    if (type.isInteger(8 << log))
+      return (isUnsigned ? NN_UINT8 : NN_INT8) + log;
+  return type.isF32()    ? NN_FLOAT32
+         : type.isF64()  ? NN_FLOAT64
+         : type.isF16()  ? NN_FLOAT16
+         : type.isBF16() ? NN_BFLOAT16
+                         : 0;
+}
+
+/// The pipeline copies an argument's attributes, with or without their prefix.
+template <typename T>
+static T lookUp(DictionaryAttr entry, StringRef name) {
+  T value = entry.getAs<T>(name);
+  return value ? value : entry.getAs<T>(("nn." + name).str());
+}
+
+/// Leaves each state's number in `state`.
+static LogicalResult readTensors(ModuleOp module, StringRef kind,
+                                 std::vector<TensorInfo> &tensors) {
+  auto entries = module->getAttrOfType<ArrayAttr>(("nn." + kind + "s").str());
+  if (!entries)
+    return module.emitError() << "the lowered module lacks nn." << kind << "s";
+  for (Attribute attribute : entries) {
+    auto entry = dyn_cast<DictionaryAttr>(attribute);
+    auto name = entry ? entry.getAs<StringAttr>("name") : nullptr;
+    auto typeAttr = entry ? entry.getAs<TypeAttr>("type") : nullptr;
+    auto type = typeAttr ? dyn_cast<RankedTensorType>(typeAttr.getValue())
+                         : RankedTensorType();
+    if (!name || !type)
+      return module.emitError() << "malformed " << kind << " " << attribute;
+    TensorInfo &info = tensors.emplace_back();
+    info.name = name.str();
+    Type element = type.getElementType();
+    info.type = getTypeCode(element, element.isUnsignedInteger());
+    auto refuse = [&] {
+      return module.emitError() << kind << " '" << info.name << "' ";
+    };
+    if (!info.type)
+      return refuse() << "has the unsupported element type " << element;
+    if (type.getRank() > NN_MAX_RANK)
+      return refuse() << "has a rank above " << NN_MAX_RANK;
+    if (name.getValue().contains('\0'))
+      return refuse() << "has a zero byte in its name";
+    for (int64_t extent : type.getShape())
+      info.shape.push_back(ShapedType::isDynamic(extent) ? -1 : extent);
+    info.dimNames.resize(info.shape.size());
+    if (auto names = lookUp<ArrayAttr>(entry, "dim_names"))
+      for (auto [to, from] : llvm::zip(info.dimNames, names))
+        if (auto text = dyn_cast<StringAttr>(from))
+          to = text.getValue().split('\0').first;
+    if (auto state = lookUp<IntegerAttr>(entry, "state"))
+      info.state = state.getInt();
+  }
+  return success();
+}
+
+/// Replaces the number of each state by the position of its counterpart.
+static LogicalResult pairStates(ModuleOp module,
+                                runtime::Description &description) {
+  const runtime::Description numbered = description;
+  auto pair = [&](std::vector<TensorInfo> &tensors,
+                  ArrayRef<TensorInfo> others) -> LogicalResult {
+    for (TensorInfo &tensor : tensors) {
+      if (tensor.state < 0)
+        continue;
+      auto matches = [&](const TensorInfo &other) {
+        return other.state == tensor.state;
+      };
+      const auto *other = llvm::find_if(others, matches);
+      if (llvm::count_if(others, matches) != 1 || other->type != tensor.type ||
+          other->shape.size() != tensor.shape.size())
+        return module.emitError() << "state '" << tensor.name
+                                  << "' needs one counterpart of its type";
+      tensor.state = other - others.begin();
+    }
+    return success();
+  };
+  return success(succeeded(pair(description.inputs, numbered.outputs)) &&
+                 succeeded(pair(description.outputs, numbered.inputs)));
+}
+
+LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
+  runtime::Description &description = program.description;
+  if (failed(readTensors(module, "input", description.inputs)) ||
+      failed(readTensors(module, "output", description.outputs)) ||
+      failed(pairStates(module, description)))
+    return failure();
+  llvm::StringSet<> names;
+  for (const TensorInfo &input : description.inputs)
+    if (!names.insert(input.name).second)
+      return module.emitError() << "two inputs are named '" << input.name << "'";
+
+  if (auto messages = module->getAttrOfType<ArrayAttr>("nn.messages"))
+    for (StringRef message : messages.getAsValueRange<StringAttr>())
+      program.messages.emplace_back(message);
+  if (auto kernels = module->getAttrOfType<ArrayAttr>("nn.kernels"))
+    for (auto kernel : kernels.getAsRange<DictionaryAttr>())
+      program.kernelNames.push_back(kernel.getAs<StringAttr>("name").str());
+
+  // LLVM would copy the weights several times over, so they bypass it.
+  if (auto weights = module.lookupSymbol<LLVM::GlobalOp>(weightsSymbol)) {
+    auto resource =
+        dyn_cast_or_null<DenseResourceElementsAttr>(weights.getValueOrNull());
+    if (!resource || !resource.getRawHandle().getBlob())
+      return weights.emitError("the weights must be a resource with data");
+    program.weights = resource.getData();
+    weights.removeValueAttr();
+    weights.setLinkage(LLVM::Linkage::External);
+  }
+  return success();
+}
+
+namespace {
+/// Builds constants that are laid out as the runtime's C structs are.
+struct DataBuilder {
+  using Constant = llvm::Constant;
+  llvm::Module &module;
+
+  Constant *integer(int64_t value, unsigned bits = 32) {
+    return llvm::ConstantInt::getSigned(
+        llvm::Type::getIntNTy(module.getContext(), bits), value);
+  }
+  Constant *bytes(StringRef data, bool terminated = false) {
+    return llvm::ConstantDataArray::getString(module.getContext(), data,
+                                              terminated);
+  }
+  Constant *record(ArrayRef<Constant *> fields) {
+    return llvm::ConstantStruct::getAnon(module.getContext(), fields);
+  }
+  llvm::GlobalVariable *global(Constant *value) {
+    return new llvm::GlobalVariable(module, value->getType(),
+                                    /*isConstant=*/true,
+                                    llvm::GlobalValue::PrivateLinkage, value);
+  }
+  Constant *string(StringRef text) {
+    llvm::GlobalVariable *variable = global(bytes(text, /*terminated=*/true));
+    variable->setAlignment(llvm::Align(1));
+    return variable;
+  }
+  /// A pointer to what `build` makes of each item, one after another.
+  template <typename Range, typename Build>
+  Constant *array(const Range &items, Build build) {
+    return global(record(llvm::map_to_vector(items, build)));
+  }
+  Constant *strings(ArrayRef<std::string> texts) {
+    return array(texts, [&](StringRef text) { return string(text); });
+  }
+  Constant *tensors(ArrayRef<TensorInfo> infos) {
+    return array(infos, [&](const TensorInfo &info) {
+      return record(
+          {string(info.name), integer(info.type), integer(info.shape.size()),
+           array(info.shape, [&](int64_t value) { return integer(value, 64); }),
+           strings(info.dimNames), integer(info.state)});
+    });
+  }
+};
+} // namespace
+
+static void defineDescription(DataBuilder &data, const Program &program) {
+  std::string bytes = runtime::serializeDescription(program.description);
+  llvm::LLVMContext &context = data.module.getContext();
+  if (program.isWasm()) {
+    data.module.getOrInsertNamedMetadata("wasm.custom_sections")
+        ->addOperand(llvm::MDTuple::get(
+            context, {llvm::MDString::get(context, runtime::descriptionName),
+                      llvm::MDString::get(context, bytes)}));
+    return;
+  }
+  bytes.resize(llvm::alignTo(bytes.size(), 4));
+  static_assert(sizeof runtime::descriptionName % 4 == 0);
+  llvm::GlobalVariable *note = data.global(data.record(
+      {data.integer(sizeof runtime::descriptionName), data.integer(bytes.size()),
+       /*type=*/data.integer(0),
+       data.bytes(runtime::descriptionName, /*terminated=*/true),
+       data.bytes(bytes)}));
+  note->setSection(".note.nn-mlir");
+  note->setAlignment(llvm::Align(4));
+  llvm::appendToCompilerUsed(data.module, note);
+}
+
+void compiler::defineProgram(llvm::Module &module, const Program &program,
+                             ArrayRef<RequiredFeature> features) {
+  const runtime::Description &description = program.description;
+  std::vector<std::string> expectations;
+  int64_t inputExtents = 0, outputExtents = 0;
+  for (const TensorInfo &input : description.inputs) {
+    inputExtents += input.shape.size();
+    expectations.push_back("input '" + input.name + "' must be " +
+                           formatTensorType(input));
+  }
+  for (const TensorInfo &output : description.outputs) {
+    outputExtents += output.shape.size();
+    expectations.push_back("output '" + output.name + "' must be " +
+                           formatTensorType(output) +
+                           ", with the extents that the query gives");
+  }
+
+  DataBuilder data{module};
+  llvm::Constant *info = data.record(
+      {data.integer(NN_ABI_VERSION), data.integer(description.inputs.size()),
+       data.integer(description.outputs.size()), data.string(description.name),
+       data.string(description.target), data.tensors(description.inputs),
+       data.tensors(description.outputs)});
+  llvm::Constant *featureTable =
+      data.array(features, [&](const RequiredFeature &feature) {
+        return data.record({data.integer(feature.word), data.integer(feature.bit),
+                            data.string(feature.message)});
+      });
+  llvm::GlobalVariable *variable = data.global(data.record(
+      {info, data.integer(inputExtents), data.integer(outputExtents),
+       data.strings(expectations), data.strings(program.messages),
+       data.strings(program.kernelNames), featureTable,
+       data.integer(program.kernelNames.size()), data.integer(features.size())}));
+  variable->setLinkage(llvm::GlobalValue::ExternalLinkage);
+  variable->setName("nnrt_program");
+  defineDescription(data, program);
+}

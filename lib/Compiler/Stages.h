@@ -1,0 +1,130 @@
+// The steps of compilation, in the order that Compiler.cpp takes them.
+
+#ifndef NN_COMPILER_STAGES_H
+#define NN_COMPILER_STAGES_H
+
+#include "nn/Compiler/Compiler.h"
+#include "nn/Runtime/Description.h"
+#include "nn/Target/Target.h"
+
+namespace llvm {
+class MCSubtargetInfo;
+class Module;
+class SourceMgr;
+} // namespace llvm
+
+namespace mlir::nn::compiler {
+
+/// The symbol of the weights in generated code, and their section.
+inline constexpr StringLiteral weightsSymbol = "nn_weights";
+inline constexpr StringLiteral weightsSection = ".nn_weights";
+
+/// The runtime's name for an exported function is this, and then its suffix.
+inline constexpr StringLiteral exportPrefix = "nnrt_export";
+inline constexpr StringLiteral exportSuffixes[] = {
+    "_describe", "_create", "_query", "_run", "_destroy", "_reset_state",
+    "_advance_state", "_profile", "_devices"};
+
+/// What goes into an artifact besides its code.
+struct Program {
+  Target target;
+  runtime::Description description;
+  std::vector<std::string> messages, kernelNames;
+  EmitKind emit = EmitKind::Shared;
+  /// Owned by the MLIR context.
+  ArrayRef<char> weights;
+
+  bool isWasm() const { return target.architecture == Architecture::Wasm32; }
+  /// A native library links the runtime as ready machine code, which halves the
+  /// time to compile a small model. Other outputs take it in as bitcode, so
+  /// that its symbols can be renamed or made local.
+  bool linksRuntimeObject() const { return emit == EmitKind::Shared && !isWasm(); }
+  /// The embedded file that holds the runtime, without its extension.
+  std::string getRuntimeName() const;
+  /// Unique to the model, so that two objects link into one program.
+  std::string getWeightsSymbol() const { return description.name + "_weights"; }
+};
+
+/// A CPU feature that the runtime must find. Mirrors the runtime's CpuFeature.
+struct RequiredFeature {
+  int32_t word, bit;
+  std::string message;
+};
+
+/// Files that appear together, or not at all.
+class OutputFiles {
+public:
+  /// Fails early if `output` cannot be written.
+  static llvm::Error check(StringRef output);
+
+  explicit OutputFiles(StringRef output) : output(output) {}
+  OutputFiles(const OutputFiles &) = delete;
+  OutputFiles &operator=(const OutputFiles &) = delete;
+  ~OutputFiles();
+
+  /// The output's file name, or with `extension` that of a companion.
+  std::string getName(StringRef extension = {}) const;
+
+  /// Returns the path at which to write the file that will be named `name`.
+  llvm::Expected<std::string> add(StringRef name);
+  llvm::Error add(StringRef name, StringRef contents);
+
+  /// Writes a file that lasts only as long as this object, and returns its path.
+  llvm::Expected<std::string> addScratch(StringRef name,
+                                         ArrayRef<StringRef> pieces);
+
+  /// Moves the added files into place.
+  llvm::Error commit();
+
+private:
+  llvm::Expected<std::string> getStagingPath(const Twine &name);
+
+  std::string output;
+  SmallString<128> staging;
+  std::vector<std::string> names;
+};
+
+/// One of the files that lib/Runtime embeds in the compiler.
+StringRef getRuntimeFile(const Twine &name);
+
+/// "x86_64", "aarch64" or "wasm32", as in the names of those files.
+StringRef getArchitectureName(const Target &target);
+
+/// The NN_FLOAT32, ... for an element type, or 0 if there is none.
+int32_t getTypeCode(Type type, bool isUnsigned);
+
+/// Reads an ONNX model and pins its inputs, or reads MLIR into `sources`.
+OwningOpRef<ModuleOp> loadModel(const ModelSource &source, MLIRContext &context,
+                                llvm::SourceMgr &sources,
+                                const CompileOptions &options);
+
+/// Applies pinned shapes and values to the entry function of an MLIR model.
+LogicalResult pinInputs(ModuleOp module, const CompileOptions &options);
+
+/// Moves the signature, messages and weights out of a lowered module.
+LogicalResult extractProgram(ModuleOp module, Program &program);
+
+/// The features of `subtarget` that generated code may use and a CPU may lack.
+std::vector<RequiredFeature>
+getRequiredFeatures(const Target &target,
+                    const llvm::MCSubtargetInfo &subtarget);
+
+/// Defines what the runtime and the loader read about `program`.
+void defineProgram(llvm::Module &module, const Program &program,
+                   ArrayRef<RequiredFeature> features);
+
+/// Translates and optimizes a module of the LLVM dialect, adds the runtime, and
+/// returns an object file or assembly. Only for wasm32 does it hold the weights.
+llvm::Expected<std::string> emitCode(ModuleOp module, const Program &program);
+
+/// Links emitted code and the weights into a library or one relocatable object.
+llvm::Error link(StringRef code, const Program &program,
+                 OutputFiles &files);
+
+/// Adds the C header, and for a wasm32 module the ES module and its types.
+llvm::Error writeBindings(const Program &program,
+                          OutputFiles &files);
+
+} // namespace mlir::nn::compiler
+
+#endif // NN_COMPILER_STAGES_H

@@ -1,0 +1,102 @@
+// Compiles a model to a native library.
+
+#include "nn/Compiler/Compiler.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Signals.h"
+
+#include <unistd.h>
+
+using namespace llvm;
+
+/// Even a fault of the compiler's own ends with a message and status 1.
+static void exitAfterCrash(void *) {
+  errs() << "error: internal compiler error; please report it, with the model\n";
+  _exit(1);
+}
+
+int main(int argc, char **argv) {
+  InitLLVM init(argc, argv);
+  sys::AddSignalHandler(exitAfterCrash, nullptr);
+
+  // libLLVM registers hundreds of flags of its own, which --help leaves out.
+  for (auto &entry : cl::getRegisteredOptions())
+    if (entry.second->ArgStr != "help" && entry.second->ArgStr != "version")
+      entry.second->setHiddenFlag(cl::ReallyHidden);
+  using Text = cl::opt<std::string>;
+  using cl::desc, cl::value_desc;
+  // No flag can be cl::Required, since lld parses a command line of its own.
+  Text model(cl::Positional, desc("<.onnx, .mlir or bytecode>"));
+  Text output("o", value_desc("file"),
+              desc("The artifact; its C header is written beside it"));
+  Text target("target", value_desc("name"), cl::init("native"),
+              desc("native (default), x86-64-v2, x86-64-v3, x86-64-v4, "
+                   "aarch64, wasm32 or vulkan"));
+  Text cpu("cpu", value_desc("name"),
+           desc("An LLVM processor name, then any +feature"));
+  Text emit("emit", value_desc("kind"), cl::init("shared"),
+            desc("shared (default), object, asm, or for vulkan spirv"));
+  Text name("name", value_desc("prefix"),
+            desc("The prefix of exported symbols (default: the output's stem)"));
+  Text entry("entry", value_desc("function"),
+             desc("The function to compile, in an MLIR module of several"));
+  Text quantize("quantize", value_desc("int8"),
+                desc("Quantize recurrent layers and matrix products"));
+  cl::list<std::string> shapes("input-shape", value_desc("name=1x3x224x224"),
+                               desc("Pin an input's extents"));
+  cl::list<std::string> values("input-value", value_desc("name=16000"),
+                               desc("Turn an input into a constant"));
+  cl::opt<bool> reference("reference",
+                          desc("Use plain loops, to check the tuned path"));
+  cl::opt<bool> winograd(
+      "winograd", cl::init(true),
+      desc("Allow Winograd convolution (default); =false keeps weights small"));
+  cl::opt<bool> streaming(
+      "streaming", desc("Make the states of recurrent layers caller-owned"));
+  cl::opt<bool> removeSoftmax("remove-last-softmax",
+                              desc("Return logits in place of probabilities"));
+  cl::SetVersionPrinter(
+      [](raw_ostream &os) { os << "nn-mlir " NN_VERSION "\n"; });
+  cl::ParseCommandLineOptions(argc, argv,
+                              "Compiles a model to a native library\n");
+
+  if (model.empty() || output.empty()) {
+    errs() << "error: usage: nn-compile MODEL -o OUTPUT; --help lists options\n";
+    return 1;
+  }
+  mlir::nn::CompileOptions options;
+  bool valid = true;
+  auto set = [&](const cl::Option &flag, StringRef value) {
+    if (Error error = options.set(flag.ArgStr, value)) {
+      errs() << "error: " << toString(std::move(error)) << "\n";
+      valid = false;
+    }
+  };
+  for (Text *flag : {&target, &cpu, &emit, &name, &entry, &quantize})
+    set(*flag, *flag);
+  for (auto *flag : {&reference, &winograd, &streaming, &removeSoftmax})
+    set(*flag, *flag ? "true" : "false");
+  for (const std::string &shape : shapes)
+    set(shapes, shape);
+  for (const std::string &value : values)
+    set(values, value);
+  if (!valid)
+    return 1;
+
+  // Linking resets the flags.
+  mlir::nn::ModelSource source;
+  source.path = model;
+  std::string outputPath = output;
+  constexpr StringRef clearLine = "\r\033[K";
+  if (sys::Process::StandardErrIsDisplayed())
+    options.progress = [&](StringRef stage) {
+      errs() << clearLine << stage << "...";
+    };
+  std::string diagnostics;
+  raw_string_ostream stream(diagnostics);
+  bool compiled = succeeded(compile(source, outputPath, options, stream));
+  errs() << (options.progress ? clearLine : StringRef()) << diagnostics;
+  return compiled ? 0 : 1;
+}
