@@ -12,7 +12,10 @@ extern "C" {
 
 typedef struct NNCompileOptions NNCompileOptions;
 
-typedef enum NNModelFormat { NNModelFormatONNX, NNModelFormatMLIR } NNModelFormat;
+typedef enum NNModelFormat {
+  NNModelFormatONNX,
+  NNModelFormatMLIR
+} NNModelFormat;
 
 MLIR_CAPI_EXPORTED NNCompileOptions *nnCompileOptionsCreate(void);
 MLIR_CAPI_EXPORTED void nnCompileOptionsDestroy(NNCompileOptions *options);
@@ -30,7 +33,8 @@ nnCompileOptionsSetInputTensor(NNCompileOptions *options, MlirStringRef name,
                                MlirStringRef type, intptr_t rank,
                                const int64_t *shape, MlirStringRef data);
 
-/** Does what `nn-compile path -o output` does. Threads may call this at once. */
+/** Does what `nn-compile path -o output` does. Threads may call this at once.
+ */
 MLIR_CAPI_EXPORTED MlirLogicalResult nnCompileFile(
     MlirStringRef path, MlirStringRef output, const NNCompileOptions *options,
     MlirStringCallback diagnostics, void *userData);

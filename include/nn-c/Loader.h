@@ -1,5 +1,5 @@
-/* The loader's C API: opens the artifact of any target by its path, whatever its
- * prefix. It needs neither LLVM nor MLIR. */
+/* The loader's C API: opens the artifact of any target by its path, whatever
+ * its prefix. It needs neither LLVM nor MLIR. */
 
 #ifndef NN_C_LOADER_H
 #define NN_C_LOADER_H
@@ -33,7 +33,8 @@ NNError *nnModelListDevices(const NNLoadedModel *model, nn_device_info *devices,
  * `options` may be null. */
 NNError *nnModelStart(NNLoadedModel *model, const nn_options *options);
 
-/** The artifact's functions of the same names. Threads may call them at once. */
+/** The artifact's functions of the same names. Threads may call them at once.
+ */
 NNError *nnModelQuery(const NNLoadedModel *model, const nn_tensor *inputs,
                       nn_tensor *outputs, size_t *workspaceBytes);
 NNError *nnModelRun(const NNLoadedModel *model, const nn_tensor *inputs,

@@ -37,7 +37,8 @@ void nnCompileOptionsSetInputTensor(NNCompileOptions *options,
 
 MlirLogicalResult nnCompileFile(MlirStringRef path, MlirStringRef output,
                                 const NNCompileOptions *options,
-                                MlirStringCallback diagnostics, void *userData) {
+                                MlirStringCallback diagnostics,
+                                void *userData) {
   ModelSource source{unwrap(path).str(), std::nullopt, std::nullopt};
   detail::CallbackOstream stream(diagnostics, userData);
   return wrap(nn::compile(source, unwrap(output), *options, stream));

@@ -40,7 +40,8 @@ NNError *nnModelOpen(const char *path, NNLoadedModel **result) {
         names.push_back(name.c_str());
       loaded->tensors.push_back({tensor.name.c_str(), tensor.type,
                                  static_cast<int32_t>(tensor.shape.size()),
-                                 tensor.shape.data(), names.data(), tensor.state});
+                                 tensor.shape.data(), names.data(),
+                                 tensor.state});
     }
   }
   loaded->info = {NN_ABI_VERSION,

@@ -25,8 +25,9 @@ static std::string fill(StringRef file, const StringMap<std::string> &values) {
 static std::string escapeComment(StringRef text) {
   std::string result;
   for (char c : text)
-    result += isPrint(c) && c != '*' && c != '\\' ? std::string(1, c)
-                                                  : "\\x" + toHex(StringRef(&c, 1));
+    result += isPrint(c) && c != '*' && c != '\\'
+                  ? std::string(1, c)
+                  : "\\x" + toHex(StringRef(&c, 1));
   return result;
 }
 
@@ -65,23 +66,22 @@ static std::string createHeader(const Program &program) {
 
 static std::string createTypeDeclarations(const Program &program) {
   static constexpr const char *arrays[] = {
-      nullptr, "Float32", "Float64", "Uint16", "Uint16", "Int8",      "Int16",
-      "Int32", "BigInt64", "Uint8",  "Uint16", "Uint32", "BigUint64", "Uint8"};
+      nullptr, "Float32",  "Float64", "Uint16", "Uint16", "Int8",      "Int16",
+      "Int32", "BigInt64", "Uint8",   "Uint16", "Uint32", "BigUint64", "Uint8"};
   std::string inputs, outputs;
   for (const TensorInfo &tensor : program.description.inputs)
-    inputs += formatv("  /** {0} */\n  {1}: Tensor<{2}Array>;\n", describe(tensor),
-                      json::Value(json::isUTF8(tensor.name)
-                                      ? tensor.name
-                                      : json::fixUTF8(tensor.name)),
-                      arrays[tensor.type]);
+    inputs += formatv(
+        "  /** {0} */\n  {1}: Tensor<{2}Array>;\n", describe(tensor),
+        json::Value(json::isUTF8(tensor.name) ? tensor.name
+                                              : json::fixUTF8(tensor.name)),
+        arrays[tensor.type]);
   for (const TensorInfo &tensor : program.description.outputs)
     outputs += formatv("  /** {0} */\n  Tensor<{1}Array>,\n", describe(tensor),
                        arrays[tensor.type]);
   return fill("Model.d.mts", {{"INPUTS", inputs}, {"OUTPUTS", outputs}});
 }
 
-Error compiler::writeBindings(const Program &program,
-                              OutputFiles &files) {
+Error compiler::writeBindings(const Program &program, OutputFiles &files) {
   if (Error error = files.add(files.getName(".h"), createHeader(program)))
     return error;
   if (!program.isWasm() || program.emit != EmitKind::Shared)

@@ -35,7 +35,8 @@ static llvm::Expected<std::string> choosePrefix(StringRef given,
   // These would give the names of the runtime's own symbols.
   bool reserved = StringRef(name).starts_with("nnrt") || name == "pthread";
   if (reserved && !given.empty())
-    return llvm::createStringError("--name cannot be '" + given + "', which is reserved");
+    return llvm::createStringError("--name cannot be '" + given +
+                                   "', which is reserved");
   if (reserved || name.empty() || !llvm::isAlpha(name.front()))
     name = "model_" + name;
   name.resize(std::min(name.size(), maxLength));
@@ -72,7 +73,8 @@ static Error writeAssembly(std::string code, const Program &program,
   std::string symbol = program.getWeightsSymbol();
   llvm::raw_string_ostream os(code);
   os << "\t.section " << weightsSection << ",\"a\"\n\t.balign 64\n\t.globl "
-     << symbol << "\n" << symbol << ":\n\t.incbin \"";
+     << symbol << "\n"
+     << symbol << ":\n\t.incbin \"";
   os.write_escaped(weights) << "\"\n";
   if (Error error = files.add(files.getName(), code))
     return error;
@@ -88,10 +90,9 @@ static Error writeArtifact(ModuleOp module, const Program &program,
 
   announce(options, "linking");
   OutputFiles files(output);
-  if (Error error =
-program.emit == EmitKind::Assembly
-              ? writeAssembly(std::move(*code), program, files)
-              : link(*code, program, files))
+  if (Error error = program.emit == EmitKind::Assembly
+                        ? writeAssembly(std::move(*code), program, files)
+                        : link(*code, program, files))
     return error;
   if (Error error = writeBindings(program, files))
     return error;

@@ -1,5 +1,6 @@
 // Where a CPU reports each feature that LLVM may use unasked, or that kernels
-// ask for. Features that only special intrinsics use, such as AES, are left out.
+// ask for. Features that only special intrinsics use, such as AES, are left
+// out.
 
 #include "Stages.h"
 
@@ -63,11 +64,11 @@ static constexpr FeatureBit x86Features[] = {
 };
 
 static constexpr FeatureBit aarch64Features[] = {
-    {"neon", kHwcap, 1},     {"dotprod", kHwcap, 20},   {"i8mm", kHwcap2, 13},
+    {"neon", kHwcap, 1},      {"dotprod", kHwcap, 20},   {"i8mm", kHwcap2, 13},
     {"fullfp16", kHwcap, 10}, {"fp16fml", kHwcap, 23},   {"bf16", kHwcap2, 14},
-    {"rdm", kHwcap, 12},     {"complxnum", kHwcap, 14}, {"sha3", kHwcap, 17},
-    {"sve", kHwcap, 22},     {"sve2", kHwcap2, 1},      {"cssc", kHwcap2, 34},
-    {"sve2p1", kHwcap2, 36}, {"mops", kHwcap2, 43},     {"hbc", kHwcap2, 44},
+    {"rdm", kHwcap, 12},      {"complxnum", kHwcap, 14}, {"sha3", kHwcap, 17},
+    {"sve", kHwcap, 22},      {"sve2", kHwcap2, 1},      {"cssc", kHwcap2, 34},
+    {"sve2p1", kHwcap2, 36},  {"mops", kHwcap2, 43},     {"hbc", kHwcap2, 44},
 };
 
 std::vector<compiler::RequiredFeature>

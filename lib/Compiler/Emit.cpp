@@ -44,7 +44,8 @@ StringRef compiler::getArchitectureName(const Target &target) {
 }
 
 std::string Program::getRuntimeName() const {
-  return ((target.vulkan ? "vulkan-" : "cpu-") + getArchitectureName(target)).str();
+  return ((target.vulkan ? "vulkan-" : "cpu-") + getArchitectureName(target))
+      .str();
 }
 
 static Expected<std::unique_ptr<TargetMachine>>
@@ -65,7 +66,8 @@ createMachine(const Program &program) {
       program.isWasm() ? Reloc::Static : Reloc::PIC_));
 }
 
-static void runPasses(Module &module, TargetMachine &machine, StringRef passes) {
+static void runPasses(Module &module, TargetMachine &machine,
+                      StringRef passes) {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager calls;
@@ -133,7 +135,8 @@ static Error exposeToRuntime(Module &module) {
 
 /// Takes in the runtime, and exports its interface under the model's prefix.
 static Error mergeRuntime(Module &module, const Program &program) {
-  StringRef bitcode = compiler::getRuntimeFile(program.getRuntimeName() + ".bc");
+  StringRef bitcode =
+      compiler::getRuntimeFile(program.getRuntimeName() + ".bc");
   auto runtime = parseBitcodeFile({bitcode, "runtime"}, module.getContext());
   if (!runtime)
     return runtime.takeError();
@@ -148,7 +151,8 @@ static Error mergeRuntime(Module &module, const Program &program) {
       appendToCompilerUsed(module, &function);
 
   for (StringRef suffix : compiler::exportSuffixes) {
-    Function *function = module.getFunction((compiler::exportPrefix + suffix).str());
+    Function *function =
+        module.getFunction((compiler::exportPrefix + suffix).str());
     std::string name = program.description.name + suffix.str();
     if (GlobalValue *other = module.getNamedValue(name))
       other->setName(name + ".local");
@@ -160,7 +164,8 @@ static Error mergeRuntime(Module &module, const Program &program) {
   return Error::success();
 }
 
-Expected<std::string> compiler::emitCode(ModuleOp source, const Program &program) {
+Expected<std::string> compiler::emitCode(ModuleOp source,
+                                         const Program &program) {
   auto created = createMachine(program);
   if (!created)
     return created.takeError();
@@ -185,8 +190,9 @@ Expected<std::string> compiler::emitCode(ModuleOp source, const Program &program
   runPasses(*module, machine, cleanUpPasses);
 
   placeWeights(*module, program);
-  defineProgram(*module, program,
-                getRequiredFeatures(program.target, *machine.getMCSubtargetInfo()));
+  defineProgram(
+      *module, program,
+      getRequiredFeatures(program.target, *machine.getMCSubtargetInfo()));
   if (Error error = exposeToRuntime(*module))
     return std::move(error);
   if (!program.linksRuntimeObject())
@@ -198,8 +204,9 @@ Expected<std::string> compiler::emitCode(ModuleOp source, const Program &program
   raw_svector_ostream stream(code);
   legacy::PassManager passes;
   if (machine.addPassesToEmitFile(passes, stream, nullptr,
-                                  program.emit == EmitKind::Assembly ? CodeGenFileType::AssemblyFile
-                                           : CodeGenFileType::ObjectFile))
+                                  program.emit == EmitKind::Assembly
+                                      ? CodeGenFileType::AssemblyFile
+                                      : CodeGenFileType::ObjectFile))
     return createStringError("cannot emit code for " + program.target.triple);
   passes.run(*module);
   return std::string(code);

@@ -32,8 +32,9 @@ static std::string createWeightsHeader(const Program &program) {
     (names += name) += '\0';
     return offset;
   };
-  auto addSection = [&](int index, StringRef name, uint32_t type, uint64_t flags,
-                        size_t offset, size_t size) -> ELF::Elf64_Shdr & {
+  auto addSection = [&](int index, StringRef name, uint32_t type,
+                        uint64_t flags, size_t offset,
+                        size_t size) -> ELF::Elf64_Shdr & {
     ELF::Elf64_Shdr &section = header.sections[index];
     section.sh_name = addName(name);
     section.sh_type = type;
@@ -93,9 +94,9 @@ static Error runLinker(ArrayRef<std::string> command) {
   // lld keeps its state in globals.
   static std::mutex mutex;
   std::lock_guard lock(mutex);
-  lld::Result result =
-      lld::lldMain(arguments, stream, stream,
-                   {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}});
+  lld::Result result = lld::lldMain(
+      arguments, stream, stream,
+      {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}});
   if (result.retCode)
     return createStringError("linking failed: " + StringRef(log).rtrim());
   return Error::success();
@@ -129,7 +130,8 @@ Error compiler::link(StringRef code, const Program &program,
   if (program.isWasm()) {
     if (!relocatable) {
       // With the stack first, overflowing it traps instead of changing weights.
-      append_values(command, "--no-entry", "--export=__heap_base", "--strip-all",
+      append_values(command, "--no-entry", "--export=__heap_base",
+                    "--strip-all",
                     "--keep-section=" + std::string(runtime::descriptionName),
                     "--stack-first", "-zstack-size=1048576");
       addLibrary("libm", ".o");
@@ -142,8 +144,9 @@ Error compiler::link(StringRef code, const Program &program,
                     "--eh-frame-hdr", "--as-needed");
       addInput("runtime.o", getRuntimeFile(program.getRuntimeName() + ".o"));
       for (StringRef suffix : exportSuffixes)
-        command.push_back(("--defsym=" + program.description.name + suffix + "=" +
-                           exportPrefix + suffix).str());
+        command.push_back(("--defsym=" + program.description.name + suffix +
+                           "=" + exportPrefix + suffix)
+                              .str());
       addLibrary("libm", ".so");
       addLibrary("libc", ".so");
       // Last, the weights push nothing out of the reach of 32-bit offsets.

@@ -28,7 +28,8 @@ static StringRef explainNonModel(StringRef contents) {
   if (contents.empty())
     return "the file is empty";
   if (contents.starts_with("version https://git-lfs"))
-    return "it is a Git LFS pointer, not the model; `git lfs pull` fetches that";
+    return "it is a Git LFS pointer, not the model; `git lfs pull` fetches "
+           "that";
   if (contents.starts_with("PK\3\4") || contents.starts_with("\x89HDF"))
     return "it is a framework's own file; export the model to ONNX";
   if (contents.starts_with("\177ELF") ||
@@ -63,7 +64,8 @@ OwningOpRef<ModuleOp> compiler::loadModel(const ModelSource &source,
       Format::ONNX) {
     SmallString<128> path(source.path);
     (void)llvm::sys::fs::make_absolute(path);
-    StringRef folder = source.contents ? "" : llvm::sys::path::parent_path(path);
+    StringRef folder =
+        source.contents ? "" : llvm::sys::path::parent_path(path);
     return importONNXBuffer(*buffer, &context, options.inputs, folder);
   }
 

@@ -25,8 +25,7 @@ static BlockArgument findInput(func::FuncOp function, StringRef name) {
   SmallVector<StringRef> names;
   for (BlockArgument argument : function.getArguments()) {
     names.push_back(
-        function
-            .getArgAttrOfType<StringAttr>(argument.getArgNumber(), nameAttr)
+        function.getArgAttrOfType<StringAttr>(argument.getArgNumber(), nameAttr)
             .getValue());
     if (names.back() == name && isa<RankedTensorType>(argument.getType()))
       return argument;
@@ -49,9 +48,9 @@ static LogicalResult pinShape(BlockArgument input, StringRef name,
     shape[axis] = extents[axis];
   }
   if (!fits)
-    return emitError(input.getLoc()) << "input '" << name << "' is " << declared
-                                     << ", which cannot have the shape ["
-                                     << extents << "]";
+    return emitError(input.getLoc())
+           << "input '" << name << "' is " << declared
+           << ", which cannot have the shape [" << extents << "]";
   input.setType(declared.clone(shape));
   auto builder = OpBuilder::atBlockBegin(input.getOwner());
   auto cast = tensor::CastOp::create(builder, input.getLoc(), declared, input);
@@ -108,8 +107,9 @@ static DenseElementsAttr readValue(const RawTensor &raw, RankedTensorType type,
       failed(verifyCompatibleShape(raw.shape, type.getShape())))
     return nullptr;
   type = type.clone(raw.shape);
-  if (raw.bytes.size() != static_cast<size_t>(type.getNumElements()) *
-                              llvm::divideCeil(type.getElementTypeBitWidth(), 8))
+  if (raw.bytes.size() !=
+      static_cast<size_t>(type.getNumElements()) *
+          llvm::divideCeil(type.getElementTypeBitWidth(), 8))
     return nullptr;
   if (element.isInteger(1))
     return DenseElementsAttr::get(
@@ -145,7 +145,8 @@ LogicalResult compiler::pinInputs(ModuleOp module,
   if (!function || function.isExternal())
     return module.emitError("cannot pin inputs without the model's function; "
                             "name it with --entry");
-  module.getContext()->loadDialect<arith::ArithDialect, tensor::TensorDialect>();
+  module.getContext()
+      ->loadDialect<arith::ArithDialect, tensor::TensorDialect>();
 
   // Default names follow positions, which pinning a value changes.
   Builder builder(module);

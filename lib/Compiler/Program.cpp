@@ -109,7 +109,8 @@ LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
   llvm::StringSet<> names;
   for (const TensorInfo &input : description.inputs)
     if (!names.insert(input.name).second)
-      return module.emitError() << "two inputs are named '" << input.name << "'";
+      return module.emitError()
+             << "two inputs are named '" << input.name << "'";
 
   if (auto messages = module->getAttrOfType<ArrayAttr>("nn.messages"))
     for (StringRef message : messages.getAsValueRange<StringAttr>())
@@ -189,11 +190,12 @@ static void defineDescription(DataBuilder &data, const Program &program) {
   }
   bytes.resize(llvm::alignTo(bytes.size(), 4));
   static_assert(sizeof runtime::descriptionName % 4 == 0);
-  llvm::GlobalVariable *note = data.global(data.record(
-      {data.integer(sizeof runtime::descriptionName), data.integer(bytes.size()),
-       /*type=*/data.integer(0),
-       data.bytes(runtime::descriptionName, /*terminated=*/true),
-       data.bytes(bytes)}));
+  llvm::GlobalVariable *note = data.global(
+      data.record({data.integer(sizeof runtime::descriptionName),
+                   data.integer(bytes.size()),
+                   /*type=*/data.integer(0),
+                   data.bytes(runtime::descriptionName, /*terminated=*/true),
+                   data.bytes(bytes)}));
   note->setSection(".note.nn-mlir");
   note->setAlignment(llvm::Align(4));
   llvm::appendToCompilerUsed(data.module, note);
@@ -224,14 +226,16 @@ void compiler::defineProgram(llvm::Module &module, const Program &program,
        data.tensors(description.outputs)});
   llvm::Constant *featureTable =
       data.array(features, [&](const RequiredFeature &feature) {
-        return data.record({data.integer(feature.word), data.integer(feature.bit),
+        return data.record({data.integer(feature.word),
+                            data.integer(feature.bit),
                             data.string(feature.message)});
       });
   llvm::GlobalVariable *variable = data.global(data.record(
       {info, data.integer(inputExtents), data.integer(outputExtents),
        data.strings(expectations), data.strings(program.messages),
        data.strings(program.kernelNames), featureTable,
-       data.integer(program.kernelNames.size()), data.integer(features.size())}));
+       data.integer(program.kernelNames.size()),
+       data.integer(features.size())}));
   variable->setLinkage(llvm::GlobalValue::ExternalLinkage);
   variable->setName("nnrt_program");
   defineDescription(data, program);

@@ -22,8 +22,8 @@ inline constexpr StringLiteral weightsSection = ".nn_weights";
 /// The runtime's name for an exported function is this, and then its suffix.
 inline constexpr StringLiteral exportPrefix = "nnrt_export";
 inline constexpr StringLiteral exportSuffixes[] = {
-    "_describe", "_create", "_query", "_run", "_destroy", "_reset_state",
-    "_advance_state", "_profile", "_devices"};
+    "_describe",    "_create",        "_query",   "_run",    "_destroy",
+    "_reset_state", "_advance_state", "_profile", "_devices"};
 
 /// What goes into an artifact besides its code.
 struct Program {
@@ -38,7 +38,9 @@ struct Program {
   /// A native library links the runtime as ready machine code, which halves the
   /// time to compile a small model. Other outputs take it in as bitcode, so
   /// that its symbols can be renamed or made local.
-  bool linksRuntimeObject() const { return emit == EmitKind::Shared && !isWasm(); }
+  bool linksRuntimeObject() const {
+    return emit == EmitKind::Shared && !isWasm();
+  }
   /// The embedded file that holds the runtime, without its extension.
   std::string getRuntimeName() const;
   /// Unique to the model, so that two objects link into one program.
@@ -69,7 +71,8 @@ public:
   llvm::Expected<std::string> add(StringRef name);
   llvm::Error add(StringRef name, StringRef contents);
 
-  /// Writes a file that lasts only as long as this object, and returns its path.
+  /// Writes a file that lasts only as long as this object, and returns its
+  /// path.
   llvm::Expected<std::string> addScratch(StringRef name,
                                          ArrayRef<StringRef> pieces);
 
@@ -114,16 +117,15 @@ void defineProgram(llvm::Module &module, const Program &program,
                    ArrayRef<RequiredFeature> features);
 
 /// Translates and optimizes a module of the LLVM dialect, adds the runtime, and
-/// returns an object file or assembly. Only for wasm32 does it hold the weights.
+/// returns an object file or assembly. Only for wasm32 does it hold the
+/// weights.
 llvm::Expected<std::string> emitCode(ModuleOp module, const Program &program);
 
 /// Links emitted code and the weights into a library or one relocatable object.
-llvm::Error link(StringRef code, const Program &program,
-                 OutputFiles &files);
+llvm::Error link(StringRef code, const Program &program, OutputFiles &files);
 
 /// Adds the C header, and for a wasm32 module the ES module and its types.
-llvm::Error writeBindings(const Program &program,
-                          OutputFiles &files);
+llvm::Error writeBindings(const Program &program, OutputFiles &files);
 
 } // namespace mlir::nn::compiler
 

@@ -13,7 +13,8 @@ using namespace llvm;
 
 /// Even a fault of the compiler's own ends with a message and status 1.
 static void exitAfterCrash(void *) {
-  errs() << "error: internal compiler error; please report it, with the model\n";
+  errs()
+      << "error: internal compiler error; please report it, with the model\n";
   _exit(1);
 }
 
@@ -38,8 +39,9 @@ int main(int argc, char **argv) {
            desc("An LLVM processor name, then any +feature"));
   Text emit("emit", value_desc("kind"), cl::init("shared"),
             desc("shared (default), object, asm, or for vulkan spirv"));
-  Text name("name", value_desc("prefix"),
-            desc("The prefix of exported symbols (default: the output's stem)"));
+  Text name(
+      "name", value_desc("prefix"),
+      desc("The prefix of exported symbols (default: the output's stem)"));
   Text entry("entry", value_desc("function"),
              desc("The function to compile, in an MLIR module of several"));
   Text quantize("quantize", value_desc("int8"),
@@ -63,7 +65,8 @@ int main(int argc, char **argv) {
                               "Compiles a model to a native library\n");
 
   if (model.empty() || output.empty()) {
-    errs() << "error: usage: nn-compile MODEL -o OUTPUT; --help lists options\n";
+    errs()
+        << "error: usage: nn-compile MODEL -o OUTPUT; --help lists options\n";
     return 1;
   }
   mlir::nn::CompileOptions options;

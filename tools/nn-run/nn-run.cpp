@@ -104,7 +104,8 @@ static Status listDevices(const Model &model) {
   std::vector<nn_device_info> devices;
   NN_RETURN_IF_FAILED(model.devices(devices));
   for (size_t i = 0; i < devices.size(); ++i)
-    std::cout << i << ": " << devices[i].name << " (" << devices[i].kind << ")\n";
+    std::cout << i << ": " << devices[i].name << " (" << devices[i].kind
+              << ")\n";
   return {};
 }
 
@@ -119,7 +120,8 @@ static Status readArray(const std::string &path, const TensorInfo &info,
   if (int32_t stored = array.type; stored != info.type) {
     NN_RETURN_IF_FAILED(convertArray(array, info.type));
     std::cerr << "note: converted input '" << info.name << "' from "
-              << getTypeName(stored) << " to " << getTypeName(info.type) << "\n";
+              << getTypeName(stored) << " to " << getTypeName(info.type)
+              << "\n";
   }
   return {};
 }
@@ -208,7 +210,8 @@ static Status runModel(Model &model, const Flags &flags) {
   const Description &description = model.getDescription();
   if (flags.profile && !model.isInProcess())
     return Status::failure("--profile needs a model that runs in this process, "
-                           "and this one is for " + description.target);
+                           "and this one is for " +
+                           description.target);
   std::vector<Array> arrays;
   NN_RETURN_IF_FAILED(readInputs(flags.inputs, description.inputs, arrays));
   nn_options options = {};
@@ -227,7 +230,8 @@ static Status runModel(Model &model, const Flags &flags) {
     std::string().swap(array.bytes);
   }
   size_t workspaceBytes = 0;
-  NN_RETURN_IF_FAILED(model.query(inputs.data(), outputs.data(), workspaceBytes));
+  NN_RETURN_IF_FAILED(
+      model.query(inputs.data(), outputs.data(), workspaceBytes));
   for (nn_tensor &output : outputs)
     output.data = buffers.allocate(nn_tensor_bytes(&output));
   void *workspace = buffers.allocate(workspaceBytes);

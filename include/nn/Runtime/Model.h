@@ -14,8 +14,8 @@ class Backend;
 
 /// An artifact for this machine runs in this process, one for another
 /// architecture under qemu-user, and one for wasm32 in Node. The environment
-/// variables NN_QEMU and NN_NODE replace those commands; with NN_QEMU set, every
-/// shared library runs under it.
+/// variables NN_QEMU and NN_NODE replace those commands; with NN_QEMU set,
+/// every shared library runs under it.
 ///
 /// After `start`, all methods may be called from several threads at once.
 class Model {

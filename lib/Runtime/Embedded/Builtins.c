@@ -13,9 +13,9 @@ typedef __bf16 BFloat;
 
 #define BIT_CAST(To, value)                                                    \
   ((union {                                                                    \
-     __typeof__(value) from;                                                   \
-     To to;                                                                    \
-   }){value})                                                                  \
+    __typeof__(value) from;                                                    \
+    To to;                                                                     \
+  }){value})                                                                   \
       .to
 
 /// Rounds to nearest, ties to even, into a 16-bit format with `fractionBits`.

@@ -122,7 +122,7 @@ nn_status nnrt_backend_run(const Call *call) {
   uint64_t mode = enterKernelFloatMode();
   int32_t result =
       nnrt_model_run(&context, call->inputExtents, (const void *const *)data,
-                   outputs, call->workspace);
+                     outputs, call->workspace);
   leaveKernelFloatMode(mode);
   if (shared)
     releaseThreads(model);

@@ -156,8 +156,9 @@ static nn_status computeShapes(const nn_model *model, const nn_tensor *inputs,
     outputExtents += output->rank;
   }
   return fits ? success()
-              : failure(NN_INVALID_SHAPE, "for inputs of these shapes, an "
-                                          "output or the workspace is too large");
+              : failure(NN_INVALID_SHAPE,
+                        "for inputs of these shapes, an "
+                        "output or the workspace is too large");
 }
 
 /// Includes the slack that aligning the caller's pointer may use up.

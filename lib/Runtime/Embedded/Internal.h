@@ -35,12 +35,13 @@ typedef struct Program {
 extern const Program nnrt_program;
 
 /// The pipeline's nn_model_shapes and nn_model_run, renamed out of the way of
-/// a model called "nn_model". Both return 0, or one more than the index of a message.
+/// a model called "nn_model". Both return 0, or one more than the index of a
+/// message.
 int32_t nnrt_model_shapes(const int64_t *inputExtents, int64_t *outputExtents,
-                        int64_t *workspaceBytes);
+                          int64_t *workspaceBytes);
 int32_t nnrt_model_run(void *context, const int64_t *inputExtents,
-                     const void *const *inputs, void *const *outputs,
-                     void *workspace);
+                       const void *const *inputs, void *const *outputs,
+                       void *workspace);
 
 //===----------------------------------------------------------------------===//
 // The runtime's own state

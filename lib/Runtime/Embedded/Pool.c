@@ -137,6 +137,7 @@ void nnrt_pool_run(Pool *pool, Task task, void *captures, int64_t count,
     runIfPosted(&pool->workers[i]);
   uint32_t spins = 0;
   for (int32_t i = 0; i < parts - 1; ++i)
-    while (__atomic_load_n(&pool->workers[i].mailbox, __ATOMIC_ACQUIRE) != kIdle)
+    while (__atomic_load_n(&pool->workers[i].mailbox, __ATOMIC_ACQUIRE) !=
+           kIdle)
       relax(&spins);
 }

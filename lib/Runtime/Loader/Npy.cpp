@@ -19,7 +19,8 @@ static constexpr string_view typeCodes[] = {"",   "f4", "f8", "f2", "V2",
                                             "u2", "u4", "u8", "b1"};
 
 nn_tensor Array::view() {
-  nn_tensor tensor = {bytes.data(), type, static_cast<int32_t>(shape.size()), {}};
+  nn_tensor tensor = {
+      bytes.data(), type, static_cast<int32_t>(shape.size()), {}};
   std::copy(shape.begin(), shape.end(), tensor.shape);
   return tensor;
 }
@@ -122,7 +123,8 @@ static std::string toRowMajor(string_view data, size_t elementBytes,
 
 Status runtime::parseNpy(string_view contents, Array &array) {
   if (contents.substr(0, 2) == "PK")
-    return Status::failure("it is an .npz archive; save one array with np.save");
+    return Status::failure(
+        "it is an .npz archive; save one array with np.save");
   if (contents.substr(0, magic.size()) != magic)
     return Status::failure("it is not an .npy file");
   contents.remove_prefix(magic.size());

@@ -23,8 +23,8 @@ extern "C" const EmbeddedFile nn_server_files[];
 static std::vector<std::string> getCommand(const char *name,
                                            const std::string &fallback) {
   const char *value = std::getenv(name);
-  std::istringstream text(value && value[std::strspn(value, " \t\n")] ? value
-                                                                      : fallback);
+  std::istringstream text(
+      value && value[std::strspn(value, " \t\n")] ? value : fallback);
   return {std::istream_iterator<std::string>(text), {}};
 }
 
@@ -135,8 +135,9 @@ private:
   /// A failure shows when the reply is due, which may say why.
   void send(const void *data, size_t bytes) {
     for (size_t done = 0; done < bytes;) {
-      ssize_t count = ::send(socket.get(), static_cast<const char *>(data) + done,
-                             bytes - done, MSG_NOSIGNAL);
+      ssize_t count =
+          ::send(socket.get(), static_cast<const char *>(data) + done,
+                 bytes - done, MSG_NOSIGNAL);
       if (count < 0 && errno != EINTR)
         return;
       done += std::max<ssize_t>(count, 0);

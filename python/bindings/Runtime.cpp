@@ -1,0 +1,328 @@
+// nn_mlir._runtime: the base of nn_mlir.Model, over the loader's C API. It
+// holds the path of a call whose inputs need no conversion, and leaves the rest
+// to the Python subclass.
+
+#include "Error.h"
+
+#include "nn-c/Loader.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+static void check(NNError *error) {
+  if (!error)
+    return;
+  std::string message = nnErrorGetMessage(error);
+  nnErrorDestroy(error);
+  raiseError(message);
+}
+
+static nb::object decode(std::string_view text) {
+  return nb::steal(
+      PyUnicode_DecodeUTF8(text.data(), text.size(), "surrogateescape"));
+}
+
+static nb::tuple toTuple(const int64_t *extents, int32_t rank) {
+  nb::list list;
+  for (int32_t axis = 0; axis < rank; ++axis)
+    list.append(extents[axis]);
+  return nb::tuple(list);
+}
+
+static PyArrayObject *asArray(nb::handle object) {
+  return reinterpret_cast<PyArrayObject *>(object.ptr());
+}
+
+static PyArray_Descr *asDescr(nb::handle object) {
+  return reinterpret_cast<PyArray_Descr *>(object.ptr());
+}
+
+/// Whether the artifact can use the memory of `object` as it is.
+static bool isDense(nb::handle object, nb::handle dtype) {
+  if (!PyArray_CheckExact(object.ptr()))
+    return false;
+  PyArrayObject *array = asArray(object);
+  return PyArray_IS_C_CONTIGUOUS(array) && PyArray_NDIM(array) <= NN_MAX_RANK &&
+         (PyArray_DESCR(array) == asDescr(dtype) ||
+          PyArray_EquivTypes(PyArray_DESCR(array), asDescr(dtype)));
+}
+
+static void describe(nb::handle array, int32_t type, nn_tensor &tensor) {
+  tensor.data = PyArray_DATA(asArray(array));
+  tensor.type = type;
+  tensor.rank = PyArray_NDIM(asArray(array));
+  std::copy_n(PyArray_DIMS(asArray(array)), tensor.rank, tensor.shape);
+}
+
+namespace {
+/// The memory of one call, kept for the next.
+struct Frame {
+  /// The inputs, then the outputs.
+  std::vector<nn_tensor> tensors;
+  /// Keeps the inputs alive while the GIL is released.
+  std::vector<nb::object> inputs;
+  std::unique_ptr<char[]> workspace;
+  size_t capacity = 0, workspaceBytes = 0;
+
+  nn_tensor *outputs() { return tensors.data() + inputs.size(); }
+};
+
+/// The GIL guards every member.
+class Model {
+public:
+  Model(const nb::bytes &path, int32_t threads,
+        std::optional<std::string> device, bool profile)
+      : threads(threads), device(std::move(device)), profiling(profile) {
+    check(nnModelOpen(path.c_str(), &model));
+    info = nnModelDescribe(model);
+    for (int32_t i = 0; i < info->input_count; ++i)
+      names.push_back(decode(info->inputs[i].name));
+  }
+  Model(const Model &) = delete;
+  ~Model() { nnModelClose(model); }
+
+  nb::tuple getDescription() const;
+  nb::list getDevices() const;
+  nb::list getProfile();
+  void start();
+  nb::tuple query(nb::handle inputs);
+  nb::list run(nb::handle inputs);
+  void runInto(nb::handle inputs, const nb::list &outputs,
+               nb::handle workspace);
+
+private:
+  struct Recycle {
+    Model *model;
+    void operator()(Frame *frame) const {
+      for (nb::object &input : frame->inputs)
+        input.reset();
+      model->idleFrames.emplace_back(frame);
+    }
+  };
+  using FramePtr = std::unique_ptr<Frame, Recycle>;
+
+  /// Returns a frame that describes `inputs`, and the outputs that they give.
+  FramePtr prepare(nb::handle inputs);
+  bool bindInputs(nb::handle inputs, Frame &frame) const;
+  void execute(Frame &frame, void *workspace, size_t bytes) const;
+  nb::handle getOutputType(int32_t i) const {
+    return dtypes[info->input_count + i];
+  }
+
+  NNLoadedModel *model = nullptr;
+  const nn_model_info *info = nullptr;
+  int32_t threads;
+  std::optional<std::string> device;
+  bool profiling, started = false;
+  std::vector<nb::object> names;
+  /// Of the inputs, then of the outputs.
+  std::vector<nb::object> dtypes;
+  std::vector<std::unique_ptr<Frame>> idleFrames;
+};
+} // namespace
+
+nb::tuple Model::getDescription() const {
+  auto tensors = [](const nn_tensor_info *infos, int32_t count) {
+    nb::list list;
+    for (const nn_tensor_info *tensor = infos; count-- > 0; ++tensor) {
+      nb::list dimNames;
+      for (int32_t axis = 0; axis < tensor->rank; ++axis)
+        dimNames.append(decode(tensor->dim_names[axis]));
+      list.append(nb::make_tuple(decode(tensor->name), tensor->type,
+                                 toTuple(tensor->shape, tensor->rank), dimNames,
+                                 tensor->state));
+    }
+    return list;
+  };
+  return nb::make_tuple(decode(info->name), decode(info->target),
+                        tensors(info->inputs, info->input_count),
+                        tensors(info->outputs, info->output_count));
+}
+
+nb::list Model::getDevices() const {
+  int32_t count = 0;
+  check(nnModelListDevices(model, nullptr, &count));
+  std::vector<nn_device_info> devices(count);
+  check(nnModelListDevices(model, devices.data(), &count));
+  nb::list list;
+  for (const nn_device_info &entry : devices)
+    list.append(decode(entry.name));
+  return list;
+}
+
+nb::list Model::getProfile() {
+  start();
+  const nn_kernel_profile *kernel = nullptr;
+  int32_t count = 0;
+  check(nnModelProfile(model, &kernel, &count));
+  nb::list list;
+  for (; count-- > 0; ++kernel)
+    list.append(nb::make_tuple(decode(kernel->name), kernel->calls,
+                               kernel->nanoseconds * 1e-9, kernel->flops));
+  return list;
+}
+
+void Model::start() {
+  if (started)
+    return;
+  // Python code may let another thread in, so it runs before anything changes.
+  nb::object types = nb::find(this).attr("_dtypes")();
+  if (started)
+    return;
+  nn_options options = {};
+  options.size = sizeof options;
+  options.threads = threads;
+  options.device = device ? device->c_str() : nullptr;
+  options.profile = profiling;
+  check(nnModelStart(model, &options));
+  for (nb::handle type : types)
+    dtypes.push_back(nb::borrow(type));
+  started = true;
+}
+
+bool Model::bindInputs(nb::handle inputs, Frame &frame) const {
+  if (!PyDict_CheckExact(inputs.ptr()) ||
+      PyDict_GET_SIZE(inputs.ptr()) != info->input_count)
+    return false;
+  for (int32_t i = 0; i < info->input_count; ++i) {
+    nb::handle value = PyDict_GetItem(inputs.ptr(), names[i].ptr());
+    if (!value || !isDense(value, dtypes[i]))
+      return false;
+    frame.inputs[i] = nb::borrow(value);
+    describe(value, info->inputs[i].type, frame.tensors[i]);
+  }
+  return true;
+}
+
+Model::FramePtr Model::prepare(nb::handle inputs) {
+  start();
+  if (idleFrames.empty()) {
+    Frame &fresh = *idleFrames.emplace_back(std::make_unique<Frame>());
+    fresh.inputs.resize(info->input_count);
+    fresh.tensors.resize(info->input_count + info->output_count);
+  }
+  FramePtr frame(idleFrames.back().release(), Recycle{this});
+  idleFrames.pop_back();
+  if (!bindInputs(inputs, *frame) &&
+      !bindInputs(nb::find(this).attr("_convert")(inputs), *frame))
+    raiseError("an input has a rank above " + std::to_string(NN_MAX_RANK));
+  check(nnModelQuery(model, frame->tensors.data(), frame->outputs(),
+                     &frame->workspaceBytes));
+  return frame;
+}
+
+void Model::execute(Frame &frame, void *workspace, size_t bytes) const {
+  NNError *error;
+  {
+    nb::gil_scoped_release release;
+    error = nnModelRun(model, frame.tensors.data(), frame.outputs(), workspace,
+                       bytes);
+  }
+  check(error);
+}
+
+nb::tuple Model::query(nb::handle inputs) {
+  FramePtr frame = prepare(inputs);
+  nb::list shapes;
+  for (int32_t i = 0; i < info->output_count; ++i)
+    shapes.append(toTuple(frame->outputs()[i].shape, frame->outputs()[i].rank));
+  return nb::make_tuple(shapes, frame->workspaceBytes);
+}
+
+nb::list Model::run(nb::handle inputs) {
+  FramePtr frame = prepare(inputs);
+  nb::list results;
+  for (int32_t i = 0; i < info->output_count; ++i) {
+    nn_tensor &output = frame->outputs()[i];
+    nb::object array = nb::steal(PyArray_NewFromDescr(
+        &PyArray_Type, asDescr(getOutputType(i).inc_ref()), output.rank,
+        output.shape, nullptr, nullptr, 0, nullptr));
+    if (!array)
+      throw nb::python_error();
+    output.data = PyArray_DATA(asArray(array));
+    results.append(array);
+  }
+  if (frame->capacity < frame->workspaceBytes) {
+    frame->workspace.reset(new char[frame->workspaceBytes]);
+    frame->capacity = frame->workspaceBytes;
+  }
+  execute(*frame, frame->workspace.get(), frame->capacity);
+  return results;
+}
+
+static bool overlap(const char *a, size_t aBytes, const char *b,
+                    size_t bBytes) {
+  return aBytes && bBytes && a < b + bBytes && b < a + aBytes;
+}
+
+void Model::runInto(nb::handle inputs, const nb::list &outputs,
+                    nb::handle workspace) {
+  FramePtr frame = prepare(inputs);
+  // The tuple keeps the arrays alive, should another thread change the list.
+  nb::tuple arrays(outputs);
+  if (arrays.size() != static_cast<size_t>(info->output_count))
+    raiseError("the model has " + std::to_string(info->output_count) +
+               " outputs");
+  if (!PyArray_Check(workspace.ptr()) ||
+      PyArray_TYPE(asArray(workspace)) != NPY_UINT8 ||
+      !PyArray_ISCARRAY(asArray(workspace)))
+    raiseError("the workspace must be a contiguous, writable array of uint8");
+  for (int32_t i = 0; i < info->output_count; ++i) {
+    nb::handle array = arrays[i];
+    if (!isDense(array, getOutputType(i)) ||
+        !PyArray_ISWRITEABLE(asArray(array)))
+      raiseError(std::string("output '") + info->outputs[i].name +
+                 "' must be a contiguous, writable array of its type");
+    describe(array, info->outputs[i].type, frame->outputs()[i]);
+  }
+
+  char *scratch = PyArray_BYTES(asArray(workspace));
+  size_t scratchBytes = PyArray_NBYTES(asArray(workspace));
+  auto overlaps = [](const nn_tensor &tensor, const void *data, size_t bytes) {
+    return overlap(static_cast<const char *>(tensor.data),
+                   nn_tensor_bytes(&tensor), static_cast<const char *>(data),
+                   bytes);
+  };
+  for (size_t i = 0; i < frame->tensors.size(); ++i) {
+    const nn_tensor &tensor = frame->tensors[i];
+    bool clashes = overlaps(tensor, scratch, scratchBytes);
+    for (size_t j = 0; j < i && i >= frame->inputs.size(); ++j)
+      clashes |=
+          overlaps(frame->tensors[j], tensor.data, nn_tensor_bytes(&tensor));
+    if (clashes)
+      raiseError("an output or the workspace overlaps another array");
+  }
+  execute(*frame, scratch, scratchBytes);
+}
+
+NB_MODULE(_runtime, module) {
+  if (_import_array() < 0)
+    throw nb::python_error();
+  nb::class_<Model>(module, "Model")
+      .def(nb::init<const nb::bytes &, int32_t, std::optional<std::string>,
+                    bool>(),
+           "path"_a, "threads"_a, "device"_a.none(), "profile"_a)
+      .def("_describe", &Model::getDescription)
+      .def("_profile", &Model::getProfile)
+      .def("devices", &Model::getDevices,
+           "Lists the Vulkan devices that the model can be given.")
+      .def("start", &Model::start,
+           "Checks the CPU and starts threads or the device, ahead of the "
+           "first call.")
+      .def("run", &Model::run,
+           "Computes the outputs from a mapping of input names to arrays.")
+      .def("query", &Model::query,
+           "Returns the outputs' shapes and the workspace's size in bytes.")
+      .def("run_into", &Model::runInto,
+           "Like run, into the caller's outputs and uint8 workspace.");
+}

@@ -1,0 +1,104 @@
+"""From a model to a `Model`."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._error import Error
+from ._model import Model
+from ._sources import to_source
+
+if TYPE_CHECKING:
+    from ._compiler import Compiler
+
+
+def _create_compiler() -> Compiler:
+    # Imported late, so that a process that only runs models never loads LLVM.
+    try:
+        from ._compiler import Compiler
+    except ImportError as error:
+        raise Error(f"compiling needs the system's LLVM and MLIR 22 libraries: {error}") from None
+    return Compiler()
+
+
+def _set(compiler: Compiler, key: str, value: str | bool) -> None:
+    text = str(value).lower() if isinstance(value, bool) else value
+    compiler.set(key.encode(), os.fsencode(text))
+
+
+def _pin_value(compiler: Compiler, name: str, value: Any) -> None:
+    # Python's numbers have no type of their own, so they are read as the input's.
+    if isinstance(value, bool | int | float) and not isinstance(value, np.generic):
+        _set(compiler, "input-value", f"{name}={str(value).lower()}")
+    elif isinstance(value, list | tuple):
+        numbers = ",".join(str(number).lower() for number in np.ravel(value).tolist())
+        _set(compiler, "input-value", f"{name}={numbers}")
+    else:
+        array = np.asarray(value)
+        data = array.astype(array.dtype.newbyteorder("=")).tobytes()
+        compiler.set_input_tensor(os.fsencode(name), array.dtype.name.encode(), array.shape, data)
+
+
+def compile(
+    model: Any,
+    *,
+    target: str = "native",
+    input_shapes: Mapping[str, Sequence[int | None]] | None = None,
+    input_values: Mapping[str, Any] | None = None,
+    quantize: str | None = None,
+    threads: int = 1,
+    cpu: str | None = None,
+    name: str = "model",
+    entry: str | None = None,
+    reference: bool = False,
+    winograd: bool = True,
+    streaming: bool = False,
+    remove_last_softmax: bool = False,
+    device: int | str | None = None,
+    profile: bool = False,
+    **front_end_options: Any,
+) -> Model:
+    """Compiles a path, an `onnx.ModelProto` or a `Source`.
+
+    The keywords are nn-compile's flags, and `load`'s `threads`, `device` and `profile`.
+    A model for another machine compiles and saves here even if it cannot run here.
+    """
+    compiler = _create_compiler()
+    texts = {"target": target, "cpu": cpu, "name": name, "entry": entry, "quantize": quantize}
+    for key, text in texts.items():
+        _set(compiler, key, "" if text is None else str(text))
+    _set(compiler, "reference", bool(reference))
+    _set(compiler, "winograd", bool(winograd))
+    _set(compiler, "streaming", bool(streaming))
+    _set(compiler, "remove-last-softmax", bool(remove_last_softmax))
+    for input_name, shape in (input_shapes or {}).items():
+        extents = ",".join("?" if extent is None else str(extent) for extent in shape)
+        _set(compiler, "input-shape", f"{input_name}={extents}")
+    for input_name, value in (input_values or {}).items():
+        _pin_value(compiler, input_name, value)
+
+    with tempfile.TemporaryDirectory(prefix="nn-mlir-") as folder:
+        source = to_source(model, Path(folder), front_end_options)
+        output = Path(folder, "artifact", "model.wasm" if target == "wasm32" else "model.so")
+        output.parent.mkdir()
+        if isinstance(source, Path):
+            log = compiler.compile_file(bytes(source), bytes(output))
+        else:
+            contents = source.contents
+            data = contents.encode() if isinstance(contents, str) else contents
+            log = compiler.compile_buffer(data, source.format == "onnx", bytes(output))
+        if log:
+            warnings.warn(log.decode(errors="replace"), stacklevel=2)
+        companions = {
+            path.name.removeprefix(output.stem): path.read_bytes()
+            for path in output.parent.iterdir()
+            if path != output
+        }
+        return Model(output, threads, device, profile, companions)

@@ -1,0 +1,32 @@
+"""The `target` fixture, which runs one set of executed tests on every target."""
+
+import pytest
+from nn_testing.targets import TARGETS
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--targets",
+        default="native,reference",
+        help=f"what the target fixture covers: all, or some of {','.join(TARGETS)}",
+    )
+    parser.addoption("--full", action="store_true", help="also run the tests marked full")
+
+
+def pytest_generate_tests(metafunc):
+    if "target" not in metafunc.fixturenames:
+        return
+    chosen = metafunc.config.getoption("--targets")
+    names = list(TARGETS) if chosen == "all" else chosen.split(",")
+    if unknown := set(names) - set(TARGETS):
+        raise pytest.UsageError(f"unknown targets: {', '.join(sorted(unknown))}")
+    if marker := metafunc.definition.get_closest_marker("cpu_only"):
+        assert marker.args, "cpu_only takes the reason"
+        names = [name for name in names if not TARGETS[name].is_vulkan]
+    metafunc.parametrize("target", [TARGETS[name] for name in names], ids=names, scope="session")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]

@@ -1,0 +1,64 @@
+"""The configurations that executed tests run on."""
+
+import os
+import platform
+from dataclasses import dataclass, field
+from unittest import mock
+
+import nn_mlir
+
+from .guards import GuardedModel
+
+
+@dataclass(frozen=True)
+class Target:
+    #: nn-compile's --target and --cpu.
+    name: str
+    cpu: str | None = None
+    reference: bool = False
+    #: What running a model needs in its environment.
+    env: dict = field(default_factory=dict, compare=False)
+
+    @property
+    def is_vulkan(self):
+        return self.name == "vulkan"
+
+    @property
+    def in_process(self):
+        machine = "x86_64" if self.name.startswith("x86") else self.name
+        return machine in ("native", "vulkan", platform.machine()) and "NN_QEMU" not in self.env
+
+    @property
+    def flags(self):
+        """For nn-compile."""
+        cpu = [f"--cpu={self.cpu}"] if self.cpu else []
+        return [f"--target={self.name}", *cpu, *(["--reference"] if self.reference else [])]
+
+    def compile(self, model, **options):
+        """Like nn_mlir.compile, and also takes MLIR text. Runs are checked by GuardedModel."""
+        if isinstance(model, str) and "func.func" in model:
+            model = nn_mlir.Source("mlir", model)
+        options = {"cpu": self.cpu, "reference": self.reference, **options}
+        with mock.patch.dict(os.environ, self.env):
+            compiled = nn_mlir.compile(model, target=self.name, **options)
+            compiled.start()
+        # Another process has buffers of its own, and fills them with junk itself.
+        return GuardedModel(compiled) if self.in_process else compiled
+
+
+def _emulated(machine, cpu):
+    return {"NN_QEMU": f"qemu-{machine} -cpu {cpu}"}
+
+
+_IS_X86 = platform.machine() == "x86_64"
+
+TARGETS = {
+    "native": Target("native"),
+    "reference": Target("native", reference=True),
+    "x86-64-v2": Target("x86-64-v2"),
+    "x86-64-v3": Target("x86-64-v3", env={} if _IS_X86 else _emulated("x86_64", "max")),
+    "cortex-a53": Target("aarch64", env=_emulated("aarch64", "cortex-a53")),
+    "aarch64-max": Target("aarch64", "cortex-a76+i8mm", env=_emulated("aarch64", "max")),
+    "wasm32": Target("wasm32"),
+    "vulkan": Target("vulkan"),
+}
