@@ -1,4 +1,5 @@
 # One library per layer. A layer uses only those above it.
+add_subdirectory(Dialect)
 add_subdirectory(Target)
 add_subdirectory(Pipelines)
 add_subdirectory(Runtime)

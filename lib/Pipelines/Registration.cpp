@@ -3,7 +3,10 @@
 #include "nn/Pipelines/Pipelines.h"
 
 #include "mlir/IR/DialectRegistry.h"
+#include "nn/Dialect/NNDialect.h"
 
-void mlir::nn::registerAllDialects(DialectRegistry &registry) {}
+void mlir::nn::registerAllDialects(DialectRegistry &registry) {
+  registry.insert<NNDialect>();
+}
 
 void mlir::nn::registerAllPassesAndPipelines() {}

@@ -109,7 +109,7 @@ def NN_ConvOp : NN_ConvolutionOp<"conv"> {
 
 def NN_DeconvOp : NN_ConvolutionOp<"deconv",
     (ins OptionalAttr<DenseI64ArrayAttr>:$output_padding),
-    " | `output_padding` `=` $output_padding"> {
+    " | `output_padding` `=` custom<List>($output_padding)"> {
   let summary = "Transposed convolution";
   let description = [{
     Adds `x[n, i.., c] * w[f, k.., c]` to

@@ -31,11 +31,16 @@ public:
   /// `getExtent`, as an index attribute or value.
   OpFoldResult getMixedExtent(Value index);
 
+  /// Whether `extent` is known not to be negative.
+  bool isNonNegative(Extent extent) const;
+
   /// Erases the arithmetic that found no user. Call it last.
   void eraseUnused();
 
 protected:
   Extent emit(Extent::Operator kind, Extent lhs, Extent rhs) override;
+  Extent emitSelectNegative(Extent test, Extent ifNegative,
+                            Extent otherwise) override;
   Value create(StringRef name, ValueRange operands, Type type,
                ArrayRef<NamedAttribute> attributes = {}) override;
 
@@ -47,7 +52,9 @@ private:
   };
   Monomial factorize(Extent extent);
   Extent multiply(Monomial monomial);
-  bool isNonNegative(Extent extent) const;
+
+  Extent simplify(Extent::Operator kind, Extent lhs, Extent rhs);
+  Extent toExtent(Value resolved);
 
   void resolve(Value root);
   void resolveTensor(Value tensor);
@@ -59,10 +66,10 @@ private:
   SmallVector<Operation *> created;
   DenseMap<Value, Shape> shapes;
   DenseMap<Value, Value> scalars;
-  /// Numbers the values made here, which orders the factors of a product.
+  /// Numbers values as they are first met, to order the factors of a product.
   DenseMap<Value, unsigned> numbering;
-  /// The values made here that are not in the prologue.
-  DenseSet<Value> late;
+  /// The values that are available throughout the function.
+  DenseSet<Value> early;
   DenseSet<Value> nonNegative;
   std::map<SmallVector<const void *>, Value> existing;
 };

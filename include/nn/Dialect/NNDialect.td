@@ -48,6 +48,7 @@ def NN_Dialect : Dialect {
   private:
     void registerAttributes();
     void registerBytecodeInterface();
+    void registerFoldInterface();
     void registerActivationOps();
     void registerBinaryOps();
     void registerContractionOps();

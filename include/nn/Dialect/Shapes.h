@@ -37,7 +37,7 @@ public:
   /// The extent must not be unknown.
   OpFoldResult getMixed(MLIRContext *mlirContext) const;
 
-  /// Division rounds down, and a divisor of 0 acts as 1.
+  /// Division is for operands that are not negative. A divisor of 0 acts as 1.
   enum class Operator : uint8_t { Add, Sub, Mul, Div, Min, Max };
   static Extent apply(Operator kind, Extent lhs, Extent rhs);
 
@@ -105,12 +105,17 @@ public:
     Type elementType;
     RankedTensorType getType() const;
   };
-  /// Declares the next result. Fails if a requirement was broken.
-  LogicalResult addResult(Shape shape, Type elementType);
+  /// Declares the next result.
+  void addResult(Shape shape, Type elementType);
+  /// Declares the last result. Fails if a requirement was broken.
+  LogicalResult finish(Shape shape, Type elementType) {
+    addResult(std::move(shape), elementType);
+    return success(error.empty());
+  }
   SmallVector<Result, 1> takeResults() { return std::exchange(results, {}); }
 
 protected:
-  enum class Relation : uint8_t { Equal, AtLeast, EqualOrOne };
+  enum class Relation : uint8_t { Equal, AtLeast, EqualOrOne, Multiple };
 
   // The hooks for what static numbers do not decide.
   virtual Extent emit(Extent::Operator, Extent, Extent) { return {}; }

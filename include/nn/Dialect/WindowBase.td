@@ -13,8 +13,10 @@ defvar NN_WindowAttrs = (ins OptionalAttr<DenseI64ArrayAttr>:$strides,
 // The syntax of those attributes and of `more`, in any order.
 class NN_WindowKeys<string more = ""> {
   string text = [{
-    oilist(`strides` `=` $strides | `dilations` `=` $dilations |
-           `pads_begin` `=` $pads_begin | `pads_end` `=` $pads_end
+    oilist(`strides` `=` custom<List>($strides) |
+           `dilations` `=` custom<List>($dilations) |
+           `pads_begin` `=` custom<List>($pads_begin) |
+           `pads_end` `=` custom<List>($pads_end)
   }] # more # ")";
 }
 

@@ -1,0 +1,51 @@
+nn_tablegen(NNAttrsIncGen nn/Dialect/NNAttrs.td
+  NNDialect.h.inc "-gen-dialect-decls -dialect=nn"
+  NNDialect.cpp.inc "-gen-dialect-defs -dialect=nn"
+  NNEnums.h.inc -gen-enum-decls
+  NNEnums.cpp.inc -gen-enum-defs
+  NNAttrs.h.inc "-gen-attrdef-decls -attrdefs-dialect=nn"
+  NNAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=nn")
+nn_tablegen(NNInterfacesIncGen nn/Dialect/NNInterfaces.td
+  NNInterfaces.h.inc -gen-op-interface-decls
+  NNInterfaces.cpp.inc -gen-op-interface-defs)
+set(generators NNAttrsIncGen NNInterfacesIncGen)
+
+# The generated code of each family is a translation unit of its own.
+set(generated)
+foreach(family Activation Binary Contraction Indexing Movement Recurrent
+               Reduction Unary Window)
+  nn_tablegen(NN${family}OpsIncGen nn/Dialect/${family}Ops.td
+    ${family}Ops.h.inc -gen-op-decls
+    ${family}Ops.cpp.inc -gen-op-defs)
+  configure_file(OpFamily.cpp.in ${family}Ops.cpp @ONLY)
+  list(APPEND generators NN${family}OpsIncGen)
+  list(APPEND generated ${CMAKE_CURRENT_BINARY_DIR}/${family}Ops.cpp)
+endforeach()
+
+nn_add_library(NNDialect
+  Bytecode.cpp
+  Canonicalize.cpp
+  Constants.cpp
+  Evaluator/Elementwise.cpp
+  Evaluator/Evaluator.cpp
+  Evaluator/Movement.cpp
+  Evaluator/Numbers.cpp
+  ExtentResolver.cpp
+  Folds.cpp
+  NNAttrs.cpp
+  NNDialect.cpp
+  OpSupport.cpp
+  RecurrentLayer.cpp
+  Rules/Contraction.cpp
+  Rules/Elementwise.cpp
+  Rules/Indexing.cpp
+  Rules/Movement.cpp
+  Rules/Recurrent.cpp
+  Rules/Reduction.cpp
+  Rules/Support.cpp
+  Rules/Window.cpp
+  Shapes.cpp
+  Syntax.cpp
+  ${generated}
+  DEPENDS ${generators})
+target_include_directories(NNDialect PRIVATE .)
