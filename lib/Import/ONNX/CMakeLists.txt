@@ -1,0 +1,38 @@
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED CONFIG)
+
+nn_add_library(NNImportONNX
+  Dim.cpp
+  Emitter.cpp
+  Evaluator.cpp
+  Formulas.cpp
+  GraphImporter.cpp
+  Idioms.cpp
+  Import.cpp
+  Inputs.cpp
+  Model.cpp
+  Node.cpp
+  Ops/Activation.cpp
+  Ops/Attention.cpp
+  Ops/ControlFlow.cpp
+  Ops/Convolution.cpp
+  Ops/Elementwise.cpp
+  Ops/Generator.cpp
+  Ops/Indexing.cpp
+  Ops/Loss.cpp
+  Ops/Matrix.cpp
+  Ops/Movement.cpp
+  Ops/Normalization.cpp
+  Ops/Pooling.cpp
+  Ops/Quantization.cpp
+  Ops/Recurrent.cpp
+  Ops/Reduction.cpp
+  Ops/Resize.cpp
+  Ops/Sampling.cpp
+  Ops/Shape.cpp
+  Ops/Signal.cpp
+  Ops/Window.cpp
+  Reader.cpp
+  LINK NNDialect)
+target_include_directories(NNImportONNX PRIVATE .)
+target_link_libraries(NNImportONNX PRIVATE onnx_proto)

@@ -1,0 +1,221 @@
+//===- Emitter.h - Builds IR and tracks what is known of it -----*- C++ -*-===//
+//
+// Failure is sticky: after the first error in a node, nothing more is built and
+// every result is a null `Tensor`, which all operations pass along. A handler
+// therefore reads as a formula, and tests for failure only before it indexes
+// with something that it has not checked.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef NN_LIB_IMPORT_ONNX_EMITTER_H
+#define NN_LIB_IMPORT_ONNX_EMITTER_H
+
+#include "Dim.h"
+#include "Evaluator.h"
+#include "Model.h"
+
+#include "mlir/IR/Builders.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlir::nn::importer {
+
+class Emitter;
+
+/// A tensor value with what its type leaves out: its sign, and its dynamic
+/// extents as formulas.
+class Tensor {
+public:
+  Tensor() = default;
+  Tensor(Emitter &emitter, Value value, Dims shape, bool isUnsigned)
+      : emitter(&emitter), value(value), dims(std::move(shape)),
+        hasNoSign(isUnsigned) {}
+
+  explicit operator bool() const { return emitter; }
+  /// The tensor must not be null.
+  Emitter &getEmitter() const { return *emitter; }
+  Value getValue() const { return value; }
+
+  const Dims &shape() const { return dims; }
+  int64_t rank() const { return dims.size(); }
+  /// A negative axis counts from the end. Fails if there is no such axis.
+  Dim dim(int64_t axis) const;
+
+  /// The element type, in which an unsigned integer is `ui8` and so on.
+  Type type() const;
+  bool isFloat() const { return value && isa<FloatType>(type()); }
+  bool isBool() const { return value && type().isInteger(1); }
+  bool isUnsigned() const { return hasNoSign; }
+  /// The same bits, with the given sign.
+  Tensor withUnsigned(bool isUnsigned) const;
+
+private:
+  Emitter *emitter = nullptr;
+  Value value;
+  Dims dims;
+  bool hasNoSign = false;
+};
+
+using Tensors = SmallVector<Tensor, 2>;
+
+Type getSignless(Type elementType);
+/// Returns NumPy's name for an element type.
+std::string getName(Type elementType);
+RankedTensorType getTensorType(ArrayRef<Dim> shape, Type elementType);
+/// Prints a shape as "2x?x3".
+std::string toString(ArrayRef<Dim> shape);
+
+class Emitter {
+public:
+  explicit Emitter(MLIRContext *context)
+      : builder(context), loc(builder.getUnknownLoc()) {}
+
+  OpBuilder &getBuilder() { return builder; }
+  Location getLoc() const { return loc; }
+  DimContext &getDimContext() { return dimContext; }
+  Evaluator &getEvaluator() { return evaluator; }
+
+  //===--------------------------------------------------------------------===//
+  // Errors
+  //===--------------------------------------------------------------------===//
+
+  /// While it lives, ops get its location, and errors name its subject and
+  /// stop only what is built within it.
+  class Subject {
+  public:
+    Subject(Emitter &emitter, Location loc, std::string description);
+    ~Subject();
+    Subject(const Subject &) = delete;
+    Subject &operator=(const Subject &) = delete;
+
+  private:
+    Emitter &emitter;
+    Location outerLoc;
+    std::string outerDescription;
+    bool outerFailed;
+  };
+
+  /// Reports an error, unless the subject already has one.
+  template <typename... Args>
+  Tensor fail(const char *format, const Args &...args) {
+    if (!failed)
+      report(llvm::formatv(format, args...).str());
+    return {};
+  }
+  /// Fails because of an error that is already reported.
+  void abandon() { failed = true; }
+  bool hasFailed() const { return failed; }
+
+  /// Requires a condition on extents: now if it is decidable, else at run time.
+  void require(const Dim &condition, const Twine &message);
+
+  /// Says which inputs to pin so that `tensor` becomes a constant.
+  std::string explainHowToPin(const Tensor &tensor);
+
+  //===--------------------------------------------------------------------===//
+  // Building
+  //===--------------------------------------------------------------------===//
+
+  /// Builds and verifies an nn op. Among `args`, a `Tensor` becomes its value
+  /// and `Dims` a mixed list. A result has the sign of the first `Tensor` if it
+  /// has its element type.
+  template <typename OpT, typename... Args>
+  Tensors createAll(const Args &...args) {
+    if (failed)
+      return Tensors(kMaxResults);
+    Type firstType;
+    (noteType(firstType, args), ...);
+    // Braces fix the order in which extents are materialized.
+    std::tuple<decltype(lower(args))...> lowered{lower(args)...};
+    if (failed)
+      return Tensors(kMaxResults);
+    Operation *op = std::apply(
+        [&](const auto &...all) { return OpT::create(builder, loc, all...); },
+        lowered);
+    return finish(op, firstType);
+  }
+  template <typename OpT, typename... Args>
+  Tensor create(const Args &...args) {
+    return createAll<OpT>(args...).front();
+  }
+
+  /// Fails if the type is not supported.
+  Type getType(DataType type);
+  Tensor constant(const TensorData &data);
+  /// A constant of `values`, converted to `elementType`.
+  Tensor constant(ArrayRef<double> values, ArrayRef<int64_t> shape,
+                  Type elementType);
+  /// A tensor of extents, of an integer type.
+  Tensor fromDims(ArrayRef<Dim> values, ArrayRef<int64_t> shape,
+                  Type elementType);
+
+  /// Wraps a value that no nn op made, or overrides the extents of one.
+  Tensor define(Value value, Dims shape, bool isUnsigned);
+  /// Returns `dim` as an index value.
+  Value materialize(const Dim &dim);
+
+  /// While it lives, ops go to the end of `block`.
+  class Scope {
+  public:
+    Scope(Emitter &emitter, Block &block);
+    ~Scope() { emitter.scopes.pop_back(); }
+    Scope(const Scope &) = delete;
+    Scope &operator=(const Scope &) = delete;
+
+  private:
+    Emitter &emitter;
+    OpBuilder::InsertionGuard guard;
+  };
+
+private:
+  class SymbolicShapes;
+
+  /// So many null results come back from a failure.
+  static constexpr unsigned kMaxResults = 3;
+
+  template <typename T>
+  static const T &lower(const T &argument) {
+    return argument;
+  }
+  static Value lower(const Tensor &tensor) { return tensor.getValue(); }
+  static SmallVector<Value> lower(const Tensors &tensors);
+  SmallVector<OpFoldResult> lower(const Dims &dims);
+
+  template <typename T>
+  static void noteType(Type &, const T &) {}
+  static void noteType(Type &first, const Tensor &tensor) {
+    first = first ? first : tensor.type();
+  }
+  static void noteType(Type &first, const Tensors &tensors) {
+    for (const Tensor &tensor : tensors)
+      noteType(first, tensor);
+  }
+
+  void report(StringRef message);
+  Tensors finish(Operation *op, Type firstType);
+  Tensor finishResult(Value result, Dims shape, bool isUnsigned);
+  Value materialize(const Atom &atom);
+
+  OpBuilder builder;
+  Location loc;
+  std::string description;
+  bool failed = false;
+
+  DimContext dimContext;
+  Evaluator evaluator;
+  DenseMap<Value, Dims> shapes;
+  /// What each materialized index value stands for.
+  DenseMap<Value, Dim> indices;
+  /// The index values of each enclosing block, innermost last.
+  std::vector<std::map<Dim, Value, Dim::Order>> scopes;
+  unsigned materializeDepth = 0;
+};
+
+/// `Emitter::create`, with the emitter of `input`.
+template <typename OpT, typename... Args>
+Tensor emit(const Tensor &input, const Args &...args) {
+  return input ? input.getEmitter().create<OpT>(input, args...) : Tensor();
+}
+
+} // namespace mlir::nn::importer
+
+#endif // NN_LIB_IMPORT_ONNX_EMITTER_H

@@ -1,0 +1,127 @@
+//===- Shape.cpp - Ops that read or change only a shape -------------------===//
+
+#include "Node.h"
+
+namespace mlir::nn::importer {
+
+static Tensor toTensor(Node &node, ArrayRef<Dim> dims, ArrayRef<int64_t> shape) {
+  return node.emitter.fromDims(dims, shape, node.emitter.getType(DataType::Int64));
+}
+
+static void importShape(Node &node) {
+  Tensor x = node.input(0);
+  auto getBound = [&](StringRef name, int64_t otherwise) {
+    int64_t bound = node.intAttr(name, otherwise);
+    return std::clamp<int64_t>(bound < 0 ? bound + x.rank() : bound, 0, x.rank());
+  };
+  int64_t start = getBound("start", 0);
+  int64_t count = std::max<int64_t>(getBound("end", x.rank()) - start, 0);
+  node.setOutput(toTensor(node, ArrayRef(x.shape()).slice(start, count), count));
+}
+
+static void importSize(Node &node) {
+  node.setOutput(toTensor(node, product(node.input(0).shape()), {}));
+}
+
+static void importReshape(Node &node) {
+  Tensor x = node.input(0);
+  Dims shape = node.dimsInput(1, "shape");
+  bool allowZero = node.boolAttr("allowzero");
+  if (!node.check(shape.size() <= kMaxRank, "'shape' has over {0} axes", kMaxRank))
+    return;
+  Dim *inferred = nullptr;
+  for (auto [index, dim] : llvm::enumerate(shape)) {
+    auto axis = static_cast<int64_t>(index);
+    if (dim == -1) {
+      node.check(!inferred, "'shape' has more than one -1");
+      inferred = &dim;
+      dim = 1;
+    } else if (dim == 0 && !allowZero) {
+      dim = x.dim(axis);
+    } else if (!allowZero && axis < x.rank() && dim != x.dim(axis)) {
+      // Following a computed 0 would hide that this extent equals others.
+      node.emitter.require(
+          maxOf(1 - isEqual(dim, 0), isEqual(x.dim(axis), 0)),
+          "a computed extent is 0, which is supported only with allowzero");
+    }
+  }
+  if (inferred) {
+    node.check(product(shape) != 0, "'shape' has both an extent of 0 and a -1");
+    *inferred = floorDiv(product(x.shape()), product(shape));
+  }
+  node.setOutput(reshape(x, shape));
+}
+
+static void importFlatten(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = node.intAttr("axis", 1);
+  if (axis != x.rank())
+    axis = node.resolveAxis(axis, x.rank());
+  ArrayRef<Dim> shape = x.shape();
+  node.setOutput(reshape(x, {product(shape.take_front(axis)),
+                             product(shape.drop_front(axis))}));
+}
+
+static void importSqueeze(Node &node) {
+  Tensor x = node.input(0);
+  Ints axes = node.resolveAxes(node.movedInts("axes", 1, 13).value_or(Ints()), x.rank());
+  Dims shape;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    Dim isOne = isEqual(x.dim(axis), 1);
+    if (llvm::is_contained(axes, axis))
+      node.emitter.require(isOne, "axis " + Twine(axis) + " must have extent 1");
+    else if (!axes.empty() || isOne == 0)
+      shape.push_back(x.dim(axis));
+    else
+      node.staticDim(x, axis, "without 'axes', every extent");
+  }
+  node.setOutput(reshape(x, shape));
+}
+
+static void importUnsqueeze(Node &node) {
+  Tensor x = node.input(0);
+  std::optional<Ints> given = node.movedInts("axes", 1, 13);
+  if (!node.check(given && given->size() <= kMaxRank, "'axes' is missing or too long"))
+    return;
+  Ints axes = node.resolveAxes(*given, x.rank() + given->size());
+  llvm::sort(axes);
+  Dims shape = x.shape();
+  for (int64_t axis : axes)
+    shape.insert(shape.begin() + axis, 1);
+  node.setOutput(reshape(x, shape));
+}
+
+static void importExpand(Node &node) {
+  Tensor x = node.input(0);
+  Dims shape = node.dimsInput(1, "shape");
+  Dims result = broadcastShapes(node.emitter, x.shape(), shape);
+  // The op checks the input against the result, but not `shape`.
+  for (auto [wanted, dim] : llvm::zip(llvm::reverse(shape), llvm::reverse(result)))
+    node.emitter.require(maxOf(isEqual(wanted, 1), isEqual(wanted, dim)),
+                         "the input does not broadcast with 'shape'");
+  node.setOutput(broadcastTo(x, result));
+}
+
+static void importIdentity(Node &node) { node.setOutput(node.input(0)); }
+
+static void importOptionalHasElement(Node &node) {
+  node.setOutput(node.emitter.fromDims(Dim(node.optionalInput(0) ? 1 : 0), {},
+                                       node.emitter.getType(DataType::Bool)));
+}
+
+void addShapeOps(OpTable &table) {
+  table.add("Expand", importExpand, "`shape` follows from shapes");
+  table.add("Flatten", importFlatten);
+  table.add("Identity", importIdentity);
+  table.add("OptionalGetElement", importIdentity, "Tensors only");
+  table.add("OptionalHasElement", importOptionalHasElement, "Tensors only");
+  table.add("Reshape", importReshape,
+            "`shape` follows from shapes; a computed entry cannot be -1, nor a 0 "
+            "that copies another extent");
+  table.add("Shape", importShape);
+  table.add("Size", importSize);
+  table.add("Squeeze", importSqueeze, "Constant `axes`, or a static shape");
+  table.add("Unsqueeze", importUnsqueeze, "Constant `axes`");
+}
+
+} // namespace mlir::nn::importer
