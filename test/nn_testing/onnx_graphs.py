@@ -50,6 +50,11 @@ class GraphBuilder:
         self.initializers.append(numpy_helper.from_array(array, name))
         return name
 
+    @staticmethod
+    def tensor(value):
+        """For an attribute."""
+        return numpy_helper.from_array(np.asarray(value))
+
     def weight(self, *shape, scale=1.0):
         return self.constant(self.random(*shape, scale=scale))
 
@@ -115,3 +120,28 @@ def onnxruntime_session(model):
 
 def run_onnxruntime(model, feeds):
     return onnxruntime_session(model).run(None, feeds)
+
+
+def assert_outputs_match(actual, expected, labels=None, tolerance=None):
+    """Floats match within a share of the largest expected magnitude; the rest exactly."""
+    assert len(actual) == len(expected)
+    for index, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
+        label = f"output {labels[index] if labels else index}"
+        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape), label
+        if wanted.dtype.kind != "f":
+            np.testing.assert_array_equal(got, wanted, err_msg=label)
+            continue
+        share = tolerance or {2: 1e-2, 4: 1e-4, 8: 1e-10}[wanted.itemsize]
+        largest = float(np.abs(wanted[np.isfinite(wanted)]).max(initial=0))
+        np.testing.assert_allclose(got, wanted, rtol=0, atol=share * largest, err_msg=label)
+
+
+def check_graph(target, g, *other_feeds, **options):
+    """Compiles `g` once, and compares it with ONNX Runtime on its samples and `other_feeds`."""
+    model = g.model()
+    compiled, session = target.compile(model, **options), onnxruntime_session(model)
+    for feeds in (g.feeds, *other_feeds):
+        feeds = g.feeds | feeds
+        labels = [output.name for output in g.outputs]
+        assert_outputs_match(compiled.run(feeds), session.run(None, feeds), labels)
+    return compiled
