@@ -22,7 +22,9 @@ def load_tensors(name, kind):
     """`kind` is "input" or "output"."""
     folder = FOLDER / name / "test_data_set_0"
     count = len(list(folder.glob(f"{kind}_*.pb")))
-    return [numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{i}.pb")) for i in range(count)]
+    return [
+        numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{i}.pb")) for i in range(count)
+    ]
 
 
 def element_types(model):

@@ -42,9 +42,7 @@ class GraphBuilder:
 
     def constant(self, value, name=None):
         array = np.asarray(value)
-        if array.dtype == np.float64 and not isinstance(
-            value, (np.ndarray, np.generic)
-        ):
+        if array.dtype == np.float64 and not isinstance(value, (np.ndarray, np.generic)):
             array = array.astype(np.float32)
         name = name or self._fresh("constant")
         self.initializers.append(numpy_helper.from_array(array, name))
@@ -61,14 +59,9 @@ class GraphBuilder:
     def node(self, op, *inputs, outputs=1, name=None, domain=None, **attributes):
         """Adds a node. `outputs` is a count or a list of names."""
         operands = [
-            "" if x is None else x if isinstance(x, str) else self.constant(x)
-            for x in inputs
+            "" if x is None else x if isinstance(x, str) else self.constant(x) for x in inputs
         ]
-        results = (
-            [self._fresh(op) for _ in range(outputs)]
-            if isinstance(outputs, int)
-            else outputs
-        )
+        results = [self._fresh(op) for _ in range(outputs)] if isinstance(outputs, int) else outputs
         name = name or self._fresh(op)
         self.nodes.append(
             helper.make_node(op, operands, results, name, domain=domain, **attributes)
@@ -89,9 +82,7 @@ class GraphBuilder:
 
     def graph(self):
         name = self._prefix or "graph"
-        return helper.make_graph(
-            self.nodes, name, self.inputs, self.outputs, self.initializers
-        )
+        return helper.make_graph(self.nodes, name, self.inputs, self.outputs, self.initializers)
 
     def model(self):
         domains = sorted({node.domain for node in self.nodes} - {""})
@@ -105,17 +96,11 @@ class GraphBuilder:
 def onnxruntime_session(model):
     """Opens a path or a ModelProto with the optimizer off: it miscompiles some graphs."""
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = (
-        onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    )
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    source = (
-        model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    )
-    return onnxruntime.InferenceSession(
-        source, options, providers=["CPUExecutionProvider"]
-    )
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
 def run_onnxruntime(model, feeds):

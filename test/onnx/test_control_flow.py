@@ -16,7 +16,9 @@ def branch(g, build):
 
 
 def if_else(g, condition, then, otherwise):
-    return g.If(condition, then_branch=branch(g, then), else_branch=branch(g, otherwise), name="choice")
+    return g.If(
+        condition, then_branch=branch(g, then), else_branch=branch(g, otherwise), name="choice"
+    )
 
 
 def loop_body(g, *state):
@@ -55,7 +57,9 @@ def test_counted_loop_over_a_dynamic_axis(target):
     body, i, more, state = loop_body(g, start)
     row = body.Slice(x, body.Unsqueeze(i, [0]), body.Unsqueeze(body.Add(i, 1), [0]), [0])
     state = body.Tanh(body.Add(body.MatMul(state, g.weight(4, 4)), row))
-    body.output(body.Identity(more), state, body.Mul(body.Gather(x, i), body.Cast(i, to=TensorProto.FLOAT)))
+    body.output(
+        body.Identity(more), state, body.Mul(body.Gather(x, i), body.Cast(i, to=TensorProto.FLOAT))
+    )
     g.output(*g.Loop(g.Gather(g.Shape(x), 0), True, start, body=body.graph(), outputs=2))
     check_graph(target, g, {"x": g.random(1, 4)}, {"x": g.random(40, 4)})
 

@@ -96,7 +96,13 @@ def test_image_size(target):
     x = g.input(g.random(2, 3, 9, 12), ["n", 3, "h", "w"], "x")
     window = {"kernel_shape": [3, 3], "strides": [2, 2]}
     small = g.Conv(x, g.weight(4, 3, 3, 3), g.weight(4), pads=[1, 1, 1, 1], **window)
-    large = g.Resize(small, None, None, g.Concat(g.Shape(small, end=2), g.Shape(x, start=2), axis=0), mode="linear")
+    large = g.Resize(
+        small,
+        None,
+        None,
+        g.Concat(g.Shape(small, end=2), g.Shape(x, start=2), axis=0),
+        mode="linear",
+    )
     g.output(
         g.Concat(x, large, axis=1),
         g.Conv(x, g.weight(2, 3, 3, 3), auto_pad="SAME_LOWER", **window),

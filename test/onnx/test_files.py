@@ -12,7 +12,9 @@ LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 
 
 def sum_graph():
     g = GraphBuilder()
-    g.output(g.Add(g.input(np.ones(300, np.float32)), g.constant(np.arange(300, dtype=np.float32), "w")))
+    g.output(
+        g.Add(g.input(np.ones(300, np.float32)), g.constant(np.arange(300, dtype=np.float32), "w"))
+    )
     return g
 
 
@@ -34,7 +36,9 @@ def save_external(path, **entries):
 
 
 def assert_adds_the_weights(path):
-    np.testing.assert_array_equal(nn_mlir.compile(path)(np.ones(300, np.float32)), np.arange(1, 301))
+    np.testing.assert_array_equal(
+        nn_mlir.compile(path)(np.ones(300, np.float32)), np.arange(1, 301)
+    )
 
 
 @pytest.mark.parametrize(
@@ -74,7 +78,9 @@ def test_external_weights(tmp_path, offset):
 
 def test_model_and_weights_linked_from_a_cache(tmp_path):
     (tmp_path / "blobs").mkdir()
-    (tmp_path / "blobs" / "b").write_bytes(save_external(tmp_path / "blobs" / "a", location="w.bin"))
+    (tmp_path / "blobs" / "b").write_bytes(
+        save_external(tmp_path / "blobs" / "a", location="w.bin")
+    )
     (tmp_path / "snapshot").mkdir()
     (tmp_path / "snapshot" / "m.onnx").symlink_to("../blobs/a")
     (tmp_path / "snapshot" / "w.bin").symlink_to("../blobs/b")
@@ -91,7 +97,8 @@ def test_weights_outside_the_folder(tmp_path, location):
 
 
 @pytest.mark.parametrize(
-    ("contents", "cause"), [(None, "missing"), (bytes(100), "truncated"), (LFS_POINTER, "Git LFS")],
+    ("contents", "cause"),
+    [(None, "missing"), (bytes(100), "truncated"), (LFS_POINTER, "Git LFS")],
     ids=["missing", "truncated", "pointer"],
 )
 def test_damaged_weights(tmp_path, contents, cause):
@@ -117,7 +124,9 @@ def test_initializer_that_is_also_an_input():
 
 def test_typed_fields_and_odd_names(target):
     g = GraphBuilder()
-    for index, dtype in enumerate(["float16", "float32", "int8", "uint8", "int32", "uint32", "int64", "bool"]):
+    for index, dtype in enumerate(
+        ["float16", "float32", "int8", "uint8", "int32", "uint32", "int64", "bool"]
+    ):
         values = np.array([0, 1, -3, 100]).astype(dtype)
         element = helper.np_dtype_to_tensor_dtype(values.dtype)
         g.initializers.append(helper.make_tensor(dtype, element, [4], values))

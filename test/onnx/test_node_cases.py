@@ -23,7 +23,10 @@ def is_in_quick_slice(name):
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=[] if is_in_quick_slice(n) else pytest.mark.full) for n in node_cases.names()],
+    [
+        pytest.param(n, marks=[] if is_in_quick_slice(n) else pytest.mark.full)
+        for n in node_cases.names()
+    ],
 )
 def test_node(target, name):
     model = node_cases.load_model(name)

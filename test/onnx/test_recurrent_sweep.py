@@ -75,7 +75,9 @@ class Layer:
                 shape = [None, None, value.shape[2]] if self.dynamic and index == 0 else None
                 inputs.append(g.input(value, shape))
         layout = {"layout": 1} if batch_major else {}
-        y, *states = g.node(self.op, *inputs, outputs=2 + (self.op == "LSTM"), **self.attributes, **layout)
+        y, *states = g.node(
+            self.op, *inputs, outputs=2 + (self.op == "LSTM"), **self.attributes, **layout
+        )
         if batch_major:
             y = g.Transpose(y, perm=[1, 2, 0, 3])
             states = [g.Transpose(state, perm=[1, 0, 2]) for state in states]
@@ -83,7 +85,9 @@ class Layer:
 
 
 @pytest.mark.parametrize("op", GATES)
-@pytest.mark.parametrize("seed", [0, *(pytest.param(s, marks=pytest.mark.full) for s in range(1, 12))])
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(s, marks=pytest.mark.full) for s in range(1, 12))]
+)
 def test_sweep(target, op, seed):
     rng = np.random.default_rng([seed, GATES[op]])
     # ONNX Runtime refuses layout=1, so it gets the same layers time-major.
@@ -110,7 +114,8 @@ def test_a_clip_that_means_none(target, clip):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "zero_point", "per_column"), [("int8", 0, True), ("uint8", 128, False), ("uint8", 120, False)]
+    ("dtype", "zero_point", "per_column"),
+    [("int8", 0, True), ("uint8", 128, False), ("uint8", 120, False)],
 )
 def test_dynamic_quantize_lstm(target, dtype, zero_point, per_column):
     g = GraphBuilder()
@@ -119,7 +124,10 @@ def test_dynamic_quantize_lstm(target, dtype, zero_point, per_column):
     w, r = ((g.rng.integers(-63, 64, (2, k, 4 * 19)) + zero_point).astype(dtype) for k in (11, 19))
     parameters = []
     for _ in "wr":
-        parameters += [g.rng.uniform(0.002, 0.006, shape).astype(np.float32), np.full(shape, zero_point, dtype)]
+        parameters += [
+            g.rng.uniform(0.002, 0.006, shape).astype(np.float32),
+            np.full(shape, zero_point, dtype),
+        ]
     x = g.input(g.random(6, 3, 11))
     g.output(
         *g.DynamicQuantizeLSTM(

@@ -29,14 +29,22 @@ static void printSupportedOps(raw_ostream &os) {
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   cl::OptionCategory category("nn-translate options");
-  cl::opt<std::string> input(cl::Positional, cl::desc("<model.onnx>"), cl::cat(category));
-  cl::opt<std::string> output("o", cl::desc("Output file"), cl::init("-"), cl::cat(category));
-  cl::opt<bool> importONNX("import-onnx", cl::desc("Translate an ONNX model"), cl::cat(category));
-  cl::opt<bool> listOps("list-onnx-ops", cl::desc("Print the table of supported ONNX ops"), cl::cat(category));
-  cl::opt<bool> bytecode("emit-bytecode", cl::desc("Write MLIR bytecode"), cl::cat(category));
+  cl::opt<std::string> input(cl::Positional, cl::desc("<model.onnx>"),
+                             cl::cat(category));
+  cl::opt<std::string> output("o", cl::desc("Output file"), cl::init("-"),
+                              cl::cat(category));
+  cl::opt<bool> importONNX("import-onnx", cl::desc("Translate an ONNX model"),
+                           cl::cat(category));
+  cl::opt<bool> listOps("list-onnx-ops",
+                        cl::desc("Print the table of supported ONNX ops"),
+                        cl::cat(category));
+  cl::opt<bool> bytecode("emit-bytecode", cl::desc("Write MLIR bytecode"),
+                         cl::cat(category));
   cl::list<std::string> shapes("input-shape", cl::desc("Pin an input's shape"),
-                               cl::value_desc("NAME=1x3x224x224"), cl::cat(category));
-  cl::list<std::string> values("input-value", cl::desc("Make an input a constant"),
+                               cl::value_desc("NAME=1x3x224x224"),
+                               cl::cat(category));
+  cl::list<std::string> values("input-value",
+                               cl::desc("Make an input a constant"),
                                cl::value_desc("NAME=16000"), cl::cat(category));
   registerAsmPrinterCLOptions();
   cl::HideUnrelatedOptions(category);
@@ -64,16 +72,18 @@ int main(int argc, char **argv) {
   }
 
   MLIRContext context(MLIRContext::Threading::DISABLED);
-  ScopedDiagnosticHandler handler(&context, [](Diagnostic &message) { fail(message.str()); });
+  ScopedDiagnosticHandler handler(
+      &context, [](Diagnostic &message) { fail(message.str()); });
   OwningOpRef<ModuleOp> module = nn::importONNXFile(input, &context, options);
   if (!module)
     return 1;
-  llvm::Error error = llvm::writeToOutput(output, [&](raw_ostream &os) -> llvm::Error {
-    if (!bytecode)
-      module->print(os, OpPrintingFlags().enableDebugInfo());
-    else if (failed(writeBytecodeToFile(*module, os)))
-      return llvm::createStringError("cannot write bytecode");
-    return llvm::Error::success();
-  });
+  llvm::Error error =
+      llvm::writeToOutput(output, [&](raw_ostream &os) -> llvm::Error {
+        if (!bytecode)
+          module->print(os, OpPrintingFlags().enableDebugInfo());
+        else if (failed(writeBytecodeToFile(*module, os)))
+          return llvm::createStringError("cannot write bytecode");
+        return llvm::Error::success();
+      });
   return error ? fail(llvm::toString(std::move(error))) : 0;
 }

@@ -33,7 +33,8 @@ static bool isInfinite(int64_t bound) { return bound == kMin || bound == kMax; }
 
 static int64_t saturatingMul(int64_t a, int64_t b) {
   int64_t result = 0;
-  if (a && b && (isInfinite(a) || isInfinite(b) || llvm::MulOverflow(a, b, result)))
+  if (a && b &&
+      (isInfinite(a) || isInfinite(b) || llvm::MulOverflow(a, b, result)))
     return (a < 0) == (b < 0) ? kMax : kMin;
   return result;
 }
@@ -47,13 +48,14 @@ static int64_t saturatingAdd(int64_t a, int64_t b, int64_t infinity) {
 }
 
 static Interval add(Interval a, Interval b) {
-  return {saturatingAdd(a.low, b.low, kMin), saturatingAdd(a.high, b.high, kMax)};
+  return {saturatingAdd(a.low, b.low, kMin),
+          saturatingAdd(a.high, b.high, kMax)};
 }
 
 static Interval multiply(Interval a, Interval b) {
-  auto [low, high] =
-      std::minmax({saturatingMul(a.low, b.low), saturatingMul(a.low, b.high),
-                   saturatingMul(a.high, b.low), saturatingMul(a.high, b.high)});
+  auto [low, high] = std::minmax(
+      {saturatingMul(a.low, b.low), saturatingMul(a.low, b.high),
+       saturatingMul(a.high, b.low), saturatingMul(a.high, b.high)});
   return {low, high};
 }
 
@@ -254,8 +256,9 @@ Dim floorDiv(const Dim &a, const Dim &b) {
     quotient = 0;
     rest = a;
   }
-  return quotient + makeAtom(Kind::FloorDiv, {rest, b},
-                             getQuotientBounds(rest.getBounds(), b.getBounds()));
+  return quotient +
+         makeAtom(Kind::FloorDiv, {rest, b},
+                  getQuotientBounds(rest.getBounds(), b.getBounds()));
 }
 
 Dim ceilDiv(const Dim &a, const Dim &b) {
@@ -299,8 +302,8 @@ Dim minOf(const Dim &a, const Dim &b) {
   if (isAtMost(b, a))
     return b;
   Interval x = a.getBounds(), y = b.getBounds();
-  return makeCommutativeAtom(Kind::Min, {a, b},
-                             {std::min(x.low, y.low), std::min(x.high, y.high)});
+  return makeCommutativeAtom(
+      Kind::Min, {a, b}, {std::min(x.low, y.low), std::min(x.high, y.high)});
 }
 
 Dim maxOf(const Dim &a, const Dim &b) {
@@ -309,8 +312,8 @@ Dim maxOf(const Dim &a, const Dim &b) {
   if (isAtMost(b, a))
     return a;
   Interval x = a.getBounds(), y = b.getBounds();
-  return makeCommutativeAtom(Kind::Max, {a, b},
-                             {std::max(x.low, y.low), std::max(x.high, y.high)});
+  return makeCommutativeAtom(
+      Kind::Max, {a, b}, {std::max(x.low, y.low), std::max(x.high, y.high)});
 }
 
 Dim isLess(const Dim &a, const Dim &b) {
@@ -387,8 +390,14 @@ bool DimContext::KeyOrder::operator()(const Key &a, const Key &b) const {
 }
 
 Dim DimContext::makeExtent(Value tensor, int64_t axis) {
-  return Dim(atoms.emplace_back(Atom{Kind::Extent, {}, {0, kMaxElements}, tensor,
-                                     axis, this, atoms.size(), false}));
+  return Dim(atoms.emplace_back(Atom{Kind::Extent,
+                                     {},
+                                     {0, kMaxElements},
+                                     tensor,
+                                     axis,
+                                     this,
+                                     atoms.size(),
+                                     false}));
 }
 
 Dim DimContext::makeCounter(Value index) {
@@ -417,8 +426,8 @@ void DimContext::assumeNonNegative(const Dim &dim) {
 Interval DimContext::refine(const Dim &dim, Interval bounds) const {
   auto fact = lowerBounds.find(dim - dim.getOffset());
   if (fact != lowerBounds.end())
-    bounds.low =
-        std::max(bounds.low, saturatingAdd(fact->second, dim.getOffset(), kMin));
+    bounds.low = std::max(bounds.low,
+                          saturatingAdd(fact->second, dim.getOffset(), kMin));
   return bounds;
 }
 

@@ -130,10 +130,7 @@ void Emitter::require(const Dim &condition, const Twine &message) {
     fail("{0}", message.str());
   if (condition.getConstant() || failed)
     return;
-  Value value = materialize(condition);
-  Value holds = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::ne,
-                                      value, materialize(0));
-  cf::AssertOp::create(builder, loc, holds,
+  cf::AssertOp::create(builder, loc, materializeCondition(condition),
                        (description + ": " + message).str());
 }
 
@@ -243,9 +240,8 @@ private:
 Tensors Emitter::finish(Operation *op, Type firstType) {
   std::string error;
   {
-    ScopedDiagnosticHandler handler(op->getContext(), [&](Diagnostic &message) {
-      error = message.str();
-    });
+    ScopedDiagnosticHandler handler(
+        op->getContext(), [&](Diagnostic &message) { error = message.str(); });
     if (succeeded(op->getName().verifyInvariants(op)))
       (void)op->getName().verifyRegionInvariants(op);
   }
@@ -331,10 +327,11 @@ Tensor Emitter::constant(const TensorData &data) {
   } else if (!llvm::isAddrAligned(llvm::Align(width), data.bytes.data())) {
     value = createConstant(builder, loc, type, data.bytes);
   } else {
-    value = createConstant(
-        builder, loc, type,
-        UnmanagedAsmResourceBlob::allocateWithAlign(
-            data.bytes, width, [owner = data.owner](void *, size_t, size_t) {}));
+    value =
+        createConstant(builder, loc, type,
+                       UnmanagedAsmResourceBlob::allocateWithAlign(
+                           data.bytes, width,
+                           [owner = data.owner](void *, size_t, size_t) {}));
   }
   return define(value, Dims(data.shape.begin(), data.shape.end()),
                 element.isUnsignedInteger());
@@ -388,7 +385,8 @@ Tensor Emitter::fromDims(ArrayRef<Dim> values, ArrayRef<int64_t> shape,
                                       DenseElementsAttr::get(type, integers));
   } else {
     auto scalars = llvm::map_to_vector(values, [&](const Dim &dim) -> Value {
-      return arith::IndexCastOp::create(builder, loc, element, materialize(dim));
+      return arith::IndexCastOp::create(builder, loc, element,
+                                        materialize(dim));
     });
     value = tensor::FromElementsOp::create(builder, loc, type, scalars);
     evaluator.define(value, values);
@@ -455,6 +453,23 @@ Value Emitter::materialize(const Dim &dim) {
   }
   indices.try_emplace(sum, dim);
   return scopes.back()[dim] = sum;
+}
+
+Value Emitter::materializeCondition(const Dim &condition) {
+  using Predicate = arith::CmpIPredicate;
+  auto compare = [&](Predicate predicate, const Dim &a, const Dim &b) -> Value {
+    Value lhs = materialize(a);
+    return arith::CmpIOp::create(builder, loc, predicate, lhs, materialize(b));
+  };
+  bool isNegated = !condition.getAtom();
+  const Atom *atom = (isNegated ? 1 - condition : condition).getAtom();
+  if (atom && atom->kind == Atom::Kind::Equal)
+    return compare(isNegated ? Predicate::ne : Predicate::eq, atom->operands[0],
+                   atom->operands[1]);
+  if (atom && atom->kind == Atom::Kind::Less)
+    return compare(isNegated ? Predicate::sge : Predicate::slt,
+                   atom->operands[0], atom->operands[1]);
+  return compare(Predicate::ne, condition, 0);
 }
 
 Value Emitter::materialize(const Atom &atom) {

@@ -194,6 +194,8 @@ private:
   Tensors finish(Operation *op, Type firstType);
   Tensor finishResult(Value result, Dims shape, bool isUnsigned);
   Value materialize(const Atom &atom);
+  /// Returns `condition` as an i1.
+  Value materializeCondition(const Dim &condition);
 
   OpBuilder builder;
   Location loc;

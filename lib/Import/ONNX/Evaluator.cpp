@@ -108,7 +108,8 @@ static std::optional<Element> applyToReals(Operation *op, double a, double b) {
     return real(std::min(a, b));
   if (isa<MaximumOp>(op))
     return real(std::max(a, b));
-  if (isa<EqualOp, NotEqualOp, LessOp, GreaterOp, LessEqualOp, GreaterEqualOp>(op))
+  if (isa<EqualOp, NotEqualOp, LessOp, GreaterOp, LessEqualOp, GreaterEqualOp>(
+          op))
     return applyToIntegers(op, a > b, b > a);
   return std::nullopt;
 }
@@ -123,7 +124,8 @@ static std::optional<Element> getExactRatio(const Element &element) {
       return element;
     return std::nullopt;
   }
-  for (int64_t denominator = 1; denominator <= kMaxDenominator; denominator *= 2) {
+  for (int64_t denominator = 1; denominator <= kMaxDenominator;
+       denominator *= 2) {
     double numerator = *element.real * denominator;
     if (std::abs(numerator) <= kMaxNumerator &&
         numerator == std::floor(numerator))
@@ -325,7 +327,8 @@ std::optional<Element> OpEvaluator::at(Position position, int64_t linear) {
 }
 
 const Elements *Evaluator::remember(Value tensor, Elements elements) {
-  return (known[tensor] = std::make_unique<Elements>(std::move(elements))).get();
+  return (known[tensor] = std::make_unique<Elements>(std::move(elements)))
+      .get();
 }
 
 void Evaluator::define(Value tensor, ArrayRef<Dim> elements) {

@@ -93,20 +93,44 @@ Tensor withShape(const Tensor &x, Dims shape) {
 // Elementwise
 //===----------------------------------------------------------------------===//
 
-Tensor operator+(const Operand &a, const Operand &b) { return binary<AddOp>(a, b); }
-Tensor operator-(const Operand &a, const Operand &b) { return binary<SubOp>(a, b); }
-Tensor operator*(const Operand &a, const Operand &b) { return binary<MulOp>(a, b); }
-Tensor operator/(const Operand &a, const Operand &b) { return binary<DivOp, true>(a, b); }
-Tensor operator&(const Operand &a, const Operand &b) { return binary<AndOp>(a, b); }
-Tensor operator|(const Operand &a, const Operand &b) { return binary<OrOp>(a, b); }
+Tensor operator+(const Operand &a, const Operand &b) {
+  return binary<AddOp>(a, b);
+}
+Tensor operator-(const Operand &a, const Operand &b) {
+  return binary<SubOp>(a, b);
+}
+Tensor operator*(const Operand &a, const Operand &b) {
+  return binary<MulOp>(a, b);
+}
+Tensor operator/(const Operand &a, const Operand &b) {
+  return binary<DivOp, true>(a, b);
+}
+Tensor operator&(const Operand &a, const Operand &b) {
+  return binary<AndOp>(a, b);
+}
+Tensor operator|(const Operand &a, const Operand &b) {
+  return binary<OrOp>(a, b);
+}
 Tensor operator~(const Tensor &x) { return emit<NotOp>(x); }
-Tensor equal(const Operand &a, const Operand &b) { return binary<EqualOp>(a, b); }
-Tensor less(const Operand &a, const Operand &b) { return binary<LessOp, true>(a, b); }
-Tensor lessEqual(const Operand &a, const Operand &b) { return binary<LessEqualOp, true>(a, b); }
-Tensor minimum(const Operand &a, const Operand &b) { return binary<MinimumOp, true>(a, b); }
-Tensor maximum(const Operand &a, const Operand &b) { return binary<MaximumOp, true>(a, b); }
+Tensor equal(const Operand &a, const Operand &b) {
+  return binary<EqualOp>(a, b);
+}
+Tensor less(const Operand &a, const Operand &b) {
+  return binary<LessOp, true>(a, b);
+}
+Tensor lessEqual(const Operand &a, const Operand &b) {
+  return binary<LessEqualOp, true>(a, b);
+}
+Tensor minimum(const Operand &a, const Operand &b) {
+  return binary<MinimumOp, true>(a, b);
+}
+Tensor maximum(const Operand &a, const Operand &b) {
+  return binary<MaximumOp, true>(a, b);
+}
 Tensor power(const Operand &a, const Operand &b) { return binary<PowOp>(a, b); }
-Tensor modulo(const Operand &a, const Operand &b) { return binary<ModOp, true>(a, b); }
+Tensor modulo(const Operand &a, const Operand &b) {
+  return binary<ModOp, true>(a, b);
+}
 
 Tensor clamp(const Tensor &x, const Operand &low, const Operand &high) {
   return minimum(maximum(x, low), high);
@@ -123,7 +147,8 @@ Tensor where(const Tensor &condition, const Operand &ifTrue,
   Tensor mask = stretch(condition, shape);
   a = stretch(a, shape);
   b = stretch(b, shape);
-  return withShape(emit<SelectOp>(mask, a, b), shape).withUnsigned(a.isUnsigned());
+  return withShape(emit<SelectOp>(mask, a, b), shape)
+      .withUnsigned(a.isUnsigned());
 }
 
 Tensor abs(const Tensor &x) { return x.isUnsigned() ? x : emit<AbsOp>(x); }
@@ -234,7 +259,8 @@ Tensor slice(const Tensor &x, int64_t axis, const Dim &start, const Dim &end,
     return {};
   if (step == 1 && start == 0 && (end == kToEnd || end == x.dim(axis)))
     return x;
-  return emit<SliceOp>(x, ArrayRef(axis), Dims{start}, Dims{end}, ArrayRef(step));
+  return emit<SliceOp>(x, ArrayRef(axis), Dims{start}, Dims{end},
+                       ArrayRef(step));
 }
 
 Tensor take(const Tensor &x, int64_t axis, int64_t index) {
@@ -246,7 +272,8 @@ Tensor take(const Tensor &x, int64_t axis, int64_t index) {
 
 Tensor concat(const Tensors &inputs, int64_t axis) {
   const Tensor &first = inputs.front();
-  if (!llvm::all_of(inputs, [&](const Tensor &x) { return haveSameType(first, x); }) ||
+  if (!llvm::all_of(inputs,
+                    [&](const Tensor &x) { return haveSameType(first, x); }) ||
       !resolveAxis(first, axis, first.rank()))
     return {};
   return inputs.size() == 1 ? first

@@ -79,7 +79,8 @@ Node::Attributes GraphImporter::resolveAttributes(const NodeDef &def,
     if (!reference) {
       attributes[name] = &value;
     } else if (!scope.parameters) {
-      emitter.fail("the attribute '{0}' is a reference outside a function", name);
+      emitter.fail("the attribute '{0}' is a reference outside a function",
+                   name);
     } else if (auto found = scope.parameters->find(reference->name);
                found != scope.parameters->end()) {
       attributes[name] = found->second;
@@ -100,7 +101,8 @@ Tensors GraphImporter::inlineCall(const Function &function, const NodeDef &def,
       emitter.fail("its function has no attribute '{0}'", name);
     // The graph would see the function's names, and not its own.
     if (std::holds_alternative<std::shared_ptr<const Graph>>(*value))
-      emitter.fail("passing the graph '{0}' to a function is not supported", name);
+      emitter.fail("passing the graph '{0}' to a function is not supported",
+                   name);
   }
   if (emitter.hasFailed())
     return {};
@@ -181,7 +183,8 @@ Tensors GraphImporter::importGraph(const Graph &graph,
         describe(emitter, data.name, "initializer '" + data.name + "'");
     if (getByteWidth(data.type) == 0)
       scope.unsupported[data.name] = data.type;
-    else if (!scope.values.try_emplace(data.name, emitter.constant(data)).second)
+    else if (!scope.values.try_emplace(data.name, emitter.constant(data))
+                  .second)
       emitter.fail("it is defined twice");
   }
   for (auto [input, argument] : llvm::zip(graph.inputs, arguments)) {

@@ -20,8 +20,8 @@ public:
       : emitter(emitter), model(model) {}
 
   /// Imports the main graph at the insertion point. There is an argument for
-  /// each of its inputs: null for one that failed or that keeps its initializer.
-  /// A failure leaves the emitter failed.
+  /// each of its inputs: null for one that failed or that keeps its
+  /// initializer. A failure leaves the emitter failed.
   Tensors importMain(ArrayRef<Tensor> arguments);
 
 private:
@@ -39,7 +39,8 @@ private:
     llvm::StringSet<> absent;
   };
 
-  Tensors importGraph(const Graph &graph, ArrayRef<Tensor> arguments, Scope scope);
+  Tensors importGraph(const Graph &graph, ArrayRef<Tensor> arguments,
+                      Scope scope);
   void importNode(const NodeDef &def, Scope &scope);
   Tensors translate(const NodeDef &def, const Scope &scope);
   Tensors inlineCall(const Function &function, const NodeDef &def,

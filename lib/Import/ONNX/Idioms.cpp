@@ -42,7 +42,8 @@ static Value matchPower(Value value, double exponent) {
   if (auto pow = value ? value.getDefiningOp<PowOp>() : nullptr)
     return isScalar(pow.getRhs(), exponent) ? pow.getLhs() : Value();
   auto mul = value ? value.getDefiningOp<MulOp>() : nullptr;
-  return mul && exponent == 2 && mul.getLhs() == mul.getRhs() ? mul.getLhs() : Value();
+  return mul && exponent == 2 && mul.getLhs() == mul.getRhs() ? mul.getLhs()
+                                                              : Value();
 }
 
 /// (x - mean(x)) / sqrt(mean((x - mean(x))^2) + epsilon), over trailing axes.
@@ -56,8 +57,8 @@ static Value raiseLayerNorm(OpBuilder &builder, DivOp div) {
   auto mean = centered.getRhs().getDefiningOp<MeanOp>();
   auto variance = sum.getLhs().getDefiningOp<MeanOp>();
   std::optional<double> epsilon = getScalar(sum.getRhs());
-  if (!mean || !variance || !epsilon || !(*epsilon >= 0) || mean.getInput() != x ||
-      !mean.getKeepDims() || !variance.getKeepDims() ||
+  if (!mean || !variance || !epsilon || !(*epsilon >= 0) ||
+      mean.getInput() != x || !mean.getKeepDims() || !variance.getKeepDims() ||
       mean.getAxes() != variance.getAxes() ||
       matchPower(variance.getInput(), 2) != centered.getResult())
     return {};
@@ -82,9 +83,9 @@ static bool isErfTerm(Value value, Value x) {
 static bool isTanhTerm(Value value, Value x) {
   Value term = matchWith<AddOp>(value, 1);
   auto tanh = term ? term.getDefiningOp<TanhOp>() : nullptr;
-  Value inner = tanh ? matchWith<MulOp>(tanh.getInput(),
-                                        std::sqrt(2 / llvm::numbers::pi))
-                     : Value();
+  Value inner =
+      tanh ? matchWith<MulOp>(tanh.getInput(), std::sqrt(2 / llvm::numbers::pi))
+           : Value();
   auto sum = inner ? inner.getDefiningOp<AddOp>() : nullptr;
   return sum && sum.getLhs() == x &&
          matchPower(matchWith<MulOp>(sum.getRhs(), 0.044715), 3) == x;

@@ -12,7 +12,6 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -27,7 +26,8 @@ static void addReturn(Emitter &emitter, func::FuncOp function,
   SmallVector<Value> values;
   SmallVector<DictionaryAttr> attributes;
   for (auto [info, output] : llvm::zip_equal(declared, outputs)) {
-    Emitter::Subject subject(emitter, emitter.getLoc(), "output '" + info.name + "'");
+    Emitter::Subject subject(emitter, emitter.getLoc(),
+                             "output '" + info.name + "'");
     if (!info.otherKind.empty())
       emitter.fail("it is of the kind '{0}', and only tensors are supported",
                    info.otherKind);
@@ -45,10 +45,12 @@ static void addReturn(Emitter &emitter, func::FuncOp function,
 }
 
 static LogicalResult importMain(func::FuncOp function, const Model &model,
-                                const ONNXImportOptions &options, StringRef name) {
+                                const ONNXImportOptions &options,
+                                StringRef name) {
   Emitter emitter(function.getContext());
   Emitter::Scope scope(emitter, *function.addEntryBlock());
-  Emitter::Subject subject(emitter, function.getLoc(), "model '" + name.str() + "'");
+  Emitter::Subject subject(emitter, function.getLoc(),
+                           "model '" + name.str() + "'");
   if (model.graph.outputs.empty())
     emitter.fail("it has no outputs");
   Tensors inputs = importInputs(emitter, function, model.graph, options);
@@ -59,10 +61,13 @@ static LogicalResult importMain(func::FuncOp function, const Model &model,
 }
 
 static void eraseDeadOps(func::FuncOp function) {
-  function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+  // In reverse, users come before what they use, and regions before their ops.
+  SmallVector<Operation *> ops;
+  function.getBody().walk<WalkOrder::PreOrder>(
+      [&](Operation *op) { ops.push_back(op); });
+  for (Operation *op : llvm::reverse(ops))
     if (isOpTriviallyDead(op))
       op->erase();
-  });
 }
 
 static OwningOpRef<ModuleOp> importBuffer(llvm::MemoryBufferRef buffer,
@@ -79,11 +84,12 @@ static OwningOpRef<ModuleOp> importBuffer(llvm::MemoryBufferRef buffer,
   }
 
   context->loadDialect<NNDialect, arith::ArithDialect, cf::ControlFlowDialect,
-                       func::FuncDialect, scf::SCFDialect, tensor::TensorDialect>();
+                       func::FuncDialect, scf::SCFDialect,
+                       tensor::TensorDialect>();
   OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
   auto builder = OpBuilder::atBlockEnd(module->getBody());
-  auto function =
-      func::FuncOp::create(builder, loc, "main", builder.getFunctionType({}, {}));
+  auto function = func::FuncOp::create(builder, loc, "main",
+                                       builder.getFunctionType({}, {}));
   if (failed(importMain(function, *model, options, name)))
     return nullptr;
   raiseIdioms(function);

@@ -15,7 +15,8 @@ namespace mlir::nn::importer {
 /// Whether extents with this name are the same extent. Some exporters give one
 /// placeholder to all that are unknown.
 static bool isProperName(StringRef name) {
-  return !llvm::is_contained<StringRef>({"", "?", "*", "-1", "None", "unk"}, name);
+  return !llvm::is_contained<StringRef>({"", "?", "*", "-1", "None", "unk"},
+                                        name);
 }
 
 static std::string toString(ArrayRef<DeclaredExtent> shape) {
@@ -40,7 +41,8 @@ DictionaryAttr describeTensor(const ValueInfo &info, const Tensor &tensor) {
                           ? StringRef(declared.name)
                           : "");
     if (!llvm::all_of(names, std::mem_fn(&StringRef::empty)))
-      attributes.append(NNDialect::kDimNamesAttr, builder.getStrArrayAttr(names));
+      attributes.append(NNDialect::kDimNamesAttr,
+                        builder.getStrArrayAttr(names));
   }
   return attributes.getDictionary(builder.getContext());
 }
@@ -83,8 +85,9 @@ void InputImporter::checkPinnedNames() {
     if (!initialized.contains(input.name))
       names.push_back(input.name);
   auto check = [&](const std::string &name) {
-    if (llvm::none_of(graph.inputs,
-                      [&](const ValueInfo &input) { return input.name == name; }))
+    if (llvm::none_of(graph.inputs, [&](const ValueInfo &input) {
+          return input.name == name;
+        }))
       emitter.fail("there is no input '{0}' to pin; the inputs are '{1}'", name,
                    llvm::join(names, "', '"));
   };
@@ -141,16 +144,18 @@ Tensor InputImporter::addArgument(const ValueInfo &input, Type type) {
   std::vector<DeclaredExtent> declared = getShape(input);
   if (emitter.hasFailed())
     return {};
-  auto extents = llvm::map_to_vector(declared, [](const DeclaredExtent &extent) {
-    return extent.size < 0 ? ShapedType::kDynamic : extent.size;
-  });
+  auto extents =
+      llvm::map_to_vector(declared, [](const DeclaredExtent &extent) {
+        return extent.size < 0 ? ShapedType::kDynamic : extent.size;
+      });
   Value argument = function.front().addArgument(
       RankedTensorType::get(extents, getSignless(type)), emitter.getLoc());
 
   Dims shape;
   for (auto [axis, extent] : llvm::enumerate(declared)) {
-    Dim dim = extent.size >= 0 ? Dim(extent.size)
-                               : emitter.getDimContext().makeExtent(argument, axis);
+    Dim dim = extent.size >= 0
+                  ? Dim(extent.size)
+                  : emitter.getDimContext().makeExtent(argument, axis);
     if (extent.size < 0 && isProperName(extent.name)) {
       auto [first, owner] =
           namedExtents.try_emplace(extent.name, dim, input.name).first->second;
@@ -174,7 +179,8 @@ static bool appendElement(StringRef text, Type type, std::string &bytes) {
   if (auto floatType = dyn_cast<FloatType>(type)) {
     APFloat number(floatType.getFloatSemantics());
     auto status = number.convertFromString(text, APFloat::rmNearestTiesToEven);
-    if (llvm::errorToBool(status.takeError()) || (*status & APFloat::opOverflow))
+    if (llvm::errorToBool(status.takeError()) ||
+        (*status & APFloat::opOverflow))
       return false;
     bits = number.bitcastToAPInt().getZExtValue();
   } else if (width == 1) {
@@ -190,7 +196,8 @@ static bool appendElement(StringRef text, Type type, std::string &bytes) {
       return false;
     bits = integer;
   }
-  bytes.append(reinterpret_cast<const char *>(&bits), llvm::divideCeil(width, 8));
+  bytes.append(reinterpret_cast<const char *>(&bits),
+               llvm::divideCeil(width, 8));
   return true;
 }
 
@@ -199,7 +206,8 @@ Tensor InputImporter::parse(StringRef text, const ValueInfo &input, Type type) {
   int64_t count = 0;
   for (StringRef element : llvm::split(text.trim("[] "), ',')) {
     if (!appendElement(element.trim(), type, bytes))
-      return emitter.fail("'{0}' is not a value of type {1}", element, getName(type));
+      return emitter.fail("'{0}' is not a value of type {1}", element,
+                          getName(type));
     ++count;
   }
   TensorData data;
@@ -234,8 +242,9 @@ Tensor InputImporter::copy(const RawTensor &raw, const ValueInfo &input) {
   getShape(input);
   std::optional<int64_t> count = countElements(raw.shape);
   if (!count || raw.bytes.size() != *count * getByteWidth(*input.type))
-    return emitter.fail("the {0} bytes of its pinned value do not fit its shape",
-                        raw.bytes.size());
+    return emitter.fail(
+        "the {0} bytes of its pinned value do not fit its shape",
+        raw.bytes.size());
   TensorData data;
   data.type = *input.type;
   data.shape = raw.shape;
@@ -252,8 +261,9 @@ Tensor InputImporter::importInput(const ValueInfo &input) {
     return {};
   }
   if (!input.otherKind.empty())
-    return emitter.fail("it is of the kind '{0}', and only tensors are supported",
-                        input.otherKind);
+    return emitter.fail(
+        "it is of the kind '{0}', and only tensors are supported",
+        input.otherKind);
   if (!input.type)
     return emitter.fail("its element type is not declared");
   Type type = emitter.getType(*input.type);
@@ -293,8 +303,8 @@ Tensors InputImporter::run() {
   return tensors;
 }
 
-Tensors importInputs(Emitter &emitter, func::FuncOp function, const Graph &graph,
-                     const ONNXImportOptions &options) {
+Tensors importInputs(Emitter &emitter, func::FuncOp function,
+                     const Graph &graph, const ONNXImportOptions &options) {
   return InputImporter(emitter, function, graph, options).run();
 }
 

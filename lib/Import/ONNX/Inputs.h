@@ -14,8 +14,8 @@ namespace mlir::nn::importer {
 /// Gives `function` an argument for each input of `graph` that has no value.
 /// Returns a tensor per input: that argument, the pinned value, or null for an
 /// input that failed or that keeps its initializer.
-Tensors importInputs(Emitter &emitter, func::FuncOp function, const Graph &graph,
-                     const ONNXImportOptions &options);
+Tensors importInputs(Emitter &emitter, func::FuncOp function,
+                     const Graph &graph, const ONNXImportOptions &options);
 
 /// The attributes that describe an argument or a result.
 DictionaryAttr describeTensor(const ValueInfo &info, const Tensor &tensor);

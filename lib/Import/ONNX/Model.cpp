@@ -13,16 +13,33 @@ struct DataTypeInfo {
 } // namespace
 
 /// Indexed by `TensorProto.DataType`.
-static constexpr DataTypeInfo kDataTypes[] = {
-    {"undefined", 0},      {"float32", 4},       {"uint8", 1},
-    {"int8", 1},           {"uint16", 2},        {"int16", 2},
-    {"int32", 4},          {"int64", 8},         {"string", 0},
-    {"bool", 1},           {"float16", 2},       {"float64", 8},
-    {"uint32", 4},         {"uint64", 8},        {"complex64", 0},
-    {"complex128", 0},     {"bfloat16", 2},      {"float8_e4m3fn", 0},
-    {"float8_e4m3fnuz", 0}, {"float8_e5m2", 0},  {"float8_e5m2fnuz", 0},
-    {"uint4", 0},          {"int4", 0},          {"float4_e2m1fn", 0},
-    {"float8_e8m0fnu", 0}, {"uint2", 0},         {"int2", 0}};
+static constexpr DataTypeInfo kDataTypes[] = {{"undefined", 0},
+                                              {"float32", 4},
+                                              {"uint8", 1},
+                                              {"int8", 1},
+                                              {"uint16", 2},
+                                              {"int16", 2},
+                                              {"int32", 4},
+                                              {"int64", 8},
+                                              {"string", 0},
+                                              {"bool", 1},
+                                              {"float16", 2},
+                                              {"float64", 8},
+                                              {"uint32", 4},
+                                              {"uint64", 8},
+                                              {"complex64", 0},
+                                              {"complex128", 0},
+                                              {"bfloat16", 2},
+                                              {"float8_e4m3fn", 0},
+                                              {"float8_e4m3fnuz", 0},
+                                              {"float8_e5m2", 0},
+                                              {"float8_e5m2fnuz", 0},
+                                              {"uint4", 0},
+                                              {"int4", 0},
+                                              {"float4_e2m1fn", 0},
+                                              {"float8_e8m0fnu", 0},
+                                              {"uint2", 0},
+                                              {"int2", 0}};
 
 static const DataTypeInfo *lookup(DataType type) {
   auto index = static_cast<uint64_t>(type);

@@ -1,7 +1,7 @@
 //===- Model.h - An ONNX file in memory -------------------------*- C++ -*-===//
 //
-// Plain structures for what the importer uses of a `ModelProto`. Only the reader
-// sees protobuf.
+// Plain structures for what the importer uses of a `ModelProto`. Only the
+// reader sees protobuf.
 //
 //===----------------------------------------------------------------------===//
 

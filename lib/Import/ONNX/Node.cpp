@@ -18,7 +18,8 @@ bool Node::checkRank(const Tensor &x, StringRef what, int64_t least,
   if (most != least)
     range += most == kMaxRank ? " or more" : " to " + std::to_string(most);
   return check(x.rank() >= least && x.rank() <= most,
-               "{0} has rank {1}, but must have rank {2}", what, x.rank(), range);
+               "{0} has rank {1}, but must have rank {2}", what, x.rank(),
+               range);
 }
 
 Tensors Node::finish() {
@@ -26,8 +27,8 @@ Tensors Node::finish() {
     check(llvm::is_contained(attributesRead, name),
           "the attribute '{0}' is not supported", name);
   for (size_t i = 0; i < inputs.size(); ++i)
-    check(!inputs[i] || inputWasRead[i], "input {0} ('{1}') is not supported", i,
-          def.inputs[i]);
+    check(!inputs[i] || inputWasRead[i], "input {0} ('{1}') is not supported",
+          i, def.inputs[i]);
   for (size_t i = 0; i < outputs.size(); ++i)
     check(!hasOutput(i) || outputs[i], "output {0} ('{1}') is not supported", i,
           def.outputs[i]);
@@ -73,8 +74,8 @@ const Elements *Node::knownInput(size_t index, StringRef what,
   Tensor x = input(index);
   const Elements *elements = peek(x);
   auto isConstant = [](const Element &element) {
-    return element.real ||
-           (element.numerator.getConstant() && element.denominator.getConstant());
+    return element.real || (element.numerator.getConstant() &&
+                            element.denominator.getConstant());
   };
   if (elements && (allowExtents || llvm::all_of(*elements, isConstant)))
     return elements;
@@ -99,12 +100,14 @@ Dims Node::dimsInput(size_t index, StringRef what) {
 Ints Node::intsInput(size_t index, StringRef what) {
   if (!knownInput(index, what, /*allowExtents=*/false))
     return {};
-  return llvm::map_to_vector(dimsInput(index, what), std::mem_fn(&Dim::getOffset));
+  return llvm::map_to_vector(dimsInput(index, what),
+                             std::mem_fn(&Dim::getOffset));
 }
 
 SmallVector<double> Node::numbersInput(size_t index, StringRef what) {
   SmallVector<double> numbers;
-  if (const Elements *elements = knownInput(index, what, /*allowExtents=*/false))
+  if (const Elements *elements =
+          knownInput(index, what, /*allowExtents=*/false))
     for (const Element &element : *elements)
       numbers.push_back(element.real.value_or(
           static_cast<double>(element.numerator.getOffset()) /
@@ -114,12 +117,14 @@ SmallVector<double> Node::numbersInput(size_t index, StringRef what) {
 
 Dim Node::dimInput(size_t index, StringRef what) {
   Dims dims = dimsInput(index, what);
-  return check(dims.size() == 1, "'{0}' must have one element", what) ? dims[0] : 1;
+  return check(dims.size() == 1, "'{0}' must have one element", what) ? dims[0]
+                                                                      : 1;
 }
 
 int64_t Node::intInput(size_t index, StringRef what) {
   Ints ints = intsInput(index, what);
-  return check(ints.size() == 1, "'{0}' must have one element", what) ? ints[0] : 1;
+  return check(ints.size() == 1, "'{0}' must have one element", what) ? ints[0]
+                                                                      : 1;
 }
 
 int64_t Node::staticDim(const Tensor &x, int64_t axis, StringRef what) {
@@ -168,7 +173,8 @@ StringRef Node::stringAttr(StringRef name, std::optional<StringRef> otherwise) {
 
 bool Node::boolAttr(StringRef name, bool otherwise) {
   int64_t value = intAttr(name, otherwise);
-  check(value == 0 || value == 1, "'{0}' is {1}, but must be 0 or 1", name, value);
+  check(value == 0 || value == 1, "'{0}' is {1}, but must be 0 or 1", name,
+        value);
   return value == 1;
 }
 
@@ -194,7 +200,8 @@ Ints Node::intsAttr(StringRef name) {
 }
 
 SmallVector<double> Node::floatsAttr(StringRef name) {
-  const auto *list = readAttr<std::vector<float>>(name, "a list of floats", false);
+  const auto *list =
+      readAttr<std::vector<float>>(name, "a list of floats", false);
   return list ? SmallVector<double>(list->begin(), list->end())
               : SmallVector<double>();
 }
@@ -211,11 +218,13 @@ Tensor Node::tensorAttr(StringRef name) {
 }
 
 const Graph *Node::graphAttr(StringRef name) {
-  const auto *graph = readAttr<std::shared_ptr<const Graph>>(name, "a graph", true);
+  const auto *graph =
+      readAttr<std::shared_ptr<const Graph>>(name, "a graph", true);
   return graph ? graph->get() : nullptr;
 }
 
-std::optional<Ints> Node::movedInts(StringRef name, size_t index, int64_t since) {
+std::optional<Ints> Node::movedInts(StringRef name, size_t index,
+                                    int64_t since) {
   if (opset >= since && hasInput(index))
     return intsInput(index, name);
   if (opset < since && hasAttr(name))

@@ -103,7 +103,8 @@ static std::string pack(const Field &values, size_t width) {
   return bytes;
 }
 
-static std::string packTypedData(const onnx::TensorProto &proto, DataType type) {
+static std::string packTypedData(const onnx::TensorProto &proto,
+                                 DataType type) {
   size_t width = getByteWidth(type);
   switch (type) {
   case DataType::Float:
@@ -200,7 +201,8 @@ void Reader::readExternal(const onnx::TensorProto &proto, uint64_t size,
                 location, fileSize, tensor.name, size, offset);
   auto buffer = llvm::MemoryBuffer::getFileSlice(*path, size, offset);
   if (!buffer)
-    return fail("cannot read '{0}': {1}", location, buffer.getError().message());
+    return fail("cannot read '{0}': {1}", location,
+                buffer.getError().message());
   tensor.bytes = ArrayRef((*buffer)->getBufferStart(), size);
   tensor.owner = std::move(*buffer);
 }

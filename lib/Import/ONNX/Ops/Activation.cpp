@@ -18,7 +18,8 @@ static OpTable::Handler inFloat(Tensor (*formula)(Node &, const Tensor &)) {
 
 static Tensor selu(Node &node, const Tensor &x) {
   double alpha = node.floatAttr("alpha", 1.67326319217681884765625F);
-  return emit<EluOp>(x, alpha) * node.floatAttr("gamma", 1.05070102214813232421875F);
+  return emit<EluOp>(x, alpha) *
+         node.floatAttr("gamma", 1.05070102214813232421875F);
 }
 
 static Tensor celu(Node &node, const Tensor &x) {
@@ -44,7 +45,8 @@ static void importGelu(Node &node) {
 }
 
 static void importHardSigmoid(Node &node) {
-  node.setOutput(emit<HardSigmoidOp>(node.input(0), node.floatAttr("alpha", 0.2F),
+  node.setOutput(emit<HardSigmoidOp>(node.input(0),
+                                     node.floatAttr("alpha", 0.2F),
                                      node.floatAttr("beta", 0.5F)));
 }
 
@@ -61,8 +63,10 @@ static void importPRelu(Node &node) {
 static void importShrink(Node &node) {
   Tensor input = node.input(0);
   Tensor x = input.isFloat() ? input : convert(input, DataType::Double);
-  double bias = node.floatAttr("bias", 0), bound = node.floatAttr("lambd", 0.5F);
-  Tensor y = where(less(x, -bound), x + bias, where(less(bound, x), x - bias, 0));
+  double bias = node.floatAttr("bias", 0),
+         bound = node.floatAttr("lambd", 0.5F);
+  Tensor y =
+      where(less(x, -bound), x + bias, where(less(bound, x), x - bias, 0));
   node.setOutput(convert(y, input.type()));
 }
 
@@ -71,7 +75,8 @@ static void importClip(Node &node) {
   auto getBound = [&](StringRef name, size_t index) {
     if (node.opset >= 11)
       return node.scalarInput(index);
-    return node.hasAttr(name) ? Operand(node.floatAttr(name)).resolve(x) : Tensor();
+    return node.hasAttr(name) ? Operand(node.floatAttr(name)).resolve(x)
+                              : Tensor();
   };
   Tensor low = getBound("min", 1), high = getBound("max", 2);
   const Elements *cap = node.peek(high);
@@ -88,7 +93,8 @@ static void importDropout(Node &node) {
   node.ignoreAttr("seed");
   Tensor x = node.input(0), ratio = node.optionalInput(1);
   if (node.hasInput(2) && !isAll(ratio, 0))
-    node.check(node.intInput(2, "training_mode") == 0, "training is not supported");
+    node.check(node.intInput(2, "training_mode") == 0,
+               "training is not supported");
   node.optionalInput(2);
   node.setOutput(x);
   if (node.hasOutput(1))
@@ -97,7 +103,8 @@ static void importDropout(Node &node) {
 }
 
 /// Before opset 13, these ops work on all axes from `axis` on, taken together.
-static OpTable::Handler alongAxes(Tensor (*formula)(const Tensor &, const int64_t &)) {
+static OpTable::Handler alongAxes(Tensor (*formula)(const Tensor &,
+                                                    const int64_t &)) {
   return [formula](Node &node) {
     Tensor x = node.input(0);
     int64_t axis = node.axisAttr(x.rank(), node.opset < 13 ? 1 : -1);
@@ -109,7 +116,8 @@ static OpTable::Handler alongAxes(Tensor (*formula)(const Tensor &, const int64_
 static Tensor hardmax(const Tensor &x, const int64_t &axis) {
   if (!x)
     return x;
-  Tensor positions = alongAxis(arange(x.getEmitter(), x.dim(axis)), axis, x.rank());
+  Tensor positions =
+      alongAxis(arange(x.getEmitter(), x.dim(axis)), axis, x.rank());
   Tensor winner = emit<ArgmaxOp>(x, axis, /*keepDims=*/true, false, false);
   return convert(equal(positions, winner), x.type());
 }
@@ -117,14 +125,16 @@ static Tensor hardmax(const Tensor &x, const int64_t &axis) {
 template <typename OpT>
 static OpTable::Handler withAlpha(float otherwise) {
   return [otherwise](Node &node) {
-    node.setOutput(emit<OpT>(node.input(0), node.floatAttr("alpha", otherwise)));
+    node.setOutput(
+        emit<OpT>(node.input(0), node.floatAttr("alpha", otherwise)));
   };
 }
 
 void addActivationOps(OpTable &table) {
   table.add("Celu", inFloat(celu));
   table.add("Clip", importClip);
-  table.add("Dropout", importDropout, "Not in training mode, unless the ratio is 0");
+  table.add("Dropout", importDropout,
+            "Not in training mode, unless the ratio is 0");
   table.add("Elu", withAlpha<EluOp>(1));
   table.add("Gelu", importGelu);
   table.add("HardSigmoid", importHardSigmoid);
@@ -135,9 +145,14 @@ void addActivationOps(OpTable &table) {
   table.add("Relu", importRelu);
   table.add("Selu", inFloat(selu));
   table.add("Shrink", importShrink);
-  table.add("Sigmoid", [](Node &node) { node.setOutput(sigmoid(node.input(0))); });
-  table.add("Softplus", [](Node &node) { node.setOutput(emit<SoftplusOp>(node.input(0), 1.0)); });
-  table.add("Softsign", [](Node &node) { node.setOutput(emit<SoftsignOp>(node.input(0))); });
+  table.add("Sigmoid",
+            [](Node &node) { node.setOutput(sigmoid(node.input(0))); });
+  table.add("Softplus", [](Node &node) {
+    node.setOutput(emit<SoftplusOp>(node.input(0), 1.0));
+  });
+  table.add("Softsign", [](Node &node) {
+    node.setOutput(emit<SoftsignOp>(node.input(0)));
+  });
   table.add("Swish", inFloat(swish));
   table.add("ThresholdedRelu", withAlpha<ThresholdReluOp>(1));
 

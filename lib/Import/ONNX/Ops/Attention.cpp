@@ -17,12 +17,14 @@ static Tensor splitHeads(Node &node, const Tensor &x, StringRef attribute) {
 /// Returns an input as [B, heads, S, size].
 static Tensor readHeads(Node &node, size_t index, StringRef attribute) {
   Tensor x = node.input(index);
-  node.checkRank(x, "each of 'Q', 'K' and 'V'", node.input(0).rank() == 3 ? 3 : 4);
+  node.checkRank(x, "each of 'Q', 'K' and 'V'",
+                 node.input(0).rank() == 3 ? 3 : 4);
   if (x.rank() == 3)
     return moveAxis(splitHeads(node, x, attribute), 2, 1);
   if (node.hasAttr(attribute))
     node.emitter.require(isEqual(x.dim(1), node.intAttr(attribute)),
-                         "'" + attribute + "' disagrees with the input's shape");
+                         "'" + attribute +
+                             "' disagrees with the input's shape");
   return x;
 }
 
@@ -30,7 +32,8 @@ static Tensor readHeads(Node &node, size_t index, StringRef attribute) {
 static Tensor multiplyHeads(const Tensor &a, const Tensor &b) {
   if (a.dim(1) == b.dim(1))
     return matmul(a, b);
-  Tensor groups = reshapeAxes(a, 1, 2, {b.dim(1), floorDiv(a.dim(1), b.dim(1))});
+  Tensor groups =
+      reshapeAxes(a, 1, 2, {b.dim(1), floorDiv(a.dim(1), b.dim(1))});
   return reshapeAxes(matmul(groups, unsqueeze(b, 2)), 1, 3, a.dim(1));
 }
 
@@ -56,8 +59,10 @@ static Tensor applyMasks(Node &node, Tensor scores, const Dim &pastLength) {
 
 static void importAttention(Node &node) {
   Tensor q = readHeads(node, 0, "q_num_heads");
-  Tensor k = readHeads(node, 1, "kv_num_heads"), v = readHeads(node, 2, "kv_num_heads");
-  node.check(node.hasInput(4) == node.hasInput(5), "'past_key' and 'past_value' go together");
+  Tensor k = readHeads(node, 1, "kv_num_heads"),
+         v = readHeads(node, 2, "kv_num_heads");
+  node.check(node.hasInput(4) == node.hasInput(5),
+             "'past_key' and 'past_value' go together");
   Dim pastLength = 0;
   if (node.hasInput(4)) {
     pastLength = node.input(4).dim(2);
@@ -78,12 +83,17 @@ static void importAttention(Node &node) {
   stages[1] = cap > 0 ? tanh(stages[0] / cap) * cap : stages[0];
   stages[2] = applyMasks(node, stages[1], pastLength);
   Type precision = node.typeAttr("softmax_precision", scores.type());
-  stages[3] = convert(emit<SoftmaxOp>(convert(stages[2], precision), int64_t{3}), scores.type());
+  stages[3] =
+      convert(emit<SoftmaxOp>(convert(stages[2], precision), int64_t{3}),
+              scores.type());
 
-  Tensor y = convert(multiplyHeads(stages[3], convert(v, scores.type())), q.type());
-  node.setOutput(node.input(0).rank() == 3 ? mergeAxes(moveAxis(y, 1, 2), 2, 4) : y);
+  Tensor y =
+      convert(multiplyHeads(stages[3], convert(v, scores.type())), q.type());
+  node.setOutput(node.input(0).rank() == 3 ? mergeAxes(moveAxis(y, 1, 2), 2, 4)
+                                           : y);
   int64_t stage = node.intAttr("qk_matmul_output_mode", 0);
-  if (node.check(stage >= 0 && stage <= 3, "'qk_matmul_output_mode' must be from 0 to 3"))
+  if (node.check(stage >= 0 && stage <= 3,
+                 "'qk_matmul_output_mode' must be from 0 to 3"))
     node.setOutput(3, convert(stages[stage], q.type()));
 }
 
@@ -110,9 +120,11 @@ static void importRotaryEmbedding(Node &node) {
                        "the caches must be half as wide as what is rotated");
   bool interleaved = node.boolAttr("interleaved");
   Tensor first = interleaved ? slice(x, 3, 0, size, 2) : slice(x, 3, 0, half);
-  Tensor second = interleaved ? slice(x, 3, 1, size, 2) : slice(x, 3, half, size);
+  Tensor second =
+      interleaved ? slice(x, 3, 1, size, 2) : slice(x, 3, half, size);
   Tensors rotated{cos * first - sin * second, sin * first + cos * second};
-  Tensor y = interleaved ? mergeAxes(stack(rotated, 4), 3, 5) : concat(rotated, 3);
+  Tensor y =
+      interleaved ? mergeAxes(stack(rotated, 4), 3, 5) : concat(rotated, 3);
   if (size != x.dim(3))
     y = concat({y, slice(x, 3, size, kToEnd)}, 3);
   node.setOutput(convert(reshape(y, input.shape()), input.type()));

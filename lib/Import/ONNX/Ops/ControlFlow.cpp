@@ -17,8 +17,9 @@ static Value extractScalar(Node &node, const Tensor &x) {
   Tensor scalar = reshape(x, {});
   if (node.hasFailed())
     return {};
-  return tensor::ExtractOp::create(node.emitter.getBuilder(), node.emitter.getLoc(),
-                                   scalar.getValue(), ValueRange());
+  return tensor::ExtractOp::create(node.emitter.getBuilder(),
+                                   node.emitter.getLoc(), scalar.getValue(),
+                                   ValueRange());
 }
 
 /// Returns the one element of `x`, if it follows from shapes.
@@ -44,22 +45,26 @@ static void setOutputs(Node &node, ArrayRef<Tensor> outputs) {
 //===----------------------------------------------------------------------===//
 
 /// Checks that one result can stand for both `a` and `b`.
-static void checkAlike(Node &node, const Tensor &a, const Tensor &b, const Tensor &condition) {
+static void checkAlike(Node &node, const Tensor &a, const Tensor &b,
+                       const Tensor &condition) {
   node.check(a.type() == b.type(), "its branches give the types {0} and {1}",
              getName(a.type()), getName(b.type()));
   if (a.shape() != b.shape())
-    node.emitter.fail("its branches give the shapes {0} and {1}, which are not known "
-                      "to be equal, and its condition is not a constant: {2}",
-                      toString(a.shape()), toString(b.shape()),
-                      node.emitter.explainHowToPin(condition));
+    node.emitter.fail(
+        "its branches give the shapes {0} and {1}, which are not known "
+        "to be equal, and its condition is not a constant: {2}",
+        toString(a.shape()), toString(b.shape()),
+        node.emitter.explainHowToPin(condition));
 }
 
 static void importIf(Node &node) {
   Tensor condition = node.input(0);
-  const Graph *branches[] = {node.graphAttr("then_branch"), node.graphAttr("else_branch")};
+  const Graph *branches[] = {node.graphAttr("then_branch"),
+                             node.graphAttr("else_branch")};
   if (!node.check(condition.isBool(), "the condition must be a bool"))
     return;
-  if (std::optional<Dim> known = peekScalar(node, condition); known && known->getConstant())
+  if (std::optional<Dim> known = peekScalar(node, condition);
+      known && known->getConstant())
     return setOutputs(node, node.importGraph(*branches[*known == 0], {}));
 
   Emitter &emitter = node.emitter;
@@ -77,15 +82,17 @@ static void importIf(Node &node) {
     if (!node.hasFailed())
       scf::YieldOp::create(builder, emitter.getLoc(), getValues(results[i]));
   }
-  node.check(results[0].size() == results[1].size(), "its branches differ in their number of outputs");
+  node.check(results[0].size() == results[1].size(),
+             "its branches differ in their number of outputs");
   for (auto [a, b] : llvm::zip(results[0], results[1]))
     checkAlike(node, a, b, condition);
   if (node.hasFailed())
     return;
 
-  auto op = scf::IfOp::create(builder, emitter.getLoc(),
-                              ValueRange(getValues(results[0])).getTypes(), flag,
-                              /*addThenBlock=*/false, /*addElseBlock=*/false);
+  auto op =
+      scf::IfOp::create(builder, emitter.getLoc(),
+                        ValueRange(getValues(results[0])).getTypes(), flag,
+                        /*addThenBlock=*/false, /*addElseBlock=*/false);
   for (int i : {0, 1})
     op->getRegion(i).takeBody(draft->getRegion(i));
   draft->erase();
@@ -102,17 +109,20 @@ namespace {
 /// on what the body turns out to do.
 class LoopBody {
 public:
-  using Builder = function_ref<Tensors(const Tensor &counter, ArrayRef<Tensor> state)>;
+  using Builder =
+      function_ref<Tensors(const Tensor &counter, ArrayRef<Tensor> state)>;
 
   /// `build` returns the next state, then the values to stack. `limit` bounds
   /// the counter, if it is known.
-  LoopBody(Node &node, Tensors initial, const std::optional<Dim> &limit, Builder build);
+  LoopBody(Node &node, Tensors initial, const std::optional<Dim> &limit,
+           Builder build);
 
   /// Runs the body `count` times. Returns the final state, then the stacks.
   Tensors finishFor(const Dim &count);
   /// Runs the body while `more` holds, and at most `limit` times if that is not
   /// null. The body may stack nothing.
-  Tensors finishWhile(const Tensor &limit, const Tensor &first, const Tensor &more);
+  Tensors finishWhile(const Tensor &limit, const Tensor &first,
+                      const Tensor &more);
 
   size_t getNumStacked() const { return results.size() - initial.size(); }
 
@@ -126,30 +136,35 @@ private:
 };
 } // namespace
 
-LoopBody::LoopBody(Node &node, Tensors initialState, const std::optional<Dim> &limit, Builder build)
+LoopBody::LoopBody(Node &node, Tensors initialState,
+                   const std::optional<Dim> &limit, Builder build)
     : node(node), emitter(node.emitter), initial(std::move(initialState)) {
   OpBuilder &builder = emitter.getBuilder();
   Location loc = emitter.getLoc();
   draft = scf::ExecuteRegionOp::create(builder, loc, TypeRange());
   block = &draft.getRegion().emplaceBlock();
   Emitter::Scope scope(emitter, *block);
-  Dim counter = emitter.getDimContext().makeCounter(block->addArgument(builder.getIndexType(), loc));
+  Dim counter = emitter.getDimContext().makeCounter(
+      block->addArgument(builder.getIndexType(), loc));
   if (limit)
     emitter.getDimContext().assumeNonNegative(*limit - 1 - counter);
   Tensors state;
   for (const Tensor &value : initial)
-    state.push_back(defineLike(node, block->addArgument(value.getValue().getType(), loc), value));
+    state.push_back(defineLike(
+        node, block->addArgument(value.getValue().getType(), loc), value));
 
   results = build(emitter.fromDims(counter, {}, builder.getI64Type()), state);
   node.check(results.size() >= initial.size(), "its body has too few outputs");
   for (auto [before, after] : llvm::zip(initial, results)) {
-    node.check(before.type() == after.type() && before.rank() == after.rank(),
-               "its body turns a carried {0} of shape {1} into a {2} of shape {3}",
-               getName(before.type()), toString(before.shape()), getName(after.type()),
-               toString(after.shape()));
+    node.check(
+        before.type() == after.type() && before.rank() == after.rank(),
+        "its body turns a carried {0} of shape {1} into a {2} of shape {3}",
+        getName(before.type()), toString(before.shape()), getName(after.type()),
+        toString(after.shape()));
     for (auto [a, b] : llvm::zip(before.shape(), after.shape()))
       emitter.require(isEqual(a, b), "its body changes a carried shape from " +
-                                         toString(before.shape()) + " to " + toString(after.shape()));
+                                         toString(before.shape()) + " to " +
+                                         toString(after.shape()));
     after = reshape(after, before.shape());
   }
 }
@@ -172,17 +187,21 @@ Tensors LoopBody::finishFor(const Dim &count) {
     SmallVector<Value> yields = getValues(results);
     for (size_t i = initial.size(); i < results.size(); ++i) {
       Value rows = block->addArgument(inits[i].getValue().getType(), loc);
-      SmallVector<OpFoldResult> offsets(inits[i].rank(), builder.getIndexAttr(0));
-      SmallVector<OpFoldResult> strides(inits[i].rank(), builder.getIndexAttr(1));
+      SmallVector<OpFoldResult> offsets(inits[i].rank(),
+                                        builder.getIndexAttr(0));
+      SmallVector<OpFoldResult> strides(inits[i].rank(),
+                                        builder.getIndexAttr(1));
       SmallVector<OpFoldResult> sizes{builder.getIndexAttr(1)};
       offsets[0] = block->getArgument(0);
       for (const Dim &dim : results[i].shape())
         sizes.push_back(getAsOpFoldResult(emitter.materialize(dim)));
-      yields[i] = tensor::InsertSliceOp::create(builder, loc, yields[i], rows, offsets, sizes, strides);
+      yields[i] = tensor::InsertSliceOp::create(builder, loc, yields[i], rows,
+                                                offsets, sizes, strides);
     }
     scf::YieldOp::create(builder, loc, yields);
   }
-  auto loop = scf::ForOp::create(builder, loc, zero, end, one, getValues(inits));
+  auto loop =
+      scf::ForOp::create(builder, loc, zero, end, one, getValues(inits));
   loop.getRegion().takeBody(draft.getRegion());
   draft->erase();
   Tensors outputs;
@@ -191,7 +210,8 @@ Tensors LoopBody::finishFor(const Dim &count) {
   return outputs;
 }
 
-Tensors LoopBody::finishWhile(const Tensor &limit, const Tensor &first, const Tensor &more) {
+Tensors LoopBody::finishWhile(const Tensor &limit, const Tensor &first,
+                              const Tensor &more) {
   OpBuilder &builder = emitter.getBuilder();
   Location loc = emitter.getLoc();
   Value end = limit ? extractScalar(node, limit) : Value();
@@ -201,14 +221,16 @@ Tensors LoopBody::finishWhile(const Tensor &limit, const Tensor &first, const Te
   inits.append(getValues(initial));
   {
     Emitter::Scope scope(emitter, *block);
-    SmallVector<Value> yields{extractScalar(node, more),
-                              arith::AddIOp::create(builder, loc, block->getArgument(0), one)};
+    SmallVector<Value> yields{
+        extractScalar(node, more),
+        arith::AddIOp::create(builder, loc, block->getArgument(0), one)};
     if (node.hasFailed())
       return {};
     yields.append(getValues(results));
     scf::YieldOp::create(builder, loc, yields);
   }
-  auto loop = scf::WhileOp::create(builder, loc, block->getArgumentTypes(), inits);
+  auto loop =
+      scf::WhileOp::create(builder, loc, block->getArgumentTypes(), inits);
   loop.getAfter().takeBody(draft.getRegion());
   draft->erase();
   {
@@ -218,11 +240,15 @@ Tensors LoopBody::finishWhile(const Tensor &limit, const Tensor &first, const Te
     Emitter::Scope scope(emitter, before);
     Value go = before.getArgument(0);
     if (end) {
-      Value count = arith::IndexCastOp::create(builder, loc, end.getType(), before.getArgument(1));
-      go = arith::AndIOp::create(builder, loc, go,
-                                 arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt, count, end));
+      Value count = arith::IndexCastOp::create(builder, loc, end.getType(),
+                                               before.getArgument(1));
+      go = arith::AndIOp::create(
+          builder, loc, go,
+          arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt, count,
+                                end));
     }
-    scf::ConditionOp::create(builder, loc, go, before.getArguments().drop_front());
+    scf::ConditionOp::create(builder, loc, go,
+                             before.getArguments().drop_front());
   }
   Tensors outputs;
   for (auto [result, like] : llvm::zip(loop.getResults().drop_front(), initial))
@@ -243,18 +269,19 @@ static void importLoop(Node &node) {
     return;
 
   std::optional<Dim> count = peekScalar(node, limit);
-  LoopBody body(node, initial, count, [&](const Tensor &counter, ArrayRef<Tensor> state) {
-    // The condition is true whenever the body runs.
-    Tensors arguments{counter, reshape(always, first.shape())};
-    llvm::append_range(arguments, state);
-    Tensors outputs = node.importGraph(*graph, arguments);
-    if (node.check(!outputs.empty() && outputs.front().isBool(),
-                   "its body must return a condition first")) {
-      more = outputs.front();
-      outputs.erase(outputs.begin());
-    }
-    return outputs;
-  });
+  LoopBody body(node, initial, count,
+                [&](const Tensor &counter, ArrayRef<Tensor> state) {
+                  // The condition is true whenever the body runs.
+                  Tensors arguments{counter, reshape(always, first.shape())};
+                  llvm::append_range(arguments, state);
+                  Tensors outputs = node.importGraph(*graph, arguments);
+                  if (node.check(!outputs.empty() && outputs.front().isBool(),
+                                 "its body must return a condition first")) {
+                    more = outputs.front();
+                    outputs.erase(outputs.begin());
+                  }
+                  return outputs;
+                });
   if (node.hasFailed())
     return;
 
@@ -266,9 +293,12 @@ static void importLoop(Node &node) {
     return setOutputs(node, body.finishFor(maxOf(*count, 0) * *starts));
   node.check(limit || !neverStops, "it never ends");
   if (body.getNumStacked() != 0)
-    emitter.fail("it has scan outputs, so its number of iterations must follow from "
-                 "the shapes of the model's inputs, but {0}",
-                 emitter.explainHowToPin(!neverStops ? more : !starts ? first : limit));
+    emitter.fail(
+        "it has scan outputs, so its number of iterations must follow from "
+        "the shapes of the model's inputs, but {0}",
+        emitter.explainHowToPin(!neverStops ? more
+                                : !starts   ? first
+                                            : limit));
   setOutputs(node, body.finishWhile(limit, first, more));
 }
 
@@ -277,12 +307,15 @@ static void importScan(Node &node) {
   const Graph *graph = node.graphAttr("body");
   Tensors inputs = node.allInputs();
   int64_t numScanned = node.intAttr("num_scan_inputs");
-  if (!node.check(numScanned >= 1 && numScanned <= static_cast<int64_t>(inputs.size()),
-                  "'num_scan_inputs' is {0}, for {1} inputs", numScanned, inputs.size()))
+  if (!node.check(numScanned >= 1 &&
+                      numScanned <= static_cast<int64_t>(inputs.size()),
+                  "'num_scan_inputs' is {0}, for {1} inputs", numScanned,
+                  inputs.size()))
     return;
   auto readList = [&](StringRef name, size_t count) {
     Ints list = node.intsAttr(name);
-    node.check(list.empty() || list.size() == count, "'{0}' needs {1} entries", name, count);
+    node.check(list.empty() || list.size() == count, "'{0}' needs {1} entries",
+               name, count);
     list.resize(count);
     return list;
   };
@@ -293,35 +326,41 @@ static void importScan(Node &node) {
 
   Tensors scanned;
   for (auto [input, axis, direction] :
-       llvm::zip(ArrayRef(inputs).take_back(numScanned), readList("scan_input_axes", numScanned),
+       llvm::zip(ArrayRef(inputs).take_back(numScanned),
+                 readList("scan_input_axes", numScanned),
                  readList("scan_input_directions", numScanned)))
     scanned.push_back(reverseIf(moveAxis(input, axis, 0), direction));
   Dim count = scanned.front().dim(0);
   for (const Tensor &input : scanned)
-    node.emitter.require(isEqual(input.dim(0), count), "the scanned inputs differ in length");
+    node.emitter.require(isEqual(input.dim(0), count),
+                         "the scanned inputs differ in length");
   if (node.hasFailed())
     return;
 
   inputs.pop_back_n(numScanned);
-  LoopBody body(node, inputs, count, [&](const Tensor &counter, ArrayRef<Tensor> state) {
-    Tensors arguments(state);
-    for (const Tensor &input : scanned)
-      arguments.push_back(gather(input, counter, 0));
-    return node.importGraph(*graph, arguments);
-  });
+  LoopBody body(node, inputs, count,
+                [&](const Tensor &counter, ArrayRef<Tensor> state) {
+                  Tensors arguments(state);
+                  for (const Tensor &input : scanned)
+                    arguments.push_back(gather(input, counter, 0));
+                  return node.importGraph(*graph, arguments);
+                });
   if (node.hasFailed())
     return;
   size_t numStacked = body.getNumStacked();
   Tensors outputs = body.finishFor(count);
   for (auto [output, axis, direction] :
-       llvm::zip(MutableArrayRef(outputs).take_back(numStacked), readList("scan_output_axes", numStacked),
+       llvm::zip(MutableArrayRef(outputs).take_back(numStacked),
+                 readList("scan_output_axes", numStacked),
                  readList("scan_output_directions", numStacked)))
     output = moveAxis(reverseIf(output, direction), 0, axis);
   setOutputs(node, outputs);
 }
 
 void addControlFlowOps(OpTable &table) {
-  table.add("If", importIf, "Unless the condition is a constant, the branches give equal shapes");
+  table.add(
+      "If", importIf,
+      "Unless the condition is a constant, the branches give equal shapes");
   table.add("Loop", importLoop,
             "Carried shapes do not change; with scan outputs, the number of "
             "iterations follows from shapes");

@@ -15,8 +15,10 @@ static std::optional<NodeWindow> readWindow(Node &node, const Tensor &x,
   Ints kernel;
   for (int64_t axis = 2; axis < weights.rank(); ++axis)
     kernel.push_back(node.staticDim(weights, axis, "the kernel's shape"));
-  node.check(!node.hasAttr("kernel_shape") || node.intsAttr("kernel_shape") == kernel,
-             "'kernel_shape' disagrees with the weights' shape {0}", toString(weights.shape()));
+  node.check(!node.hasAttr("kernel_shape") ||
+                 node.intsAttr("kernel_shape") == kernel,
+             "'kernel_shape' disagrees with the weights' shape {0}",
+             toString(weights.shape()));
   return readWindow(node, kernel);
 }
 
@@ -48,7 +50,8 @@ static void importConvTranspose(Node &node) {
   // Some exporters include the batch and the channels.
   if (sizes.size() == rank + 2)
     sizes.erase(sizes.begin(), sizes.begin() + 2);
-  if (!node.check(outputPadding.size() == rank && (sizes.empty() || sizes.size() == rank),
+  if (!node.check(outputPadding.size() == rank &&
+                      (sizes.empty() || sizes.size() == rank),
                   "'output_padding' and 'output_shape' need {0} entries", rank))
     return;
 
@@ -56,8 +59,10 @@ static void importConvTranspose(Node &node) {
   // extend the result.
   for (size_t i = 0; i < rank && (read->isSame() || !sizes.empty()); ++i) {
     Dim extent = x.dim(i + 2);
-    Dim full = (extent - 1) * window.strides[i] + window.getSpan(i) + outputPadding[i];
-    Dim total = full - (sizes.empty() ? extent * window.strides[i] : Dim(sizes[i]));
+    Dim full =
+        (extent - 1) * window.strides[i] + window.getSpan(i) + outputPadding[i];
+    Dim total =
+        full - (sizes.empty() ? extent * window.strides[i] : Dim(sizes[i]));
     auto [begin, end] = read->split(maxOf(total, 0));
     bool isStatic = total.getConstant().has_value();
     window.padsBegin[i] = isStatic ? begin.getOffset() : 0;
@@ -67,23 +72,29 @@ static void importConvTranspose(Node &node) {
   }
   Ints swap = axisRange(0, rank + 2);
   std::swap(swap[0], swap[1]);
-  Tensor y = emit<DeconvOp>(x, weights, read->order, read->order.permute(swap), window,
-                            node.intAttr("group", 1), ArrayRef<int64_t>(outputPadding));
-  node.setOutput(addBias(read->addExtraPadding(y, 0), node.optionalInput(2), 1));
+  Tensor y = emit<DeconvOp>(x, weights, read->order, read->order.permute(swap),
+                            window, node.intAttr("group", 1),
+                            ArrayRef<int64_t>(outputPadding));
+  node.setOutput(
+      addBias(read->addExtraPadding(y, 0), node.optionalInput(2), 1));
 }
 
 static void importCausalConvWithState(Node &node) {
-  Tensor x = node.input(0), weights = node.input(1), past = node.optionalInput(3);
+  Tensor x = node.input(0), weights = node.input(1),
+         past = node.optionalInput(3);
   node.checkRank(x, "the input", 3);
   int64_t history = node.staticDim(weights, 2, "the kernel's shape") - 1;
   int64_t channels = node.staticDim(weights, 0, "the number of channels");
   if (past)
-    node.emitter.require(isEqual(past.dim(2), history),
-                         "'past_state' must be one step shorter than the kernel");
+    node.emitter.require(
+        isEqual(past.dim(2), history),
+        "'past_state' must be one step shorter than the kernel");
   Tensor padded = past ? concat({past, x}, 2) : padAxis(x, 2, history, 0);
-  auto order = OrderAttr::getChannelsFirst(node.emitter.getBuilder().getContext(), 1);
-  Tensor y = addBias(emit<ConvOp>(padded, weights, order, order, Window(), channels),
-                     node.optionalInput(2), 1);
+  auto order =
+      OrderAttr::getChannelsFirst(node.emitter.getBuilder().getContext(), 1);
+  Tensor y =
+      addBias(emit<ConvOp>(padded, weights, order, order, Window(), channels),
+              node.optionalInput(2), 1);
   if (node.choiceAttr("activation", {"none", "silu", "swish"}) != "none")
     y = convert(widen(y) * sigmoid(widen(y)), y.type());
   node.setOutput(0, y);
@@ -93,28 +104,35 @@ static void importCausalConvWithState(Node &node) {
 static void importCol2Im(Node &node) {
   Tensor x = node.input(0);
   Dims size = node.dimsInput(1, "image_shape");
-  std::optional<NodeWindow> read = readWindow(node, node.intsInput(2, "block_shape"));
+  std::optional<NodeWindow> read =
+      readWindow(node, node.intsInput(2, "block_shape"));
   node.checkRank(x, "the input", 3);
-  if (!read || !node.check(size.size() == read->window.getRank() && !read->isSame(),
-                           "'image_shape' does not fit 'block_shape'"))
+  if (!read ||
+      !node.check(size.size() == read->window.getRank() && !read->isSame(),
+                  "'image_shape' does not fit 'block_shape'"))
     return;
   const Window &window = read->window;
   Dims positions;
   for (auto [i, extent] : llvm::enumerate(size))
-    positions.push_back(1 + floorDiv(extent + window.padsBegin[i] + window.padsEnd[i] -
-                                         window.getSpan(i), window.strides[i]));
-  // A column runs over the channels first in ONNX, and over the taps first in nn.
+    positions.push_back(1 + floorDiv(extent + window.padsBegin[i] +
+                                         window.padsEnd[i] - window.getSpan(i),
+                                     window.strides[i]));
+  // A column runs over the channels first in ONNX, and over the taps first in
+  // nn.
   Dim taps = product(Dims(window.kernel.begin(), window.kernel.end()));
-  Tensor columns = moveAxis(reshapeAxes(x, 1, 2, {floorDiv(x.dim(1), taps), taps}), 2, 1);
+  Tensor columns =
+      moveAxis(reshapeAxes(x, 1, 2, {floorDiv(x.dim(1), taps), taps}), 2, 1);
   columns = reshapeAxes(mergeAxes(columns, 1, 3), 2, 3, positions);
-  node.setOutput(emit<Col2ImOp>(columns, read->order, read->order, window, size));
+  node.setOutput(
+      emit<Col2ImOp>(columns, read->order, read->order, window, size));
 }
 
 void addConvolutionOps(OpTable &table) {
   StringRef limits = "1 to 3 spatial axes";
   table.add("CausalConvWithState", importCausalConvWithState);
   table.add("Col2Im", importCol2Im,
-            "1 to 3 spatial axes; `image_shape` follows from shapes; constant `block_shape`");
+            "1 to 3 spatial axes; `image_shape` follows from shapes; constant "
+            "`block_shape`");
   table.add("Conv", importConv, limits);
   table.add("ConvTranspose", importConvTranspose, limits);
 }

@@ -49,14 +49,16 @@ static void importPow(Node &node) {
     if (base.isFloat())
       x = widen(base);
     else
-      x = convert(base, exponent.isFloat() ? DataType::Double : DataType::Int64);
+      x = convert(base,
+                  exponent.isFloat() ? DataType::Double : DataType::Int64);
   }
   node.setOutput(convert(power(x, convert(exponent, x.type())), base.type()));
 }
 
 static void importMod(Node &node) {
   Tensor a = node.input(0), b = node.input(1);
-  node.setOutput(node.boolAttr("fmod") ? binary<RemOp, true>(a, b) : modulo(a, b));
+  node.setOutput(node.boolAttr("fmod") ? binary<RemOp, true>(a, b)
+                                       : modulo(a, b));
 }
 
 static void importBitShift(Node &node) {
@@ -111,7 +113,8 @@ void addElementwiseOps(OpTable &table) {
   table.add("IsNaN", importIsNaN);
   table.add("Log", importUnary<LogOp>);
   table.add("Neg", importUnary<NegOp>);
-  table.add("Reciprocal", [](Node &node) { node.setOutput(1.0 / node.input(0)); });
+  table.add("Reciprocal",
+            [](Node &node) { node.setOutput(1.0 / node.input(0)); });
   table.add("Round", importUnary<RoundOp>);
   table.add("Sign", importSign);
   table.add("Sin", importUnary<SinOp>);

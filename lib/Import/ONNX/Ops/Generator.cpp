@@ -8,7 +8,8 @@ namespace mlir::nn::importer {
 
 static void importConstant(Node &node) {
   Emitter &emitter = node.emitter;
-  Type f32 = emitter.getType(DataType::Float), i64 = emitter.getType(DataType::Int64);
+  Type f32 = emitter.getType(DataType::Float),
+       i64 = emitter.getType(DataType::Int64);
   if (node.hasAttr("value")) {
     node.setOutput(node.tensorAttr("value"));
   } else if (node.hasAttr("value_float")) {
@@ -20,7 +21,8 @@ static void importConstant(Node &node) {
     node.setOutput(emitter.fromDims(Dim(node.intAttr("value_int")), {}, i64));
   } else if (node.hasAttr("value_ints")) {
     Ints values = node.intsAttr("value_ints");
-    node.setOutput(emitter.fromDims(Dims(values.begin(), values.end()), values.size(), i64));
+    node.setOutput(emitter.fromDims(Dims(values.begin(), values.end()),
+                                    values.size(), i64));
   }
 }
 
@@ -35,7 +37,8 @@ static void importRange(Node &node) {
   Tensor start = reshape(node.input(0), {}), limit = reshape(node.input(1), {});
   Tensor delta = reshape(node.input(2), {});
   Type type = start.type();
-  Type stash = node.typeAttr("stash_type", node.emitter.getType(DataType::Float));
+  Type stash =
+      node.typeAttr("stash_type", node.emitter.getType(DataType::Float));
   node.check(!isAll(delta, 0), "'delta' is 0");
   if (start.isFloat() && widen(start).type() != type) {
     start = convert(start, stash);
@@ -50,26 +53,31 @@ static void importRange(Node &node) {
       count = known->front().numerator;
     else
       node.emitter.fail("its length must follow from the shapes of the model's "
-                        "inputs, but {0}", node.emitter.explainHowToPin(steps));
+                        "inputs, but {0}",
+                        node.emitter.explainHowToPin(steps));
   } else {
     Dim first = node.dimInput(0, "start"), end = node.dimInput(1, "limit");
     count = ceilDiv(end - first, node.dimInput(2, "delta"));
   }
-  Tensor positions = convert(arange(node.emitter, maxOf(count, 0)), start.type());
+  Tensor positions =
+      convert(arange(node.emitter, maxOf(count, 0)), start.type());
   Tensor offsets = isAll(delta, 1) ? positions : positions * delta;
   node.setOutput(convert(isAll(start, 0) ? offsets : start + offsets, type));
 }
 
-/// Each element's column minus its row, in a matrix like the last two axes of x.
+/// Each element's column minus its row, in a matrix like the last two axes of
+/// x.
 static Tensor getDiagonals(Node &node, const Tensor &x) {
-  return arange(node.emitter, x.dim(-1)) - unsqueeze(arange(node.emitter, x.dim(-2)), 1);
+  return arange(node.emitter, x.dim(-1)) -
+         unsqueeze(arange(node.emitter, x.dim(-2)), 1);
 }
 
 static void importEyeLike(Node &node) {
   Tensor x = node.input(0);
   node.checkRank(x, "the input", 2);
-  node.setOutput(convert(equal(getDiagonals(node, x), Dim(node.intAttr("k", 0))),
-                         node.typeAttr("dtype", x.type())));
+  node.setOutput(
+      convert(equal(getDiagonals(node, x), Dim(node.intAttr("k", 0))),
+              node.typeAttr("dtype", x.type())));
 }
 
 static void importTrilu(Node &node) {
@@ -81,12 +89,14 @@ static void importTrilu(Node &node) {
 }
 
 static void importOneHot(Node &node) {
-  Tensor indices = convert(node.input(0), DataType::Int64), values = node.input(2);
+  Tensor indices = convert(node.input(0), DataType::Int64),
+         values = node.input(2);
   Dim depth = 1;
   if (!node.input(1).isFloat())
     depth = node.dimInput(1, "depth");
   else if (SmallVector<double> numbers = node.numbersInput(1, "depth");
-           node.check(numbers.size() == 1 && std::abs(numbers[0]) <= kMaxElements,
+           node.check(numbers.size() == 1 &&
+                          std::abs(numbers[0]) <= kMaxElements,
                       "'depth' must be one finite number"))
     depth = static_cast<int64_t>(numbers[0]);
   int64_t rank = indices.rank() + 1, axis = node.axisAttr(rank, -1);
@@ -100,7 +110,8 @@ static void importOneHot(Node &node) {
 
 void addGeneratorOps(OpTable &table) {
   table.add("Constant", importConstant, "Not sparse");
-  table.add("ConstantOfShape", importConstantOfShape, "The shape follows from shapes");
+  table.add("ConstantOfShape", importConstantOfShape,
+            "The shape follows from shapes");
   table.add("EyeLike", importEyeLike);
   table.add("OneHot", importOneHot, "`depth` follows from shapes");
   table.add("Range", importRange, "The inputs follow from shapes");

@@ -15,7 +15,8 @@ static Tensor getIndices(Node &node, size_t index) {
 
 /// Makes negative indices count from `extent`. They are about to be merged with
 /// those of other axes, which would hide one that is out of range.
-static Tensor resolveIndices(Node &node, const Tensor &given, const Dim &extent) {
+static Tensor resolveIndices(Node &node, const Tensor &given,
+                             const Dim &extent) {
   Tensor indices = convert(given, DataType::Int64);
   checkData(lessEqual(-extent, indices) & less(indices, extent),
             "node '" + node.getName() + "': an index is out of range");
@@ -29,7 +30,8 @@ static int64_t linearize(Node &node, const Tensor &data, const Tensor &indices,
                          int64_t first, Tensor &position) {
   int64_t count = node.staticDim(indices, -1, "the last extent of 'indices'");
   if (!node.check(count >= 1 && first + count <= data.rank(),
-                  "tuples of {0} indices do not fit data of rank {1}", count, data.rank()))
+                  "tuples of {0} indices do not fit data of rank {1}", count,
+                  data.rank()))
     return 0;
   for (int64_t i = 0; i < count; ++i) {
     Dim extent = data.dim(first + i);
@@ -58,7 +60,8 @@ static void importGather(Node &node) {
 
 static void importGatherElements(Node &node) {
   Tensor x = node.input(0);
-  node.setOutput(emit<GatherElementsOp>(x, getIndices(node, 1), node.axisAttr(x.rank(), 0)));
+  node.setOutput(emit<GatherElementsOp>(x, getIndices(node, 1),
+                                        node.axisAttr(x.rank(), 0)));
 }
 
 static void importGatherND(Node &node) {
@@ -73,8 +76,8 @@ static void importGatherND(Node &node) {
     for (int64_t axis = 0; axis < batch; ++axis)
       node.emitter.require(isEqual(x.dim(axis), indices.dim(axis)),
                            "the batch extents of 'data' and 'indices' differ");
-    position = alongAxis(reshape(arange(node.emitter, product(shape)), shape), 0,
-                         indices.rank() - 1);
+    position = alongAxis(reshape(arange(node.emitter, product(shape)), shape),
+                         0, indices.rank() - 1);
   }
   int64_t end = linearize(node, x, indices, batch, position);
   node.setOutput(gather(mergeAxes(x, 0, end), position, 0));
@@ -85,14 +88,14 @@ static void scatter(Node &node, const Tensor &data, int64_t end,
                     const Tensor &positions, const Tensor &updates) {
   auto reduction = *symbolizeScatterReduction(
       node.choiceAttr("reduction", {"none", "add", "mul", "max", "min"}));
-  Tensor rows = emit<ScatterOp>(mergeAxes(data, 0, end),
-                                mergeAxes(positions, 0, positions.rank()),
-                                mergeAxes(updates, 0, positions.rank()), reduction,
-                                data.isUnsigned());
+  Tensor rows = emit<ScatterOp>(
+      mergeAxes(data, 0, end), mergeAxes(positions, 0, positions.rank()),
+      mergeAxes(updates, 0, positions.rank()), reduction, data.isUnsigned());
   node.setOutput(reshape(rows, data.shape()));
 }
 
-static void requireShape(Node &node, const Tensor &x, ArrayRef<Dim> shape, StringRef what) {
+static void requireShape(Node &node, const Tensor &x, ArrayRef<Dim> shape,
+                         StringRef what) {
   node.checkRank(x, what, shape.size());
   for (auto [actual, expected] : llvm::zip(x.shape(), shape))
     node.emitter.require(isEqual(actual, expected),
@@ -100,7 +103,8 @@ static void requireShape(Node &node, const Tensor &x, ArrayRef<Dim> shape, Strin
 }
 
 static void importScatterND(Node &node) {
-  Tensor x = node.input(0), indices = getIndices(node, 1), updates = node.input(2);
+  Tensor x = node.input(0), indices = getIndices(node, 1),
+         updates = node.input(2);
   Tensor position;
   int64_t end = linearize(node, x, indices, 0, position);
   Dims shape = position.shape();
@@ -110,7 +114,8 @@ static void importScatterND(Node &node) {
 }
 
 static void importScatterElements(Node &node) {
-  Tensor x = node.input(0), indices = getIndices(node, 1), updates = node.input(2);
+  Tensor x = node.input(0), indices = getIndices(node, 1),
+         updates = node.input(2);
   int64_t along = node.axisAttr(x.rank(), 0);
   node.checkRank(indices, "'indices'", x.rank());
   requireShape(node, updates, indices.shape(), "'updates'");
@@ -122,7 +127,8 @@ static void importScatterElements(Node &node) {
     } else {
       node.emitter.require(1 - isLess(x.dim(axis), indices.dim(axis)),
                            "'indices' is larger than 'data'");
-      index = alongAxis(arange(node.emitter, indices.dim(axis)), axis, x.rank());
+      index =
+          alongAxis(arange(node.emitter, indices.dim(axis)), axis, x.rank());
     }
     position = position ? position * x.dim(axis) + index : index;
   }
@@ -140,7 +146,8 @@ static void importTensorScatter(Node &node) {
   Dims shape = cache.shape();
   shape[axis] = length;
   requireShape(node, update, shape, "'update'");
-  node.emitter.require(1 - isLess(capacity, length), "'update' is longer than the cache");
+  node.emitter.require(1 - isLess(capacity, length),
+                       "'update' is longer than the cache");
 
   Tensor source = alongAxis(arange(node.emitter, capacity), axis, cache.rank());
   if (node.hasInput(2)) {
@@ -148,7 +155,8 @@ static void importTensorScatter(Node &node) {
     requireShape(node, starts, cache.dim(0), "'write_indices'");
     if (!wraps)
       checkData(lessEqual(0, starts) & lessEqual(starts, capacity - length),
-                "node '" + node.getName() + "': a write does not fit in the cache");
+                "node '" + node.getName() +
+                    "': a write does not fit in the cache");
     source = source - alongAxis(starts, 0, cache.rank());
   }
   if (wraps)

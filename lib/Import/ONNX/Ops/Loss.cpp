@@ -8,7 +8,8 @@
 namespace mlir::nn::importer {
 
 static void setLoss(Node &node, const Tensor &logProbabilities) {
-  Tensor x = widen(logProbabilities), labels = convert(node.input(1), DataType::Int64);
+  Tensor x = widen(logProbabilities),
+         labels = convert(node.input(1), DataType::Int64);
   Tensor weights = fullLike(x, labels.shape(), 1), ignored;
   if (node.hasAttr("ignore_index")) {
     ignored = equal(labels, Dim(node.intAttr("ignore_index")));
@@ -16,7 +17,8 @@ static void setLoss(Node &node, const Tensor &logProbabilities) {
   }
   if (node.hasInput(2))
     weights = gather(widen(node.input(2)), labels, 0);
-  Tensor picked = take(emit<GatherElementsOp>(x, unsqueeze(labels, 1), int64_t{1}), 1, 0);
+  Tensor picked =
+      take(emit<GatherElementsOp>(x, unsqueeze(labels, 1), int64_t{1}), 1, 0);
   Tensor loss = 0.0 - picked * weights;
   if (ignored) {
     loss = where(ignored, 0, loss);
@@ -38,7 +40,8 @@ static void importSoftmaxCrossEntropyLoss(Node &node) {
 }
 
 void addLossOps(OpTable &table) {
-  table.add("NegativeLogLikelihoodLoss", [](Node &node) { setLoss(node, node.input(0)); });
+  table.add("NegativeLogLikelihoodLoss",
+            [](Node &node) { setLoss(node, node.input(0)); });
   table.add("SoftmaxCrossEntropyLoss", importSoftmaxCrossEntropyLoss);
 }
 

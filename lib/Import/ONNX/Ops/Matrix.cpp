@@ -79,7 +79,8 @@ static std::string expandTerm(Node &node, StringRef term, int64_t count) {
   std::string labels = before.str();
   for (int64_t i = term.contains("...") ? count : 0; i > 0; --i)
     labels += static_cast<char>(i);
-  node.check(llvm::all_of(before, llvm::isAlpha) && llvm::all_of(after, llvm::isAlpha),
+  node.check(llvm::all_of(before, llvm::isAlpha) &&
+                 llvm::all_of(after, llvm::isAlpha),
              "the term '{0}' of 'equation' is malformed", term);
   return labels + after.str();
 }
@@ -92,8 +93,10 @@ static Labelled takeDiagonals(Node &node, Labelled x) {
     Dim extent = x.tensor.dim(first);
     node.emitter.require(isEqual(extent, x.tensor.dim(second)),
                          "the axes of a diagonal differ in extent");
-    Tensor pairs = mergeAxes(moveAxis(x.tensor, second, first + 1), first, first + 2);
-    x.tensor = gather(pairs, arange(node.emitter, extent) * (extent + 1), first);
+    Tensor pairs =
+        mergeAxes(moveAxis(x.tensor, second, first + 1), first, first + 2);
+    x.tensor =
+        gather(pairs, arange(node.emitter, extent) * (extent + 1), first);
     x.labels.erase(second, 1);
   }
   return x;
@@ -113,17 +116,21 @@ static Labelled sumUnneeded(const Labelled &x, StringRef needed) {
 }
 
 /// Multiplies two operands as one batched matrix product.
-static Labelled contract(Node &node, Labelled a, Labelled b, const std::string &needed) {
+static Labelled contract(Node &node, Labelled a, Labelled b,
+                         const std::string &needed) {
   a = sumUnneeded(a, needed + b.labels);
   b = sumUnneeded(b, needed + a.labels);
   std::string batch, rows, inner, columns;
   for (char label : a.labels)
-    (!b.has(label) ? rows : StringRef(needed).contains(label) ? batch : inner) += label;
+    (!b.has(label)                       ? rows
+     : StringRef(needed).contains(label) ? batch
+                                         : inner) += label;
   for (char label : b.labels)
     if (!a.has(label))
       columns += label;
 
-  Dims depth = broadcastShapes(node.emitter, a.getExtents(inner), b.getExtents(inner));
+  Dims depth =
+      broadcastShapes(node.emitter, a.getExtents(inner), b.getExtents(inner));
   auto toMatrices = [&](const Labelled &x, const std::string &free) {
     Dims shape = x.getExtents(batch + free);
     shape.append(depth);
@@ -131,10 +138,12 @@ static Labelled contract(Node &node, Labelled a, Labelled b, const std::string &
     int64_t split = batch.size() + free.size();
     return mergeAxes(mergeAxes(full, split, full.rank()), batch.size(), split);
   };
-  Tensor product = matmul(toMatrices(a, rows), moveAxis(toMatrices(b, columns), -1, -2));
+  Tensor product =
+      matmul(toMatrices(a, rows), moveAxis(toMatrices(b, columns), -1, -2));
   Dims extents = a.getExtents(rows);
   extents.append(b.getExtents(columns));
-  return {reshapeAxes(convert(product, a.tensor.type()), batch.size(), batch.size() + 2, extents),
+  return {reshapeAxes(convert(product, a.tensor.type()), batch.size(),
+                      batch.size() + 2, extents),
           batch + rows + columns};
 }
 
@@ -145,18 +154,22 @@ static void importEinsum(Node &node) {
   auto [left, right] = StringRef(equation).split("->");
   SmallVector<StringRef> terms;
   left.split(terms, ',');
-  if (!node.check(terms.size() == inputs.size(), "'equation' has {0} terms for {1} inputs",
-                  terms.size(), inputs.size()))
+  if (!node.check(terms.size() == inputs.size(),
+                  "'equation' has {0} terms for {1} inputs", terms.size(),
+                  inputs.size()))
     return;
 
   SmallVector<Labelled> operands;
   int64_t ellipsis = 0;
   std::string all;
   for (auto [term, input] : llvm::zip(terms, inputs)) {
-    int64_t count = term.contains("...") ? input.rank() + 3 - static_cast<int64_t>(term.size()) : 0;
+    int64_t count = term.contains("...")
+                        ? input.rank() + 3 - static_cast<int64_t>(term.size())
+                        : 0;
     std::string labels = expandTerm(node, term, count);
     checkSameType(node, input, inputs.front());
-    if (!node.checkRank(input, "the operand of '" + term.str() + "'", labels.size()))
+    if (!node.checkRank(input, "the operand of '" + term.str() + "'",
+                        labels.size()))
       return;
     ellipsis = std::max(ellipsis, count);
     all += labels;
@@ -170,8 +183,9 @@ static void importEinsum(Node &node) {
         output += label;
   }
   for (char label : output)
-    if (!node.check(llvm::is_contained(all, label) && llvm::count(output, label) == 1,
-                    "the output of 'equation' has an unknown or repeated label"))
+    if (!node.check(
+            llvm::is_contained(all, label) && llvm::count(output, label) == 1,
+            "the output of 'equation' has an unknown or repeated label"))
       return;
 
   Labelled result = operands.front();

@@ -9,9 +9,10 @@ namespace mlir::nn::importer {
 
 static void importTranspose(Node &node) {
   Tensor x = node.input(0);
-  Ints permutation = node.hasAttr("perm")
-                         ? node.intsAttr("perm")
-                         : llvm::to_vector(llvm::reverse(axisRange(0, x.rank())));
+  Ints permutation =
+      node.hasAttr("perm")
+          ? node.intsAttr("perm")
+          : llvm::to_vector(llvm::reverse(axisRange(0, x.rank())));
   node.setOutput(transpose(x, permutation));
 }
 
@@ -43,13 +44,16 @@ static void importSplit(Node &node) {
     node.setOutput(index, piece);
 }
 
-/// A slice of fixed length that moves with a loop's counter reads like a gather.
+/// A slice of fixed length that moves with a loop's counter reads like a
+/// gather.
 static Tensor sliceInLoop(Node &node, const Tensor &x, int64_t axis,
                           const Dim &start, const Dim &end, int64_t step) {
-  node.check(step > 0, "a slice that moves within a loop needs a positive step");
+  node.check(step > 0,
+             "a slice that moves within a loop needs a positive step");
   auto resolve = [&](const Dim &bound) {
     Dim extent = x.dim(axis);
-    return minOf(selectOf(isLess(bound, 0), maxOf(bound + extent, 0), bound), extent);
+    return minOf(selectOf(isLess(bound, 0), maxOf(bound + extent, 0), bound),
+                 extent);
   };
   Dim length = resolve(end) - resolve(start), first = resolve(start);
   if (length.dependsOnLoop()) {
@@ -74,10 +78,12 @@ static void importSlice(Node &node) {
   };
   Dims starts = getBounds("starts", 1), ends = getBounds("ends", 2);
   Ints axes = node.resolveAxes(
-      node.movedInts("axes", 3, 10).value_or(axisRange(0, starts.size())), x.rank());
+      node.movedInts("axes", 3, 10).value_or(axisRange(0, starts.size())),
+      x.rank());
   Ints steps = node.opset >= 10 && node.hasInput(4) ? node.intsInput(4, "steps")
                                                     : Ints(starts.size(), 1);
-  if (!node.check(llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}),
+  if (!node.check(llvm::all_equal(
+                      {starts.size(), ends.size(), axes.size(), steps.size()}),
                   "'starts', 'ends', 'axes' and 'steps' differ in length"))
     return;
   for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps)) {
@@ -112,8 +118,9 @@ static void importPad(Node &node) {
   }
   auto mode = *symbolizePadMode(
       node.choiceAttr("mode", {"constant", "edge", "reflect", "wrap"}));
-  if (!node.check(pads.size() == 2 * axes.size(), "'pads' has {0} entries for {1} axes",
-                  pads.size(), axes.size()))
+  if (!node.check(pads.size() == 2 * axes.size(),
+                  "'pads' has {0} entries for {1} axes", pads.size(),
+                  axes.size()))
     return;
   Dims low(x.rank(), 0), high(x.rank(), 0);
   for (auto [index, axis] : llvm::enumerate(axes)) {
@@ -135,9 +142,11 @@ static void importPad(Node &node) {
 static void importCenterCropPad(Node &node) {
   Tensor x = node.input(0);
   Dims sizes = node.dimsInput(1, "shape");
-  Ints axes = node.hasAttr("axes") ? node.resolveAxes(node.intsAttr("axes"), x.rank())
-                                   : axisRange(0, x.rank());
-  node.check(sizes.size() == axes.size(), "'shape' and 'axes' differ in length");
+  Ints axes = node.hasAttr("axes")
+                  ? node.resolveAxes(node.intsAttr("axes"), x.rank())
+                  : axisRange(0, x.rank());
+  node.check(sizes.size() == axes.size(),
+             "'shape' and 'axes' differ in length");
   for (auto [axis, size] : llvm::zip(axes, sizes)) {
     Dim growth = size - x.dim(axis), low = truncDiv(growth, 2);
     x = padAxis(x, axis, low, growth - low);
@@ -158,7 +167,8 @@ static void importDepthToSpace(Node &node) {
   int64_t block = node.intAttr("blocksize");
   if (node.choiceAttr("mode", {"DCR", "CRD"}) == "CRD") {
     Dim area = Dim(block) * block;
-    Tensor split = reshapeAxes(x, 1, 2, {floorDiv(x.dim(1), area), block, block});
+    Tensor split =
+        reshapeAxes(x, 1, 2, {floorDiv(x.dim(1), area), block, block});
     node.checkRank(x, "the input", 4);
     Tensor mixed = transpose(split, {0, 1, 4, 2, 5, 3});
     return node.setOutput(mergeAxes(mergeAxes(mixed, 4, 6), 2, 4));
@@ -173,7 +183,8 @@ static void importSpaceToDepth(Node &node) {
 
 static void importReverseSequence(Node &node) {
   Tensor x = node.input(0), lengths = convert(node.input(1), DataType::Int64);
-  int64_t batch = node.intAttr("batch_axis", 1), time = node.intAttr("time_axis", 0);
+  int64_t batch = node.intAttr("batch_axis", 1),
+          time = node.intAttr("time_axis", 0);
   node.check((batch == 0 && time == 1) || (batch == 1 && time == 0),
              "'batch_axis' and 'time_axis' must be 0 and 1");
   node.checkRank(lengths, "'sequence_lens'", 1);
@@ -182,18 +193,21 @@ static void importReverseSequence(Node &node) {
   Tensor steps = alongAxis(arange(node.emitter, x.dim(time)), time, x.rank());
   lengths = alongAxis(lengths, batch, x.rank());
   Tensor source = where(less(steps, lengths), lengths - 1 - steps, steps);
-  node.setOutput(emit<GatherElementsOp>(x, broadcastTo(source, x.shape()), time));
+  node.setOutput(
+      emit<GatherElementsOp>(x, broadcastTo(source, x.shape()), time));
 }
 
 void addMovementOps(OpTable &table) {
-  table.add("CenterCropPad", importCenterCropPad, "`shape` follows from shapes");
+  table.add("CenterCropPad", importCenterCropPad,
+            "`shape` follows from shapes");
   table.add("Concat", importConcat);
   table.add("DepthToSpace", importDepthToSpace);
   table.add("Pad", importPad, "`pads` follows from shapes; constant `axes`");
   table.add("ReverseSequence", importReverseSequence);
-  table.add("Slice", importSlice,
-            "`starts` and `ends` follow from shapes or a loop's counter; constant "
-            "`axes` and `steps`");
+  table.add(
+      "Slice", importSlice,
+      "`starts` and `ends` follow from shapes or a loop's counter; constant "
+      "`axes` and `steps`");
   table.add("SpaceToDepth", importSpaceToDepth);
   table.add("Split", importSplit, "`split` follows from shapes");
   table.add("Tile", importTile, "`repeats` follows from shapes");

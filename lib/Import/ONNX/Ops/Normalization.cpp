@@ -8,56 +8,71 @@
 
 namespace mlir::nn::importer {
 
-static double readEpsilon(Node &node) { return node.floatAttr("epsilon", 1e-5F); }
+static double readEpsilon(Node &node) {
+  return node.floatAttr("epsilon", 1e-5F);
+}
 
-/// Converts `x` to the type that statistics are kept in, unless that is narrower.
+/// Converts `x` to the type that statistics are kept in, unless that is
+/// narrower.
 static Tensor toStashType(Node &node, const Tensor &x) {
-  Type type = node.typeAttr("stash_type", node.emitter.getType(DataType::Float));
+  Type type =
+      node.typeAttr("stash_type", node.emitter.getType(DataType::Float));
   node.check(x.isFloat() && isa<FloatType>(type), "it works only on floats");
   return type.isF64() ? convert(x, type) : widen(x);
 }
 
-static Tensor scaleAndShift(const Tensor &x, const Tensor &scale, const Tensor &bias) {
-  Tensor scaled = emit<AxiswiseScaleOp>(x, convert(scale, x.type()), int64_t{1});
+static Tensor scaleAndShift(const Tensor &x, const Tensor &scale,
+                            const Tensor &bias) {
+  Tensor scaled =
+      emit<AxiswiseScaleOp>(x, convert(scale, x.type()), int64_t{1});
   return addBias(scaled, convert(bias, x.type()), 1);
 }
 
 static void importBatchNormalization(Node &node) {
   Tensor input = node.input(0), x = widen(input);
-  auto parameter = [&](size_t index) { return convert(node.input(index), x.type()); };
+  auto parameter = [&](size_t index) {
+    return convert(node.input(index), x.type());
+  };
   node.check(!node.boolAttr("training_mode") && !node.hasOutput(1),
              "training is not supported");
   node.ignoreAttr("momentum");
   Tensor scale = parameter(1) / sqrt(parameter(4) + readEpsilon(node));
   Tensor bias = parameter(2) - parameter(3) * scale;
-  // A vector is one channel, and without `spatial` each cell has its statistics.
+  // A vector is one channel, and without `spatial` each cell has its
+  // statistics.
   bool perChannel = node.boolAttr("spatial", true) && x.rank() > 1;
   Tensor y = perChannel ? scaleAndShift(x, scale, bias)
-                        : x * broadcastTo(scale, x.shape()) + broadcastTo(bias, x.shape());
+                        : x * broadcastTo(scale, x.shape()) +
+                              broadcastTo(bias, x.shape());
   node.setOutput(convert(y, input.type()));
 }
 
 static void importInstanceNormalization(Node &node) {
   Tensor x = node.input(0);
   Tensor y = emit<LayerNormOp>(widen(x), int64_t{2}, readEpsilon(node));
-  node.setOutput(convert(scaleAndShift(y, node.input(1), node.input(2)), x.type()));
+  node.setOutput(
+      convert(scaleAndShift(y, node.input(1), node.input(2)), x.type()));
 }
 
 static void importGroupNormalization(Node &node) {
   Tensor x = node.input(0);
   int64_t groups = node.intAttr("num_groups");
   node.check(groups > 0, "'num_groups' must be positive");
-  Tensor y = reshapeAxes(toStashType(node, x), 1, 2, {groups, floorDiv(x.dim(1), groups)});
+  Tensor y = reshapeAxes(toStashType(node, x), 1, 2,
+                         {groups, floorDiv(x.dim(1), groups)});
   y = emit<LayerNormOp>(y, int64_t{2}, readEpsilon(node));
   // Before opset 21, scale and bias have an entry per group.
-  y = scaleAndShift(node.opset < 21 ? y : reshape(y, x.shape()), node.input(1), node.input(2));
+  y = scaleAndShift(node.opset < 21 ? y : reshape(y, x.shape()), node.input(1),
+                    node.input(2));
   node.setOutput(convert(reshape(y, x.shape()), x.type()));
 }
 
 /// Checks that `parameter` does not enlarge `x`.
 static Tensor fitTo(Node &node, const Tensor &parameter, const Tensor &x) {
-  node.check(broadcastShapes(node.emitter, x.shape(), parameter.shape()) == x.shape() ||
-                 !product(parameter.shape()).getConstant() || !product(x.shape()).getConstant(),
+  node.check(broadcastShapes(node.emitter, x.shape(), parameter.shape()) ==
+                     x.shape() ||
+                 !product(parameter.shape()).getConstant() ||
+                 !product(x.shape()).getConstant(),
              "a parameter of shape {0} does not fit an input of shape {1}",
              toString(parameter.shape()), toString(x.shape()));
   return parameter;
@@ -73,10 +88,13 @@ static void importLayerNormalization(Node &node) {
   if (node.getNumOutputs() < 2)
     return;
   Ints axes = axisRange(axis, x.rank());
-  Type type = node.typeAttr("stash_type", node.emitter.getType(DataType::Float));
+  Type type =
+      node.typeAttr("stash_type", node.emitter.getType(DataType::Float));
   Tensor average = mean(x, axes, true), centered = x - average;
   node.setOutput(1, convert(average, type));
-  node.setOutput(2, convert(emit<RsqrtOp>(mean(centered * centered, axes, true) + epsilon), type));
+  node.setOutput(
+      2, convert(emit<RsqrtOp>(mean(centered * centered, axes, true) + epsilon),
+                 type));
 }
 
 static void importRMSNormalization(Node &node) {
@@ -88,8 +106,8 @@ static void importRMSNormalization(Node &node) {
 
 static void importMeanVarianceNormalization(Node &node) {
   Tensor input = node.input(0), x = widen(input);
-  Ints axes = node.resolveAxes(node.hasAttr("axes") ? node.intsAttr("axes") : Ints{0, 2, 3},
-                               x.rank());
+  Ints axes = node.resolveAxes(
+      node.hasAttr("axes") ? node.intsAttr("axes") : Ints{0, 2, 3}, x.rank());
   if (axes.empty())
     axes = axisRange(0, x.rank());
   llvm::sort(axes);
@@ -109,13 +127,14 @@ static void importLpNormalization(Node &node) {
 
 static void importLRN(Node &node) {
   int64_t size = node.intAttr("size");
-  node.setOutput(emit<LrnOp>(node.input(0), int64_t{1}, size, node.floatAttr("bias", 1),
-                             node.floatAttr("alpha", 1e-4F) / size,
-                             node.floatAttr("beta", 0.75F)));
+  node.setOutput(emit<LrnOp>(
+      node.input(0), int64_t{1}, size, node.floatAttr("bias", 1),
+      node.floatAttr("alpha", 1e-4F) / size, node.floatAttr("beta", 0.75F)));
 }
 
 void addNormalizationOps(OpTable &table) {
-  table.add("BatchNormalization", importBatchNormalization, "Not in training mode");
+  table.add("BatchNormalization", importBatchNormalization,
+            "Not in training mode");
   table.add("GroupNormalization", importGroupNormalization);
   table.add("InstanceNormalization", importInstanceNormalization);
   table.add("LRN", importLRN);

@@ -14,13 +14,15 @@ struct Pool : NodeWindow {
   Rounding rounding;
 
   Tensor average(const Tensor &x, Divisor divisor) const {
-    return emit<AveragePoolOp>(addExtraPadding(x, 0), order, window, rounding, divisor);
+    return emit<AveragePoolOp>(addExtraPadding(x, 0), order, window, rounding,
+                               divisor);
   }
 };
 } // namespace
 
 static std::optional<Pool> readPool(Node &node, const Tensor &x) {
-  std::optional<NodeWindow> window = readWindow(node, node.intsAttr("kernel_shape"));
+  std::optional<NodeWindow> window =
+      readWindow(node, node.intsAttr("kernel_shape"));
   if (!window || !node.checkRank(x, "the input", window->window.getRank() + 2))
     return std::nullopt;
   window->padToSame(x);
@@ -65,7 +67,8 @@ static void importLpPool(Node &node) {
   if (!pool)
     return;
   int64_t p = readExponent(node);
-  Dim cells = product(Dims(pool->window.kernel.begin(), pool->window.kernel.end()));
+  Dim cells =
+      product(Dims(pool->window.kernel.begin(), pool->window.kernel.end()));
   Tensor total = pool->average(raise(widen(x), p), Divisor::Window) * cells;
   node.setOutput(convert(root(total, p), x.type()));
 }
@@ -85,23 +88,29 @@ static Tensor locateMaxima(Node &node, const Pool &pool, const Tensor &x,
     Tensor starts = arange(emitter, y.dim(i + 2)) * Dim(window.strides[i]) -
                     (pool.extraBegin[i] + window.padsBegin[i]);
     Tensor taps = arange(emitter, window.kernel[i]) * Dim(window.dilations[i]);
-    Tensor index = alongAxis(starts, i, 2 * rank) + alongAxis(taps, rank + i, 2 * rank);
+    Tensor index =
+        alongAxis(starts, i, 2 * rank) + alongAxis(taps, rank + i, 2 * rank);
     Tensor clamped = clamp(index, 0, extent - 1);
     inside = i ? inside & equal(index, clamped) : equal(index, clamped);
     rowMajor = i ? rowMajor * extent + clamped : clamped;
-    reported = !columnMajor || !i ? rowMajor : reported + clamped * columnStride;
+    reported =
+        !columnMajor || !i ? rowMajor : reported + clamped * columnStride;
     columnStride = columnStride * extent;
   }
-  auto mergeTaps = [&](const Tensor &cells) { return mergeAxes(cells, rank, 2 * rank); };
+  auto mergeTaps = [&](const Tensor &cells) {
+    return mergeAxes(cells, rank, 2 * rank);
+  };
   Tensor values = gather(mergeAxes(x, 2, x.rank()), mergeTaps(rowMajor), 2);
-  Tensor wins = mergeTaps(inside) &
-                (equal(values, unsqueeze(y, -1)) | binary<NotEqualOp>(values, values));
+  Tensor wins = mergeTaps(inside) & (equal(values, unsqueeze(y, -1)) |
+                                     binary<NotEqualOp>(values, values));
   Tensor tap = emit<ArgmaxOp>(convert(wins, DataType::Int32), rank + 2,
                               /*keepDims=*/true, false, false);
   Tensor position = emit<GatherElementsOp>(
       broadcastTo(mergeTaps(reported), values.shape()), tap, rank + 2);
-  Tensor planes = reshape(arange(emitter, x.dim(0) * x.dim(1)), {x.dim(0), x.dim(1)});
-  return alongAxis(planes, 0, y.rank()) * columnStride + reshape(position, y.shape());
+  Tensor planes =
+      reshape(arange(emitter, x.dim(0) * x.dim(1)), {x.dim(0), x.dim(1)});
+  return alongAxis(planes, 0, y.rank()) * columnStride +
+         reshape(position, y.shape());
 }
 
 static void importMaxPool(Node &node) {
@@ -131,14 +140,15 @@ static void importMaxUnpool(Node &node) {
   // count within a given shape or within the inferred one.
   if (node.hasInput(2)) {
     Dims given = node.dimsInput(2, "output_shape");
-    node.check(given.size() == shape.size(), "'output_shape' has the wrong rank");
+    node.check(given.size() == shape.size(),
+               "'output_shape' has the wrong rank");
     for (auto [a, b] : llvm::zip(given, shape))
       node.emitter.require(isEqual(a, b), "an 'output_shape' other than the "
                                           "inferred one is not supported");
   }
-  Tensor y = emit<ScatterOp>(fullLike(x, {product(shape)}, 0),
-                             mergeAxes(indices, 0, indices.rank()),
-                             mergeAxes(x, 0, x.rank()), ScatterReduction::None, false);
+  Tensor y = emit<ScatterOp>(
+      fullLike(x, {product(shape)}, 0), mergeAxes(indices, 0, indices.rank()),
+      mergeAxes(x, 0, x.rank()), ScatterReduction::None, false);
   node.setOutput(reshape(y, shape));
 }
 

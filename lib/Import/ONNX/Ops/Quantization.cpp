@@ -10,13 +10,15 @@ static Tensor toInt32(const Tensor &x) { return convert(x, DataType::Int32); }
 
 /// Subtracts a zero point, which may be null, in 32 bits.
 static Tensor center(const Tensor &x, const Tensor &zeroPoint) {
-  return !zeroPoint || isAll(zeroPoint, 0) ? toInt32(x) : toInt32(x) - toInt32(zeroPoint);
+  return !zeroPoint || isAll(zeroPoint, 0) ? toInt32(x)
+                                           : toInt32(x) - toInt32(zeroPoint);
 }
 
 /// Rounds `x`, adds a zero point that may be null, and saturates to `type`.
 static Tensor quantize(const Tensor &x, const Tensor &zeroPoint, Type type) {
   Tensor rounded = round(widen(x));
-  return convert(zeroPoint ? rounded + convert(zeroPoint, rounded.type()) : rounded, type);
+  return convert(
+      zeroPoint ? rounded + convert(zeroPoint, rounded.type()) : rounded, type);
 }
 
 /// Makes a scale or zero point, for a tensor or for each index of an axis of
@@ -42,9 +44,11 @@ static std::pair<Tensor, Tensor> readParameters(Node &node, const Tensor &x) {
       return spread(parameter, x, axis);
     }
     node.checkRank(parameter, "with blocks, a scale or zero point", x.rank());
-    node.emitter.require(isEqual(parameter.dim(axis), ceilDiv(x.dim(axis), block)),
-                         "'block_size' disagrees with the shape of the scale");
-    return gather(parameter, arange(node.emitter, x.dim(axis)) / Dim(block), axis);
+    node.emitter.require(
+        isEqual(parameter.dim(axis), ceilDiv(x.dim(axis), block)),
+        "'block_size' disagrees with the shape of the scale");
+    return gather(parameter, arange(node.emitter, x.dim(axis)) / Dim(block),
+                  axis);
   };
   return {expand(scale), expand(zeroPoint)};
 }
@@ -54,19 +58,22 @@ static void importQuantizeLinear(Node &node) {
   auto [scale, zeroPoint] = readParameters(node, x);
   // This concerns only 8-bit floats, which are refused.
   node.ignoreAttr("saturate");
-  Type type = node.typeAttr("output_dtype", zeroPoint ? zeroPoint.type()
-                                                      : node.emitter.getType(DataType::UInt8));
+  Type type = node.typeAttr("output_dtype",
+                            zeroPoint ? zeroPoint.type()
+                                      : node.emitter.getType(DataType::UInt8));
   node.check(isa<IntegerType>(type) && (!zeroPoint || zeroPoint.type() == type),
              "the output must be an integer, of the zero point's type");
   Type precision = node.typeAttr("precision", scale.type());
-  node.setOutput(quantize(convert(x, precision) / convert(scale, precision), zeroPoint, type));
+  node.setOutput(quantize(convert(x, precision) / convert(scale, precision),
+                          zeroPoint, type));
 }
 
 static void importDequantizeLinear(Node &node) {
   Tensor x = node.input(0);
   auto [scale, zeroPoint] = readParameters(node, x);
   node.check(!x.isFloat(), "the input must be an integer");
-  Tensor y = convert(center(x, zeroPoint), DataType::Float) * convert(scale, DataType::Float);
+  Tensor y = convert(center(x, zeroPoint), DataType::Float) *
+             convert(scale, DataType::Float);
   node.setOutput(convert(y, node.typeAttr("output_dtype", scale.type())));
 }
 
@@ -111,20 +118,23 @@ static void importMatMulInteger(Node &node) {
 static Tensor requantize(Node &node, const Tensor &total, const Tensor &scale) {
   Tensor zeroPoint = reshape(node.input(7), {});
   Tensor multiplier = scale / widen(reshape(node.input(6), {}));
-  return quantize(convert(total, DataType::Float) * multiplier, zeroPoint, zeroPoint.type());
+  return quantize(convert(total, DataType::Float) * multiplier, zeroPoint,
+                  zeroPoint.type());
 }
 
 static void importQLinearMatMul(Node &node) {
   Tensor a = node.input(0), b = node.input(3);
   Tensor total = multiplyCentered(node, a, node.input(2), b, node.input(5));
-  node.setOutput(requantize(node, total, widen(spread(node.input(1), a, -2)) *
-                                             widen(spread(node.input(4), b, -1))));
+  node.setOutput(requantize(node, total,
+                            widen(spread(node.input(1), a, -2)) *
+                                widen(spread(node.input(4), b, -1))));
 }
 
 static Tensor convolveCentered(Node &node, const Tensor &x, const Tensor &xZero,
                                const Tensor &w, const Tensor &wZero) {
   checkBytes(node, x, w);
-  return convolve(node, center(x, reshape(xZero, {})), center(w, spread(wZero, w, 0)));
+  return convolve(node, center(x, reshape(xZero, {})),
+                  center(w, spread(wZero, w, 0)));
 }
 
 static void importConvInteger(Node &node) {
@@ -133,20 +143,26 @@ static void importConvInteger(Node &node) {
 }
 
 static void importQLinearConv(Node &node) {
-  Tensor total = convolveCentered(node, node.input(0), node.input(2), node.input(3), node.input(5));
+  Tensor total = convolveCentered(node, node.input(0), node.input(2),
+                                  node.input(3), node.input(5));
   total = addBias(total, node.optionalInput(8), 1);
-  node.setOutput(requantize(node, total, reshape(node.input(1), {}) *
-                                             spread(node.input(4), total, 1)));
+  node.setOutput(
+      requantize(node, total,
+                 reshape(node.input(1), {}) * spread(node.input(4), total, 1)));
 }
 
 void addQuantizationOps(OpTable &table) {
-  table.add("ConvInteger", importConvInteger, "1 to 3 spatial axes; computed in 32 bits");
-  table.add("DequantizeLinear", importDequantizeLinear, "Integers of 8 bits or more");
+  table.add("ConvInteger", importConvInteger,
+            "1 to 3 spatial axes; computed in 32 bits");
+  table.add("DequantizeLinear", importDequantizeLinear,
+            "Integers of 8 bits or more");
   table.add("DynamicQuantizeLinear", importDynamicQuantizeLinear);
   table.add("MatMulInteger", importMatMulInteger);
-  table.add("QLinearConv", importQLinearConv, "1 to 3 spatial axes; computed in 32 bits");
+  table.add("QLinearConv", importQLinearConv,
+            "1 to 3 spatial axes; computed in 32 bits");
   table.add("QLinearMatMul", importQLinearMatMul);
-  table.add("QuantizeLinear", importQuantizeLinear, "Integers of 8 bits or more");
+  table.add("QuantizeLinear", importQuantizeLinear,
+            "Integers of 8 bits or more");
 }
 
 } // namespace mlir::nn::importer

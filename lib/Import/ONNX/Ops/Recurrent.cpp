@@ -47,16 +47,18 @@ static SmallVector<ActivationAttr> readActivations(Node &node) {
   };
   SmallVector<ActivationAttr> activations;
   for (StringRef name : node.stringsAttr("activations")) {
-    const Activation *found = llvm::find_if(kActivations, [&](const Activation &entry) {
-      return entry.name.equals_insensitive(name);
-    });
-    if (!node.check(found != std::end(kActivations), "the activation '{0}' is not supported", name))
+    const Activation *found =
+        llvm::find_if(kActivations, [&](const Activation &entry) {
+          return entry.name.equals_insensitive(name);
+        });
+    if (!node.check(found != std::end(kActivations),
+                    "the activation '{0}' is not supported", name))
       break;
     unsigned count = ActivationAttr::getNumParameters(found->kind);
     double alpha = count > 0 ? next(alphas, found->alpha) : 0;
     double beta = count > 1 ? next(betas, found->beta) : 0;
-    activations.push_back(ActivationAttr::get(node.emitter.getBuilder().getContext(),
-                                              found->kind, alpha, beta));
+    activations.push_back(ActivationAttr::get(
+        node.emitter.getBuilder().getContext(), found->kind, alpha, beta));
   }
   return activations;
 }
@@ -68,7 +70,8 @@ static Tensor reorderBlocks(const Tensor &x, ArrayRef<int64_t> order) {
   int64_t count = order.size();
   Dim size = floorDiv(x.dim(1), count);
   x.getEmitter().require(isEqual(size * count, x.dim(1)),
-                         "a parameter does not divide into " + Twine(count) + " gates");
+                         "a parameter does not divide into " + Twine(count) +
+                             " gates");
   Tensors blocks;
   for (int64_t block : order)
     blocks.push_back(slice(x, 1, size * block, size * (block + 1)));
@@ -101,7 +104,8 @@ static void importLayer(Node &node, Weights weights) {
 
   // ONNX orders an LSTM's gates i o f g, and its peepholes i o f.
   auto gates = [](const Tensor &parameter) {
-    return (kIsLstm ? reorderBlocks(parameter, {0, 2, 3, 1}) : parameter).getValue();
+    return (kIsLstm ? reorderBlocks(parameter, {0, 2, 3, 1}) : parameter)
+        .getValue();
   };
   auto swapStateAxes = [&](const Tensor &state) {
     return layer.batchMajor ? transpose(state, {1, 0, 2}) : state;
@@ -125,7 +129,8 @@ static void importLayer(Node &node, Weights weights) {
     layer.inputForget = node.boolAttr("input_forget");
   }
   if (Tensor both = node.optionalInput(3)) {
-    node.emitter.require(isEqual(both.dim(1), 2 * width), "'B' has the wrong shape");
+    node.emitter.require(isEqual(both.dim(1), 2 * width),
+                         "'B' has the wrong shape");
     Tensor recurrent = slice(both, 1, width, 2 * width);
     // The reset gate scales the last third of the recurrent bias.
     if (layer.linearBeforeReset) {
@@ -136,11 +141,19 @@ static void importLayer(Node &node, Weights weights) {
   }
 
   Tensors results = node.emitter.createAll<OpT>(layer);
-  Tensor sequence = reshapeAxes(results[0], 2, 3, {layer.getNumDirections(), hidden});
-  node.setOutput(0, layer.batchMajor ? sequence : moveAxis(sequence, 2, 1));
+  Tensor sequence =
+      reshapeAxes(results[0], 2, 3, {layer.getNumDirections(), hidden});
+  if (layer.batchMajor)
+    node.setOutput(0, sequence);
+  else if (layer.getNumDirections() == 1)
+    node.setOutput(0, unsqueeze(results[0], 1));
+  else
+    node.setOutput(0, moveAxis(sequence, 2, 1));
   for (size_t i = 1; i < (kIsLstm ? 3 : 2); ++i) {
     // The op keeps the state of an empty row, where ONNX Runtime zeroes it.
-    Tensor state = lengths ? where(unsqueeze(equal(lengths, 0), 1), 0, results[i]) : results[i];
+    Tensor state = lengths
+                       ? where(unsqueeze(equal(lengths, 0), 1), 0, results[i])
+                       : results[i];
     node.setOutput(i, swapStateAxes(state));
   }
 }
@@ -157,9 +170,12 @@ static void importDynamicQuantizeLSTM(Node &node) {
     Tensor values, scale, zeroPoint;
 
     Tensor centered() const {
-      return convert(values, DataType::Int32) - convert(zeroPoint, DataType::Int32);
+      return convert(values, DataType::Int32) -
+             convert(zeroPoint, DataType::Int32);
     }
-    Tensor dequantized() const { return convert(centered(), DataType::Float) * scale; }
+    Tensor dequantized() const {
+      return convert(centered(), DataType::Float) * scale;
+    }
     Tensor rowScales() const {
       return take(broadcastTo(scale, {values.dim(0), values.dim(1), 1}), 2, 0);
     }
@@ -167,28 +183,32 @@ static void importDynamicQuantizeLSTM(Node &node) {
   bool symmetric = true;
   auto read = [&](size_t index, size_t scaleIndex) {
     Tensor values = node.input(index), zeroPoint = node.input(scaleIndex + 1);
-    node.check(values && values.type().isInteger(8), "'W' and 'R' must have 8 bits");
+    node.check(values && values.type().isInteger(8),
+               "'W' and 'R' must have 8 bits");
     // An unsigned 128 reads as -128.
     symmetric &= isAll(zeroPoint, values.isUnsigned() ? -128 : 0);
-    return Matrix{transpose(values, {0, 2, 1}), alongAxis(node.input(scaleIndex), 0, 3),
+    return Matrix{transpose(values, {0, 2, 1}),
+                  alongAxis(node.input(scaleIndex), 0, 3),
                   alongAxis(zeroPoint, 0, 3)};
   };
   Matrix w = read(1, 8), r = read(2, 10);
   if (!symmetric)
-    return importLayer<LstmOp>(node, {w.dequantized(), r.dequantized(), {}, {}});
+    return importLayer<LstmOp>(node,
+                               {w.dequantized(), r.dequantized(), {}, {}});
   importLayer<LstmOp>(node, {convert(w.centered(), DataType::Int8),
-                             convert(r.centered(), DataType::Int8), w.rowScales(),
-                             r.rowScales()});
+                             convert(r.centered(), DataType::Int8),
+                             w.rowScales(), r.rowScales()});
 }
 
 void addRecurrentOps(OpTable &table) {
   table.add("GRU", importRecurrent<GruOp>);
   table.add("LSTM", importRecurrent<LstmOp>);
   table.add("RNN", importRecurrent<RnnOp>);
-  table.add("DynamicQuantizeLSTM", importDynamicQuantizeLSTM,
-            "Data is quantized per row and step, so it rounds differently from ONNX "
-            "Runtime; weights that are not symmetric run in f32",
-            "com.microsoft");
+  table.add(
+      "DynamicQuantizeLSTM", importDynamicQuantizeLSTM,
+      "Data is quantized per row and step, so it rounds differently from ONNX "
+      "Runtime; weights that are not symmetric run in f32",
+      "com.microsoft");
 }
 
 } // namespace mlir::nn::importer

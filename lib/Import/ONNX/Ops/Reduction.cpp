@@ -12,11 +12,13 @@ using Reducer = Tensor (*)(const Tensor &, ArrayRef<int64_t>, bool);
 static OpTable::Handler reduceWith(Reducer reducer, int64_t since = 18) {
   return [reducer, since](Node &node) {
     Tensor x = node.input(0);
-    Ints axes = node.resolveAxes(node.movedInts("axes", 1, since).value_or(Ints()), x.rank());
+    Ints axes = node.resolveAxes(
+        node.movedInts("axes", 1, since).value_or(Ints()), x.rank());
     if (!node.boolAttr("noop_with_empty_axes") && axes.empty())
       axes = axisRange(0, x.rank());
     llvm::sort(axes);
-    node.setOutput(convert(reducer(x, axes, node.boolAttr("keepdims", true)), x.type()));
+    node.setOutput(
+        convert(reducer(x, axes, node.boolAttr("keepdims", true)), x.type()));
   };
 }
 
@@ -24,11 +26,13 @@ static Tensor toFloat(const Tensor &x) {
   return x.isFloat() ? widen(x) : convert(x, DataType::Double);
 }
 
-static Tensor reduceMin(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {
+static Tensor reduceMin(const Tensor &x, ArrayRef<int64_t> axes,
+                        bool keepDims) {
   return axes.empty() ? x : emit<MinOp>(x, axes, keepDims, x.isUnsigned());
 }
 
-static Tensor reduceProd(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {
+static Tensor reduceProd(const Tensor &x, ArrayRef<int64_t> axes,
+                         bool keepDims) {
   return axes.empty() ? x : emit<ProdOp>(x, axes, keepDims);
 }
 
@@ -36,7 +40,8 @@ static Tensor reduceL1(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {
   return sum(abs(x), axes, keepDims);
 }
 
-static Tensor reduceSumSquare(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {
+static Tensor reduceSumSquare(const Tensor &x, ArrayRef<int64_t> axes,
+                              bool keepDims) {
   Tensor wide = widen(x);
   return sum(wide * wide, axes, keepDims);
 }
@@ -45,11 +50,13 @@ static Tensor reduceL2(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {
   return sqrt(reduceSumSquare(toFloat(x), axes, keepDims));
 }
 
-static Tensor reduceLogSum(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {
+static Tensor reduceLogSum(const Tensor &x, ArrayRef<int64_t> axes,
+                           bool keepDims) {
   return log(sum(toFloat(x), axes, keepDims));
 }
 
-static Tensor reduceLogSumExp(const Tensor &input, ArrayRef<int64_t> axes, bool keepDims) {
+static Tensor reduceLogSumExp(const Tensor &input, ArrayRef<int64_t> axes,
+                              bool keepDims) {
   Tensor x = toFloat(input), peak = max(x, axes, /*keepDims=*/true);
   // Subtracting an infinite maximum would give NaN.
   peak = where(less(abs(peak), kInfinity), peak, 0);
@@ -60,7 +67,8 @@ static Tensor reduceLogSumExp(const Tensor &input, ArrayRef<int64_t> axes, bool 
 template <typename OpT>
 static void importArgReduction(Node &node) {
   Tensor x = node.input(0);
-  node.setOutput(emit<OpT>(x, node.axisAttr(x.rank(), 0), node.boolAttr("keepdims", true),
+  node.setOutput(emit<OpT>(x, node.axisAttr(x.rank(), 0),
+                           node.boolAttr("keepdims", true),
                            node.boolAttr("select_last_index"), x.isUnsigned())
                      .withUnsigned(false));
 }
@@ -79,8 +87,9 @@ static void importTopK(Node &node) {
 
 static void importCumSum(Node &node) {
   Tensor x = node.input(0);
-  node.setOutput(emit<CumsumOp>(x, node.resolveAxis(node.intInput(1, "axis"), x.rank()),
-                                node.boolAttr("exclusive"), node.boolAttr("reverse")));
+  node.setOutput(
+      emit<CumsumOp>(x, node.resolveAxis(node.intInput(1, "axis"), x.rank()),
+                     node.boolAttr("exclusive"), node.boolAttr("reverse")));
 }
 
 /// Doubles the span of each partial product, in a logarithmic number of steps.

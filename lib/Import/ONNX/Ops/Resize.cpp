@@ -47,19 +47,22 @@ private:
 } // namespace
 
 Resizer::Resizer(Node &node, bool isLegacy)
-    : node(node), zero(node.emitter.constant(0, {}, node.emitter.getType(DataType::Float))),
+    : node(node),
+      zero(node.emitter.constant(0, {}, node.emitter.getType(DataType::Float))),
       isLegacy(isLegacy) {
   if (isLegacy) {
     mode = node.choiceAttr("mode", {"nearest", "linear"});
     return;
   }
   mode = node.choiceAttr("mode", {"nearest", "linear", "cubic"});
-  transformation = node.choiceAttr(
-      "coordinate_transformation_mode",
-      {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
-  rounding = node.choiceAttr("nearest_mode",
-                             {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  transformation =
+      node.choiceAttr("coordinate_transformation_mode",
+                      {"half_pixel", "half_pixel_symmetric",
+                       "pytorch_half_pixel", "align_corners", "asymmetric",
+                       "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+  rounding =
+      node.choiceAttr("nearest_mode", {"round_prefer_floor",
+                                       "round_prefer_ceil", "floor", "ceil"});
   cubicCoefficient = node.floatAttr("cubic_coeff_a", -0.75F);
   extrapolation = node.floatAttr("extrapolation_value", 0);
   excludeOutside = node.boolAttr("exclude_outside");
@@ -68,7 +71,8 @@ Resizer::Resizer(Node &node, bool isLegacy)
 
 /// The input coordinate of each output index.
 Tensor Resizer::getSources(const Axis &axis) {
-  Tensor index = arange(node.emitter, axis.to, DataType::Float), scale = getScale(axis);
+  Tensor index = arange(node.emitter, axis.to, DataType::Float),
+         scale = getScale(axis);
   Tensor last = toFloat(axis.from - 1);
   // The specification does not round this length down; ONNX Runtime does.
   Tensor length = axis.scale ? scale * axis.from : toFloat(axis.to);
@@ -80,7 +84,8 @@ Tensor Resizer::getSources(const Axis &axis) {
     return where(less(1, length), index * last / (length - 1), 0);
   if (crops())
     return where(less(1, length),
-                 axis.start * last + index * (axis.end - axis.start) * last / (length - 1),
+                 axis.start * last +
+                     index * (axis.end - axis.start) * last / (length - 1),
                  0.5 * (axis.start + axis.end) * last);
   Tensor centers = (index + 0.5) / scale - 0.5;
   if (transformation == "pytorch_half_pixel")
@@ -94,7 +99,8 @@ static Tensor toIndices(const Tensor &coordinates, const Axis &axis) {
   return clamp(convert(coordinates, DataType::Int32), 0, axis.from - 1);
 }
 
-Tensor Resizer::pickNearest(const Tensor &x, const Axis &axis, const Tensor &sources) {
+Tensor Resizer::pickNearest(const Tensor &x, const Axis &axis,
+                            const Tensor &sources) {
   // The oldest form rounds down when it enlarges, and up when it shrinks.
   StringRef rule = !isLegacy ? rounding : axis.scale < 1.0 ? "ceil" : "floor";
   Tensor nearest = rule == "floor"               ? floor(sources)
@@ -104,18 +110,21 @@ Tensor Resizer::pickNearest(const Tensor &x, const Axis &axis, const Tensor &sou
   return gather(x, toIndices(nearest, axis), axis.position);
 }
 
-Tensor Resizer::interpolate(const Tensor &x, const Axis &axis, const Tensor &sources) {
+Tensor Resizer::interpolate(const Tensor &x, const Axis &axis,
+                            const Tensor &sources) {
   // Antialiasing stretches the kernel over the cells that an output covers.
   double shrink = 1;
   if (antialias) {
     node.check(axis.scale || (axis.from.getConstant() && axis.to.getConstant()),
                "'antialias' needs constant scales or static shapes");
-    shrink = std::min(1.0, axis.scale.value_or(static_cast<double>(axis.to.getOffset()) /
-                                               axis.from.getOffset()));
+    shrink = std::min(
+        1.0, axis.scale.value_or(static_cast<double>(axis.to.getOffset()) /
+                                 axis.from.getOffset()));
   }
   constexpr double kMaxReach = 256;
   double reach = std::ceil((mode == "cubic" ? 2 : 1) / shrink);
-  if (!node.check(reach <= kMaxReach, "'antialias' shrinks an axis by too much"))
+  if (!node.check(reach <= kMaxReach,
+                  "'antialias' shrinks an axis by too much"))
     return {};
 
   Tensors indices, weights;
@@ -150,7 +159,8 @@ Tensor Resizer::run(const Tensor &input, ArrayRef<Axis> axes) {
     if (axis.from == axis.to && axis.scale.value_or(1) == 1 && !crops())
       continue;
     Tensor sources = getSources(axis);
-    x = mode == "nearest" ? pickNearest(x, axis, sources) : interpolate(x, axis, sources);
+    x = mode == "nearest" ? pickNearest(x, axis, sources)
+                          : interpolate(x, axis, sources);
     if (crops()) {
       Tensor beyond = alongAxis(less(sources, 0) | less(axis.from - 1, sources),
                                 axis.position, input.rank());
@@ -163,11 +173,13 @@ Tensor Resizer::run(const Tensor &input, ArrayRef<Axis> axes) {
 /// floor(extent * scale), for an f32 scale.
 static Dim scaleExtent(Node &node, const Dim &extent, double scale) {
   constexpr double kLimit = 1 << 20;
-  if (!node.check(scale >= 1 / kLimit && scale <= kLimit, "the scale {0} is out of range", scale))
+  if (!node.check(scale >= 1 / kLimit && scale <= kLimit,
+                  "the scale {0} is out of range", scale))
     return 1;
   // Rounding the product to f32 is what exporters count on: 10 * 0.7f is 7.
   if (std::optional<int64_t> size = extent.getConstant())
-    return static_cast<int64_t>(static_cast<float>(*size) * static_cast<float>(scale));
+    return static_cast<int64_t>(static_cast<float>(*size) *
+                                static_cast<float>(scale));
   // For a dynamic extent, the simple fraction that the scale rounds does that.
   constexpr int64_t kMaxDenominator = 1000;
   for (int64_t denominator = 1; denominator <= kMaxDenominator; ++denominator) {
@@ -176,25 +188,35 @@ static Dim scaleExtent(Node &node, const Dim &extent, double scale) {
       return floorDiv(extent * static_cast<int64_t>(numerator), denominator);
   }
   int shift = 23 - std::ilogb(scale);
-  return floorDiv(extent * static_cast<int64_t>(std::ldexp(scale, shift)), int64_t{1} << shift);
+  return floorDiv(extent * static_cast<int64_t>(std::ldexp(scale, shift)),
+                  int64_t{1} << shift);
 }
 
-static SmallVector<Axis> fromScales(Node &node, const Tensor &x, ArrayRef<int64_t> positions,
+static std::vector<Axis> fromScales(Node &node, const Tensor &x,
+                                    ArrayRef<int64_t> positions,
                                     ArrayRef<double> scales) {
-  node.check(scales.size() == positions.size(), "'scales' has {0} entries for {1} axes",
-             scales.size(), positions.size());
-  SmallVector<Axis> axes;
+  node.check(scales.size() == positions.size(),
+             "'scales' has {0} entries for {1} axes", scales.size(),
+             positions.size());
+  std::vector<Axis> axes;
   for (auto [position, scale] : llvm::zip(positions, scales))
-    axes.push_back({position, x.dim(position), scaleExtent(node, x.dim(position), scale), scale, {}, {}});
+    axes.push_back({position,
+                    x.dim(position),
+                    scaleExtent(node, x.dim(position), scale),
+                    scale,
+                    {},
+                    {}});
   return axes;
 }
 
-static SmallVector<Axis> fromSizes(Node &node, const Tensor &x, ArrayRef<int64_t> positions,
+static std::vector<Axis> fromSizes(Node &node, const Tensor &x,
+                                   ArrayRef<int64_t> positions,
                                    StringRef policy) {
   Dims sizes = node.dimsInput(3, "sizes");
-  node.check(sizes.size() == positions.size(), "'sizes' has {0} entries for {1} axes",
-             sizes.size(), positions.size());
-  SmallVector<Axis> axes;
+  node.check(sizes.size() == positions.size(),
+             "'sizes' has {0} entries for {1} axes", sizes.size(),
+             positions.size());
+  std::vector<Axis> axes;
   for (auto [position, size] : llvm::zip(positions, sizes))
     axes.push_back({position, x.dim(position), size, std::nullopt, {}, {}});
   if (policy == "stretch")
@@ -202,35 +224,42 @@ static SmallVector<Axis> fromSizes(Node &node, const Tensor &x, ArrayRef<int64_t
 
   double scale = policy == "not_larger" ? kInfinity : 0;
   for (auto [axis, size] : llvm::zip(axes, node.intsInput(3, "sizes"))) {
-    int64_t from = node.staticDim(x, axis.position, "to keep its aspect ratio, a shape");
-    node.check(from > 0 && size > 0 && size <= kMaxElements, "an extent has no aspect ratio");
+    int64_t from =
+        node.staticDim(x, axis.position, "to keep its aspect ratio, a shape");
+    node.check(from > 0 && size > 0 && size <= kMaxElements,
+               "an extent has no aspect ratio");
     double ratio = static_cast<double>(size) / from;
-    scale = policy == "not_larger" ? std::min(scale, ratio) : std::max(scale, ratio);
+    scale = policy == "not_larger" ? std::min(scale, ratio)
+                                   : std::max(scale, ratio);
   }
   if (node.hasFailed())
     return {};
   for (Axis &axis : axes) {
     axis.scale = scale;
-    axis.to = std::llround(std::min<double>(scale * axis.from.getOffset(), 2 * kMaxElements));
+    axis.to = std::llround(
+        std::min<double>(scale * axis.from.getOffset(), 2 * kMaxElements));
   }
   return axes;
 }
 
 static void importUpsample(Node &node) {
   Tensor x = node.input(0);
-  SmallVector<double> scales =
-      node.opset < 9 ? node.floatsAttr("scales") : node.numbersInput(1, "scales");
-  node.setOutput(Resizer(node, /*isLegacy=*/true)
-                     .run(x, fromScales(node, x, axisRange(0, x.rank()), scales)));
+  SmallVector<double> scales = node.opset < 9 ? node.floatsAttr("scales")
+                                              : node.numbersInput(1, "scales");
+  node.setOutput(
+      Resizer(node, /*isLegacy=*/true)
+          .run(x, fromScales(node, x, axisRange(0, x.rank()), scales)));
 }
 
 static void importResize(Node &node) {
   if (node.opset < 11)
     return importUpsample(node);
-  Tensor x = node.input(0), region = convert(node.optionalInput(1), DataType::Float);
+  Tensor x = node.input(0),
+         region = convert(node.optionalInput(1), DataType::Float);
   Resizer resizer(node, /*isLegacy=*/false);
-  Ints positions = node.hasAttr("axes") ? node.resolveAxes(node.intsAttr("axes"), x.rank())
-                                        : axisRange(0, x.rank());
+  Ints positions = node.hasAttr("axes")
+                       ? node.resolveAxes(node.intsAttr("axes"), x.rank())
+                       : axisRange(0, x.rank());
   StringRef policy = node.choiceAttr("keep_aspect_ratio_policy",
                                      {"stretch", "not_larger", "not_smaller"});
   // An empty tensor stands for an input that is left out.
@@ -239,9 +268,9 @@ static void importResize(Node &node) {
   };
   bool hasScales = isGiven(2);
   node.check(hasScales != isGiven(3), "it needs either 'scales' or 'sizes'");
-  SmallVector<Axis> axes = hasScales
-                               ? fromScales(node, x, positions, node.numbersInput(2, "scales"))
-                               : fromSizes(node, x, positions, policy);
+  std::vector<Axis> axes =
+      hasScales ? fromScales(node, x, positions, node.numbersInput(2, "scales"))
+                : fromSizes(node, x, positions, policy);
   if (resizer.crops()) {
     node.check(region.shape() == Dims{2 * static_cast<int64_t>(axes.size())},
                "'roi' needs a start and an end for each axis");
@@ -254,10 +283,13 @@ static void importResize(Node &node) {
 }
 
 void addResizeOps(OpTable &table) {
-  table.add("Resize", importResize,
-            "Constant `scales`, or `sizes` that follow from shapes; integers only in "
-            "mode `nearest`; `antialias` and `keep_aspect_ratio_policy` need static sizes");
-  table.add("Upsample", importUpsample, "Constant `scales`; integers only in mode `nearest`");
+  table.add(
+      "Resize", importResize,
+      "Constant `scales`, or `sizes` that follow from shapes; integers only in "
+      "mode `nearest`; `antialias` and `keep_aspect_ratio_policy` need static "
+      "sizes");
+  table.add("Upsample", importUpsample,
+            "Constant `scales`; integers only in mode `nearest`");
 }
 
 } // namespace mlir::nn::importer

@@ -4,19 +4,23 @@
 
 namespace mlir::nn::importer {
 
-static Tensor toTensor(Node &node, ArrayRef<Dim> dims, ArrayRef<int64_t> shape) {
-  return node.emitter.fromDims(dims, shape, node.emitter.getType(DataType::Int64));
+static Tensor toTensor(Node &node, ArrayRef<Dim> dims,
+                       ArrayRef<int64_t> shape) {
+  return node.emitter.fromDims(dims, shape,
+                               node.emitter.getType(DataType::Int64));
 }
 
 static void importShape(Node &node) {
   Tensor x = node.input(0);
   auto getBound = [&](StringRef name, int64_t otherwise) {
     int64_t bound = node.intAttr(name, otherwise);
-    return std::clamp<int64_t>(bound < 0 ? bound + x.rank() : bound, 0, x.rank());
+    return std::clamp<int64_t>(bound < 0 ? bound + x.rank() : bound, 0,
+                               x.rank());
   };
   int64_t start = getBound("start", 0);
   int64_t count = std::max<int64_t>(getBound("end", x.rank()) - start, 0);
-  node.setOutput(toTensor(node, ArrayRef(x.shape()).slice(start, count), count));
+  node.setOutput(
+      toTensor(node, ArrayRef(x.shape()).slice(start, count), count));
 }
 
 static void importSize(Node &node) {
@@ -27,7 +31,8 @@ static void importReshape(Node &node) {
   Tensor x = node.input(0);
   Dims shape = node.dimsInput(1, "shape");
   bool allowZero = node.boolAttr("allowzero");
-  if (!node.check(shape.size() <= kMaxRank, "'shape' has over {0} axes", kMaxRank))
+  if (!node.check(shape.size() <= kMaxRank, "'shape' has over {0} axes",
+                  kMaxRank))
     return;
   Dim *inferred = nullptr;
   for (auto [index, dim] : llvm::enumerate(shape)) {
@@ -58,18 +63,20 @@ static void importFlatten(Node &node) {
   if (axis != x.rank())
     axis = node.resolveAxis(axis, x.rank());
   ArrayRef<Dim> shape = x.shape();
-  node.setOutput(reshape(x, {product(shape.take_front(axis)),
-                             product(shape.drop_front(axis))}));
+  node.setOutput(reshape(
+      x, {product(shape.take_front(axis)), product(shape.drop_front(axis))}));
 }
 
 static void importSqueeze(Node &node) {
   Tensor x = node.input(0);
-  Ints axes = node.resolveAxes(node.movedInts("axes", 1, 13).value_or(Ints()), x.rank());
+  Ints axes = node.resolveAxes(node.movedInts("axes", 1, 13).value_or(Ints()),
+                               x.rank());
   Dims shape;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     Dim isOne = isEqual(x.dim(axis), 1);
     if (llvm::is_contained(axes, axis))
-      node.emitter.require(isOne, "axis " + Twine(axis) + " must have extent 1");
+      node.emitter.require(isOne,
+                           "axis " + Twine(axis) + " must have extent 1");
     else if (!axes.empty() || isOne == 0)
       shape.push_back(x.dim(axis));
     else
@@ -81,7 +88,8 @@ static void importSqueeze(Node &node) {
 static void importUnsqueeze(Node &node) {
   Tensor x = node.input(0);
   std::optional<Ints> given = node.movedInts("axes", 1, 13);
-  if (!node.check(given && given->size() <= kMaxRank, "'axes' is missing or too long"))
+  if (!node.check(given && given->size() <= kMaxRank,
+                  "'axes' is missing or too long"))
     return;
   Ints axes = node.resolveAxes(*given, x.rank() + given->size());
   llvm::sort(axes);
@@ -96,7 +104,8 @@ static void importExpand(Node &node) {
   Dims shape = node.dimsInput(1, "shape");
   Dims result = broadcastShapes(node.emitter, x.shape(), shape);
   // The op checks the input against the result, but not `shape`.
-  for (auto [wanted, dim] : llvm::zip(llvm::reverse(shape), llvm::reverse(result)))
+  for (auto [wanted, dim] :
+       llvm::zip(llvm::reverse(shape), llvm::reverse(result)))
     node.emitter.require(maxOf(isEqual(wanted, 1), isEqual(wanted, dim)),
                          "the input does not broadcast with 'shape'");
   node.setOutput(broadcastTo(x, result));
@@ -115,9 +124,10 @@ void addShapeOps(OpTable &table) {
   table.add("Identity", importIdentity);
   table.add("OptionalGetElement", importIdentity, "Tensors only");
   table.add("OptionalHasElement", importOptionalHasElement, "Tensors only");
-  table.add("Reshape", importReshape,
-            "`shape` follows from shapes; a computed entry cannot be -1, nor a 0 "
-            "that copies another extent");
+  table.add(
+      "Reshape", importReshape,
+      "`shape` follows from shapes; a computed entry cannot be -1, nor a 0 "
+      "that copies another extent");
   table.add("Shape", importShape);
   table.add("Size", importSize);
   table.add("Squeeze", importSqueeze, "Constant `axes`, or a static shape");

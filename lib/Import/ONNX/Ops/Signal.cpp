@@ -22,10 +22,12 @@ struct Transform {
 static Tensor transform(Node &node, const Tensor &x, Transform kind) {
   int64_t length = kind.length;
   int64_t parts = node.staticDim(x, -1, "the last extent");
-  node.check(parts == 1 || parts == 2, "the last extent must be 1 (real) or 2 (complex)");
+  node.check(parts == 1 || parts == 2,
+             "the last extent must be 1 (real) or 2 (complex)");
   node.check(x.isFloat(), "the input must be a float");
   if (!node.check(length >= 1 && length <= kMaxTransformLength,
-                  "its length is {0}, and 1 to {1} are supported", length, kMaxTransformLength))
+                  "its length is {0}, and 1 to {1} are supported", length,
+                  kMaxTransformLength))
     return {};
   // A one-sided inverse takes half of a symmetric spectrum to a real signal.
   bool toReal = kind.inverse && kind.oneSided;
@@ -37,15 +39,18 @@ static Tensor transform(Node &node, const Tensor &x, Transform kind) {
   for (int64_t step = 0; step < length; ++step) {
     double angle = (kind.inverse ? 2 : -2) * llvm::numbers::pi * step / length;
     // The zeros are exact, so that a real bin stays real.
-    cosines.push_back(4 * step % length == 0 ? std::round(std::cos(angle)) : std::cos(angle));
-    sines.push_back(4 * step % length == 0 ? std::round(std::sin(angle)) : std::sin(angle));
+    cosines.push_back(4 * step % length == 0 ? std::round(std::cos(angle))
+                                             : std::cos(angle));
+    sines.push_back(4 * step % length == 0 ? std::round(std::sin(angle))
+                                           : std::sin(angle));
   }
   for (int64_t input = 0; input < inputs; ++input) {
     bool isMirrored = toReal && input != 0 && 2 * input != length;
     double scale = kind.inverse ? (isMirrored ? 2.0 : 1.0) / length : 1;
     for (int64_t part = 0; part < parts; ++part) {
       for (int64_t output = 0; output < outputs; ++output) {
-        double cos = cosines[input * output % length], sin = sines[input * output % length];
+        double cos = cosines[input * output % length],
+               sin = sines[input * output % length];
         matrix.push_back(scale * (part == 0 ? cos : -sin));
         if (outputParts == 2)
           matrix.push_back(scale * (part == 0 ? sin : cos));
@@ -54,15 +59,17 @@ static Tensor transform(Node &node, const Tensor &x, Transform kind) {
   }
   int64_t axis = x.rank() - 2;
   Tensor samples = widen(padAxis(x, axis, 0, inputs - x.dim(axis)));
-  Tensor y = matmul(mergeAxes(samples, axis, axis + 2),
-                    node.emitter.constant(matrix, {inputs * parts, outputs * outputParts},
-                                          samples.type()));
-  return convert(reshapeAxes(y, axis, axis + 1, {outputs, outputParts}), x.type());
+  Tensor y = matmul(
+      mergeAxes(samples, axis, axis + 2),
+      node.emitter.constant(matrix, {inputs * parts, outputs * outputParts},
+                            samples.type()));
+  return convert(reshapeAxes(y, axis, axis + 1, {outputs, outputParts}),
+                 x.type());
 }
 
 static void importDFT(Node &node) {
   Tensor x = node.input(0);
-  int64_t axis = node.opset < 20     ? node.intAttr("axis", 1)
+  int64_t axis = node.opset < 20    ? node.intAttr("axis", 1)
                  : node.hasInput(2) ? node.intInput(2, "axis")
                                     : -2;
   axis = node.resolveAxis(axis, x.rank());
@@ -71,11 +78,13 @@ static void importDFT(Node &node) {
   if (node.hasInput(1)) {
     kind.length = node.intInput(1, "dft_length");
   } else {
-    kind.length = node.staticDim(x, axis, "without 'dft_length', the signal's length");
+    kind.length =
+        node.staticDim(x, axis, "without 'dft_length', the signal's length");
     if (kind.inverse && kind.oneSided)
       kind.length = 2 * (kind.length - 1);
   }
-  node.setOutput(moveAxis(transform(node, moveAxis(x, axis, -2), kind), -2, axis));
+  node.setOutput(
+      moveAxis(transform(node, moveAxis(x, axis, -2), kind), -2, axis));
 }
 
 static void importSTFT(Node &node) {
@@ -87,14 +96,19 @@ static void importSTFT(Node &node) {
   int64_t step = node.intInput(1, "frame_step");
   node.check(step > 0, "'frame_step' must be positive");
   node.check(window || node.hasInput(3), "it needs 'window' or 'frame_length'");
-  int64_t length = node.hasInput(3) ? node.intInput(3, "frame_length")
-                                    : node.staticDim(window, 0, "the window's length");
-  node.emitter.require(1 - isLess(x.dim(1), length), "the signal is shorter than a frame");
-  Tensor starts = arange(node.emitter, floorDiv(x.dim(1) - length, step) + 1) * Dim(step);
-  Tensor frames = gather(x, unsqueeze(starts, 1) + arange(node.emitter, length), 1);
+  int64_t length = node.hasInput(3)
+                       ? node.intInput(3, "frame_length")
+                       : node.staticDim(window, 0, "the window's length");
+  node.emitter.require(1 - isLess(x.dim(1), length),
+                       "the signal is shorter than a frame");
+  Tensor starts =
+      arange(node.emitter, floorDiv(x.dim(1) - length, step) + 1) * Dim(step);
+  Tensor frames =
+      gather(x, unsqueeze(starts, 1) + arange(node.emitter, length), 1);
   if (window)
     frames = frames * reshape(window, {length, 1});
-  node.setOutput(transform(node, frames, {length, false, node.boolAttr("onesided", true)}));
+  node.setOutput(transform(node, frames,
+                           {length, false, node.boolAttr("onesided", true)}));
 }
 
 /// The window a0 - a1 cos(t) + a2 cos(2t).
@@ -102,9 +116,12 @@ static OpTable::Handler cosineWindow(double a0, double a1, double a2) {
   return [=](Node &node) {
     Dim size = node.dimInput(0, "size");
     Dim period = node.boolAttr("periodic", true) ? size : size - 1;
-    Tensor angles = arange(node.emitter, size, DataType::Double) * (2 * llvm::numbers::pi) / period;
+    Tensor angles = arange(node.emitter, size, DataType::Double) *
+                    (2 * llvm::numbers::pi) / period;
     Tensor y = a0 - a1 * emit<CosOp>(angles) + a2 * emit<CosOp>(2 * angles);
-    node.setOutput(convert(y, node.typeAttr("output_datatype", node.emitter.getType(DataType::Float))));
+    node.setOutput(
+        convert(y, node.typeAttr("output_datatype",
+                                 node.emitter.getType(DataType::Float))));
   };
 }
 
@@ -113,9 +130,11 @@ void addSignalOps(OpTable &table) {
   table.add("BlackmanWindow", cosineWindow(0.42, 0.5, 0.08), limits);
   table.add("HammingWindow", cosineWindow(25.0 / 46, 21.0 / 46, 0), limits);
   table.add("HannWindow", cosineWindow(0.5, 0.5, 0), limits);
-  table.add("DFT", importDFT, "Constant `axis` and length, of at most 4,096; a matrix product");
+  table.add("DFT", importDFT,
+            "Constant `axis` and length, of at most 4,096; a matrix product");
   table.add("STFT", importSTFT,
-            "Constant `frame_step` and frame length, of at most 4,096; a matrix product");
+            "Constant `frame_step` and frame length, of at most 4,096; a "
+            "matrix product");
 }
 
 } // namespace mlir::nn::importer

@@ -19,8 +19,9 @@ void NodeWindow::padToSame(const Tensor &x) {
   for (size_t i = 0; isSame() && i < window.getRank(); ++i) {
     Dim extent = x.dim(i + 2);
     int64_t stride = window.strides[i];
-    auto [begin, end] = split(
-        maxOf((ceilDiv(extent, stride) - 1) * stride + window.getSpan(i) - extent, 0));
+    auto [begin, end] = split(maxOf((ceilDiv(extent, stride) - 1) * stride +
+                                        window.getSpan(i) - extent,
+                                    0));
     if (begin.getConstant() && end.getConstant()) {
       window.padsBegin[i] = begin.getOffset();
       window.padsEnd[i] = end.getOffset();
@@ -42,19 +43,22 @@ std::optional<NodeWindow> readWindow(Node &node, ArrayRef<int64_t> kernel) {
   // This bound keeps a window's span from overflowing.
   constexpr int64_t kLargest = int64_t{1} << 24;
   auto validate = [&](StringRef name, ArrayRef<int64_t> list, int64_t least) {
-    node.check(llvm::all_of(list, [&](int64_t n) { return n >= least && n <= kLargest; }),
-               "the entries of '{0}' must be from {1} to {2}", name, least, kLargest);
+    node.check(
+        llvm::all_of(list,
+                     [&](int64_t n) { return n >= least && n <= kLargest; }),
+        "the entries of '{0}' must be from {1} to {2}", name, least, kLargest);
   };
   auto read = [&](StringRef name, size_t count, int64_t least) {
     Ints list = node.intsAttr(name);
     if (list.empty())
       list.assign(count, least);
-    node.check(list.size() == count, "'{0}' has {1} entries, but needs {2}", name,
-               list.size(), count);
+    node.check(list.size() == count, "'{0}' has {1} entries, but needs {2}",
+               name, list.size(), count);
     validate(name, list, least);
     return list;
   };
-  node.check(rank >= 1 && rank <= 3, "it has {0} spatial axes, and 1 to 3 are supported", rank);
+  node.check(rank >= 1 && rank <= 3,
+             "it has {0} spatial axes, and 1 to 3 are supported", rank);
   validate("kernel_shape", kernel, 1);
 
   NodeWindow result;
@@ -62,14 +66,17 @@ std::optional<NodeWindow> readWindow(Node &node, ArrayRef<int64_t> kernel) {
   result.window.strides = read("strides", rank, 1);
   result.window.dilations = read("dilations", rank, 1);
   Ints pads = read("pads", 2 * rank, 0);
-  result.autoPad = node.choiceAttr("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  if (!node.check(result.autoPad == "NOTSET" || llvm::count(pads, 0) == 2 * static_cast<int64_t>(rank),
+  result.autoPad = node.choiceAttr(
+      "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  if (!node.check(result.autoPad == "NOTSET" ||
+                      llvm::count(pads, 0) == 2 * static_cast<int64_t>(rank),
                   "it has both 'auto_pad' and 'pads'"))
     return std::nullopt;
   result.window.padsBegin.assign(pads.begin(), pads.begin() + rank);
   result.window.padsEnd.assign(pads.begin() + rank, pads.end());
   result.extraBegin = result.extraEnd = Dims(rank, 0);
-  result.order = OrderAttr::getChannelsFirst(node.emitter.getBuilder().getContext(), rank);
+  result.order =
+      OrderAttr::getChannelsFirst(node.emitter.getBuilder().getContext(), rank);
   return result;
 }
 
