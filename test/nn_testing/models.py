@@ -80,6 +80,24 @@ OTHERS = {
     ),
     "distilgpt2_dynamo": partial(_gpt2, dynamo=True),
     "whisper_encoder": partial(real.whisper_encoder, dynamo=False),
+    "minilm_int8": partial(real.minilm, file="model_quantized.onnx"),
+    "silero_vad_opset15": partial(real.silero_vad, file="silero_vad_16k_op15.onnx"),
+    "distilbert": partial(
+        real.text_model, auto_class="AutoModel", name="distilbert/distilbert-base-uncased", dynamo=False
+    ),
+    "t5_encoder_dynamo": partial(
+        real.text_model, auto_class="T5EncoderModel", name="google-t5/t5-small", dynamo=True
+    ),
+    "dinov2_dynamo": real.dinov2,
+    "swin": partial(real.torchvision_model, name="swin_t", size=112),
+    "shufflenet_dynamo": partial(real.torchvision_model, name="shufflenet_v2_x0_5", dynamo=True),
+    "segmentation": partial(
+        real.torchvision_model,
+        name="lraspp_mobilenet_v3_large",
+        size=96,
+        axes={"x": {0: "batch", 2: "height", 3: "width"}},
+        weights_backbone=None,
+    ),
 }
 
 

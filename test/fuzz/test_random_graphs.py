@@ -1,0 +1,22 @@
+"""A slice of the differential test. nn_testing/differential.py runs more, and shrinks."""
+
+import pytest
+from nn_testing import differential
+from nn_testing.random_graphs import shrink
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(24), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(24, 200))]
+)
+def test_random_graph(target, seed):
+    for check in differential.checks_for(seed, target):
+        check(differential.make_case(seed), target)
+
+
+def test_shrinking_isolates_the_faulty_node():
+    def ops(case):
+        return [node.op_type for node in case.build()[0].nodes]
+
+    cases = map(differential.make_case, range(100))
+    case = next(case for case in cases if "Conv" in ops(case)[3:-3])
+    assert ops(shrink(case, lambda smaller: "Conv" in ops(smaller))) == ["Conv"]

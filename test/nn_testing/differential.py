@@ -1,0 +1,114 @@
+"""Compares the compiler with ONNX Runtime on random graphs, and shrinks what fails.
+
+    PYTHONPATH=build/python:test python -m nn_testing.differential 0 5000 --targets=native,reference
+"""
+
+import argparse
+import multiprocessing
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from .onnx_graphs import assert_outputs_match
+from .random_graphs import generate, shrink
+from .random_nodes import PROPOSALS
+from .targets import TARGETS
+
+TIME_LIMIT_SECONDS = 120
+
+
+def make_case(seed):
+    return generate(seed, PROPOSALS)
+
+
+def check_finite(case, target):
+    g = case.build()[0]
+    expected = [value.array for value in case.outputs]
+    assert_outputs_match(target.compile(g.model()).run(g.feeds), expected)
+
+
+def check_non_finite(case, target):
+    """Whatever the plain lowering makes of NaN and infinity, `target` must make too."""
+    g = case.build()[0]
+    for name, array in g.feeds.items():
+        if array.dtype.kind == "f" and array.size:
+            rng = np.random.default_rng(array.size)
+            g.feeds[name] = array.copy()
+            g.feeds[name].flat[rng.integers(array.size)] = rng.choice([np.nan, np.inf, -np.inf])
+    actual, expected = (
+        t.compile(g.model(), winograd=False).run(g.feeds) for t in (target, TARGETS["reference"])
+    )
+    assert_outputs_match(actual, expected)
+
+
+def checks_for(seed, target):
+    has_non_finite = seed % 8 == 7 and not (target.is_vulkan or target.reference)
+    return [check_finite, check_non_finite] if has_non_finite else [check_finite]
+
+
+def run_isolated(check, case, target):
+    """Returns None, or what went wrong, crashes included."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def work():
+        try:
+            check(case, target)
+        except Exception as error:
+            sender.send(f"{type(error).__name__}: {error}"[:2000])
+
+    process = context.Process(target=work)
+    process.start()
+    process.join(TIME_LIMIT_SECONDS)
+    if process.exitcode is None:
+        process.kill()
+        return "timeout"
+    if process.exitcode:
+        return f"crash: exit code {process.exitcode}"
+    return receiver.recv() if receiver.poll() else None
+
+
+def describe(case):
+    g = case.build()[0]
+    shapes = ", ".join(f"{name}: {list(array.shape)}" for name, array in g.feeds.items())
+    return f"{onnx.helper.printable_graph(g.graph())}\nrun with {shapes}"
+
+
+def report(check, case, target, problem, stem):
+    """Shrinks a failure, prints it and saves it as stem.onnx and stem.npz."""
+    kind = problem.split(":")[0]
+    case = shrink(case, lambda c: (run_isolated(check, c, target) or "").startswith(kind))
+    g = case.build()[0]
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(g.model(), stem.with_suffix(".onnx"))
+    np.savez(stem.with_suffix(".npz"), **g.feeds)
+    problem = run_isolated(check, case, target)
+    print(f"== {stem} {check.__name__}\n{describe(case)}\n{problem}", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int, help="the first seed")
+    parser.add_argument("end", type=int, help="the seed after the last")
+    parser.add_argument("--targets", default="native,reference,vulkan")
+    parser.add_argument("--save", type=Path, default="build/differential", help="for failures")
+    arguments = parser.parse_args()
+    # Load LLVM once, and not in every child.
+    import nn_mlir._compiler  # noqa: F401
+
+    failures = 0
+    for seed in range(arguments.first, arguments.end):
+        case = make_case(seed)
+        for name in arguments.targets.split(","):
+            for check in checks_for(seed, TARGETS[name]):
+                if problem := run_isolated(check, case, TARGETS[name]):
+                    report(check, case, TARGETS[name], problem, arguments.save / f"{seed}-{name}")
+                    failures += 1
+    print(f"seeds {arguments.first} to {arguments.end - 1}: {failures} failures")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
