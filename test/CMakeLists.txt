@@ -5,3 +5,5 @@ add_custom_target(check-nn
   COMMAND ${LLVM_TOOLS_BINARY_DIR}/lit -sv ${CMAKE_CURRENT_BINARY_DIR}
   DEPENDS ${tools}
   USES_TERMINAL)
+
+add_subdirectory(fuzz)

@@ -22,7 +22,9 @@ def _bind_inputs(module: Any, examples: Any) -> dict[str, Any]:
         if isinstance(examples, Mapping):
             bound = signature.bind(**examples)
         else:
-            bound = signature.bind(*(examples if isinstance(examples, tuple | list) else [examples]))
+            bound = signature.bind(
+                *(examples if isinstance(examples, tuple | list) else [examples])
+            )
     except TypeError as error:
         raise Error(f"example_inputs do not fit {type(module).__name__}.forward: {error}") from None
     arguments = {}

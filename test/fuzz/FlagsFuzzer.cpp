@@ -6,8 +6,10 @@
 #include <string>
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  auto assignment = mlir::nn::splitAssignment({reinterpret_cast<const char *>(data), size});
-  auto shape = assignment ? mlir::nn::parseShape(assignment->second) : std::nullopt;
+  auto assignment =
+      mlir::nn::splitAssignment({reinterpret_cast<const char *>(data), size});
+  auto shape =
+      assignment ? mlir::nn::parseShape(assignment->second) : std::nullopt;
   if (!shape)
     return 0;
   // What was accepted must mean the same when it is written plainly.

@@ -1,6 +1,6 @@
 """Compares the compiler with ONNX Runtime on random graphs, and shrinks what fails.
 
-    PYTHONPATH=build/python:test python -m nn_testing.differential 0 5000 --targets=native,reference
+PYTHONPATH=build/python:test python -m nn_testing.differential 0 5000 --targets=native,reference
 """
 
 import argparse

@@ -20,11 +20,7 @@ import onnx
 from . import real_models as real
 from . import suite_models as suite
 
-CACHE = (
-    Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    / "nn-mlir"
-    / "models"
-)
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nn-mlir" / "models"
 
 
 @dataclass(frozen=True)
@@ -83,10 +79,13 @@ OTHERS = {
     "minilm_int8": partial(real.minilm, file="model_quantized.onnx"),
     "silero_vad_opset15": partial(real.silero_vad, file="silero_vad_16k_op15.onnx"),
     "distilbert": partial(
-        real.text_model, auto_class="AutoModel", name="distilbert/distilbert-base-uncased", dynamo=False
+        real.text_model,
+        auto_class="AutoModel",
+        name="distilbert/distilbert-base-uncased",
+        dynamo=False,
     ),
-    "t5_encoder_dynamo": partial(
-        real.text_model, auto_class="T5EncoderModel", name="google-t5/t5-small", dynamo=True
+    "t5_encoder": partial(
+        real.text_model, auto_class="T5EncoderModel", name="google-t5/t5-small", dynamo=False
     ),
     "dinov2_dynamo": real.dinov2,
     "swin": partial(real.torchvision_model, name="swin_t", size=112),

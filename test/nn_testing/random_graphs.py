@@ -133,14 +133,18 @@ class Generator:
 
     def input(self, array, may_be_dynamic=True):
         axes = range(array.ndim if may_be_dynamic else 0)
-        return Value(array, array, dynamic=tuple(a for a in axes if self.sometimes(self.dynamic_share)))
+        return Value(
+            array, array, dynamic=tuple(a for a in axes if self.sometimes(self.dynamic_share))
+        )
 
     def fresh(self, shape, *, constant=0.5, scale=1.0, may_be_dynamic=True):
         """A new input or constant of floats. Their coarse steps make ties common."""
         if np.prod(shape) > MAX_ELEMENTS:
             raise Rejected
         array = np.asarray(np.round(self.rng.standard_normal(shape) * 16) / 16 * scale, np.float32)
-        return self.constant(array) if self.sometimes(constant) else self.input(array, may_be_dynamic)
+        return (
+            self.constant(array) if self.sometimes(constant) else self.input(array, may_be_dynamic)
+        )
 
     def pick(self, ranks=range(6), *, exact=False, empty=False):
         """A float value, most often a recent one."""
@@ -166,7 +170,9 @@ class Generator:
         fitting = list(filter(fits, self.values))
         if fitting and self.sometimes():
             return self.choose(fitting)
-        return self.fresh([n if self.sometimes(0.7) else 1 for n in x.shape[self.integer(0, x.rank) :]])
+        return self.fresh(
+            [n if self.sometimes(0.7) else 1 for n in x.shape[self.integer(0, x.rank) :]]
+        )
 
     def apply(self, op, *operands, outputs=1, noise=3e-7, **attributes):
         """Adds a node. A `noise` of 0 says that it does not round."""
@@ -193,7 +199,9 @@ class Generator:
                     raise Rejected
                 # An error is relative to what was summed, which may have cancelled.
                 reach = max(largest, *(np.abs(x.array).max(initial=0) / 4 for x in given[:1]))
-                twin = np.asarray(twin + self.rng.uniform(-1, 1, twin.shape) * noise * reach, np.float32)
+                twin = np.asarray(
+                    twin + self.rng.uniform(-1, 1, twin.shape) * noise * reach, np.float32
+                )
                 if not np.abs(twin - array).max(initial=0) <= MAX_DRIFT * largest:
                     raise Rejected
             exact = not noise and all(x.exact for x in given)

@@ -52,7 +52,9 @@ def rank_elements(r):
     axis = axis_of(r, x)
     if r.sometimes():
         last = r.integer(0, 1)
-        index = r.apply(r.choose(["ArgMax", "ArgMin"]), x, axis=axis, select_last_index=last, noise=0)
+        index = r.apply(
+            r.choose(["ArgMax", "ArgMin"]), x, axis=axis, select_last_index=last, noise=0
+        )
     else:
         k = [r.integer(1, x.shape[axis])]
         index = r.apply("TopK", x, k, axis=axis, largest=r.integer(0, 1), outputs=2, noise=0)[1]
@@ -118,7 +120,12 @@ def repeat(r):
     if r.sometimes():
         r.apply("Tile", x, [r.choose([1, 1, 2, 3]) for _ in x.shape], noise=0)
     else:
-        r.apply("Expand", x, [r.integer(1, 2), *(r.integer(1, 5) if n == 1 else 1 for n in x.shape)], noise=0)
+        r.apply(
+            "Expand",
+            x,
+            [r.integer(1, 2), *(r.integer(1, 5) if n == 1 else 1 for n in x.shape)],
+            noise=0,
+        )
 
 
 def gather(r):
@@ -175,7 +182,9 @@ def gemm(r):
     depth = x.shape[1 - flip_a]
     w = r.fresh([depth, width][:: 1 - 2 * flip_b], constant=0.8, scale=depth**-0.5)
     bias = r.choose([None, r.fresh([width], constant=0.8)])
-    r.apply("Gemm", x, w, bias, transA=flip_a, transB=flip_b, alpha=r.choose([1.0, 0.5]), noise=1e-6)
+    r.apply(
+        "Gemm", x, w, bias, transA=flip_a, transB=flip_b, alpha=r.choose([1.0, 0.5]), noise=1e-6
+    )
 
 
 def window(r, x, *, may_overhang=False):
@@ -190,9 +199,16 @@ def window(r, x, *, may_overhang=False):
     pads = [k // 2 if square else r.integer(0, k - 1) for k in kernel * 2]
     for i, n in enumerate(x.shape[2:]):
         # A dilated window may miss a short axis altogether.
-        if n < dilations[i] or (not may_overhang and n + pads[i] + pads[i + rank] <= (kernel[i] - 1) * dilations[i]):
+        if n < dilations[i] or (
+            not may_overhang and n + pads[i] + pads[i + rank] <= (kernel[i] - 1) * dilations[i]
+        ):
             raise Rejected
-    return {"kernel_shape": kernel, "strides": per_axis([1, 1, 2, 3]), "dilations": dilations, "pads": pads}
+    return {
+        "kernel_shape": kernel,
+        "strides": per_axis([1, 1, 2, 3]),
+        "dilations": dilations,
+        "pads": pads,
+    }
 
 
 def convolution(r):
@@ -206,7 +222,9 @@ def convolution(r):
     scale = (channels // group * math.prod(kernel)) ** -0.5
     w = r.fresh(shape + kernel, constant=0.85, scale=scale, may_be_dynamic=False)
     bias = r.choose([None, r.fresh([group * features], constant=0.85)])
-    r.apply("ConvTranspose" if transposed else "Conv", x, w, bias, group=group, noise=5e-6, **attributes)
+    r.apply(
+        "ConvTranspose" if transposed else "Conv", x, w, bias, group=group, noise=5e-6, **attributes
+    )
 
 
 def batch_norm(r):
@@ -235,7 +253,9 @@ def recurrent(r):
     op, gates = r.choose([("LSTM", 4), ("GRU", 3), ("RNN", 1)])
     direction, count = r.choose([("forward", 1), ("reverse", 1), ("bidirectional", 2)])
     weights = [
-        r.fresh([count, gates * hidden, n], constant=0.85, scale=0.5 * n**-0.5, may_be_dynamic=False)
+        r.fresh(
+            [count, gates * hidden, n], constant=0.85, scale=0.5 * n**-0.5, may_be_dynamic=False
+        )
         for n in (x.shape[2], hidden)
     ]
     r.apply(op, x, *weights, hidden_size=hidden, direction=direction, outputs=2, noise=2e-6)

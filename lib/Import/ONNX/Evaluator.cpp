@@ -2,6 +2,7 @@
 
 #include "Evaluator.h"
 
+#include "nn/Dialect/ActivationOps.h"
 #include "nn/Dialect/BinaryOps.h"
 #include "nn/Dialect/Constants.h"
 #include "nn/Dialect/IndexingOps.h"
@@ -45,6 +46,8 @@ static std::optional<Element> applyToIntegers(Operation *op, const Dim &a,
     return -a;
   if (isa<AbsOp>(op))
     return maxOf(a, -a);
+  if (isa<ReluOp>(op))
+    return maxOf(a, 0);
   if (isa<MinimumOp, MinOp>(op) || (isBool && isa<AndOp>(op)))
     return minOf(a, b);
   if (isa<MaximumOp, MaxOp>(op) || (isBool && isa<OrOp>(op)))
@@ -94,6 +97,8 @@ static std::optional<Element> applyToReals(Operation *op, double a, double b) {
     return real(-a);
   if (isa<AbsOp>(op))
     return real(std::abs(a));
+  if (isa<ReluOp>(op))
+    return real(a < 0 ? 0 : a);
   if (isa<SqrtOp>(op) || (isa<PowOp>(op) && b == 0.5 && a > 0))
     return real(std::sqrt(a));
   if (isa<FloorOp>(op))

@@ -1,0 +1,43 @@
+"""Writes the fuzzers' starting inputs under the folder given."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from nn_testing import node_cases
+from onnx import numpy_helper
+
+
+def write_models(folder):
+    """Small node tests: as they are, and with dynamic extents and constant parameters."""
+    for name in node_cases.names():
+        model = node_cases.load_model(name)
+        if model.ByteSize() > 3000:
+            continue
+        (folder / name).write_bytes(model.SerializeToString())
+        for index, array in enumerate(node_cases.load_tensors(name, "input")):
+            declared = model.graph.input[index]
+            if index > 0 and array.size <= 8:
+                model.graph.initializer.append(numpy_helper.from_array(array, declared.name))
+            for extent in declared.type.tensor_type.shape.dim[::2]:
+                extent.dim_param = f"n{extent.dim_value}"
+        (folder / f"{name}_dynamic").write_bytes(model.SerializeToString())
+
+
+def write_arrays(folder):
+    for index, dtype in enumerate(["<f4", ">f8", "<f2", "?", "i1", ">i4", "<u8"]):
+        array = np.arange(6).reshape(2, 3).astype(dtype, order="CF"[index % 2])
+        with open(folder / str(index), "wb") as file:
+            np.lib.format.write_array(file, array, version=(1 + index % 3, 0))
+
+
+def write_flags(folder):
+    for index, text in enumerate(["x=1x3x224x224", "a=b=(1, ?, -1,)", "s=[]"]):
+        (folder / str(index)).write_text(text)
+
+
+if __name__ == "__main__":
+    for target, write in {"onnx": write_models, "npy": write_arrays, "flags": write_flags}.items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        write(folder)
