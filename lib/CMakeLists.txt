@@ -1,6 +1,8 @@
 # One library per layer. A layer uses only those above it.
 add_subdirectory(Dialect)
 add_subdirectory(Import/ONNX)
+add_subdirectory(Transforms)
+add_subdirectory(Conversion)
 add_subdirectory(Target)
 add_subdirectory(Pipelines)
 add_subdirectory(Runtime)

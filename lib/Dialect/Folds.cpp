@@ -191,11 +191,11 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor) {
       return getResult();
     }
   }
-  // The number of elements settles one extent.
   if (getInput().getType() != getType())
     return {};
-  return forwardIf(countDifferences(getMixedShape(), getInput()) <= 1, *this,
-                   getInput());
+  return forwardIf(countDifferences(getMixedShape(), getInput()) ==
+                       static_cast<size_t>(llvm::count(getStaticShape(), -1)),
+                   *this, getInput());
 }
 
 OpFoldResult BroadcastOp::fold(FoldAdaptor) {

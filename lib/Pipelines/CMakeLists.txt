@@ -1,3 +1,3 @@
 nn_add_library(NNPipelines
   Registration.cpp
-  LINK NNDialect NNTarget)
+  LINK NNConversion NNDialect NNTarget)

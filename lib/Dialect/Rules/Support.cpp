@@ -134,9 +134,9 @@ Extent nn::countWindows(ShapeContext &context, const Window &window,
   int64_t overhang = rounding == Rounding::Floor ? 0 : stride - 1;
   int64_t least =
       window.getSpan(axis) - begin - window.padsEnd[axis] - overhang;
-  if (least > 0)
-    context.requireAtLeast(input, least,
-                           "spatial extent " + Twine(axis) + " of the input");
+  // Kernels clamp their reads, which takes a cell to clamp to.
+  context.requireAtLeast(input, std::max<int64_t>(least, 1),
+                         "spatial extent " + Twine(axis) + " of the input");
   Extent count = floorDiv(input + (stride - least), stride);
   if (rounding != Rounding::Ceil)
     return count;
@@ -148,6 +148,8 @@ Extent nn::countWindows(ShapeContext &context, const Window &window,
 Extent nn::coverWindows(ShapeContext &context, const Window &window,
                         size_t axis, Extent count, int64_t extra) {
   int64_t stride = window.strides[axis];
+  context.requireAtLeast(count, 1,
+                         "spatial extent " + Twine(axis) + " of the input");
   Extent covered =
       count * stride + (window.getSpan(axis) - stride + extra -
                         window.padsBegin[axis] - window.padsEnd[axis]);

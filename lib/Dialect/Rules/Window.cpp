@@ -94,7 +94,6 @@ LogicalResult Col2ImOp::shapeRule(ShapeContext &context, Adaptor op) {
       shape[axis] = coverWindows(context, *window, i, shape[axis]);
       continue;
     }
-    context.requireAtLeast((*size)[i], 0, "entry " + Twine(i) + " of size");
     context.requireEqual(shape[axis],
                          countWindows(context, *window, i, (*size)[i]),
                          "spatial extent " + Twine(i) + " of the columns");

@@ -1,0 +1,140 @@
+//===- Scalar.cpp - Scalar arithmetic that emits IR -----------------------===//
+
+#include "Scalar.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "nn/Conversion/NNToLinalg.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::nn;
+
+Scalar Scalar::like(double number) const {
+  TypedAttr attribute;
+  if (isFloat())
+    attribute = builder->getFloatAttr(getType(), number);
+  else
+    attribute =
+        builder->getIntegerAttr(getType(), static_cast<int64_t>(number));
+  return {*builder, arith::ConstantOp::create(*builder, attribute), isUnsigned};
+}
+
+Scalar Scalar::limit(bool highest) const {
+  if (isFloat())
+    return like(highest ? INFINITY : -INFINITY);
+  unsigned width = getType().getIntOrFloatBitWidth();
+  APInt bits = readsUnsigned() ? APInt::getMaxValue(width)
+                               : APInt::getSignedMaxValue(width);
+  return {
+      *builder,
+      arith::ConstantOp::create(
+          *builder, builder->getIntegerAttr(getType(), highest ? bits : ~bits)),
+      isUnsigned};
+}
+
+Scalar Scalar::select(Scalar a, Scalar b) const {
+  return apply<arith::SelectOp>(a, b).asUnsigned(a.isUnsigned);
+}
+
+Scalar Scalar::operator-() const {
+  return isFloat() ? apply<arith::NegFOp>() : like(0) - *this;
+}
+
+Scalar Scalar::clamp(double low, double high) const {
+  Scalar raised = (*this < low).select(low, *this);
+  return (raised > high).select(high, raised);
+}
+
+Type Scalar::getComputeType(Type type) {
+  return type.isF16() || type.isBF16() ? Float32Type::get(type.getContext())
+                                       : type;
+}
+
+Scalar Scalar::saturateTo(IntegerType type, bool toUnsigned) const {
+  double bound = std::ldexp(1.0, type.getWidth() - !toUnsigned);
+  double below = getType().isF64() ? std::nextafter(bound, 0.0)
+                                   : std::nextafter(float(bound), 0.0f);
+  Scalar safe = isNaN().select(0, clamp(toUnsigned ? 0 : -bound, below));
+  Scalar result(*builder,
+                toUnsigned ? builder->createOrFold<arith::FPToUIOp>(type, safe)
+                           : builder->createOrFold<arith::FPToSIOp>(type, safe),
+                toUnsigned);
+  // The float below the bound may fall short of the highest integer.
+  if (bound - below <= 1)
+    return result;
+  return (*this >= bound).select(result.limit(/*highest=*/true), result);
+}
+
+Scalar Scalar::to(Type type, bool toUnsigned) const {
+  Type from = getType();
+  if (from == type)
+    return asUnsigned(toUnsigned);
+  auto convert = [&](auto op, Type target) {
+    return Scalar(*builder, builder->createOrFold<decltype(op)>(target, value),
+                  toUnsigned);
+  };
+  // Every 16-bit float goes through f32.
+  if (getComputeType(from) != from)
+    return convert(arith::ExtFOp(), getComputeType(from)).to(type, toUnsigned);
+  if (getComputeType(type) != type && !from.isF32())
+    return to(getComputeType(type)).to(type);
+
+  if (from.isIndex() && isa<FloatType>(type))
+    return to(builder->getI64Type()).to(type);
+  if (from.isIndex() || type.isIndex())
+    return convert(arith::IndexCastOp(), type);
+  if (type.isInteger(1))
+    return *this != 0;
+
+  bool widens = from.getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth();
+  if (isFloat() && isa<FloatType>(type))
+    return widens ? convert(arith::ExtFOp(), type)
+                  : convert(arith::TruncFOp(), type);
+  if (isFloat())
+    return saturateTo(cast<IntegerType>(type), toUnsigned);
+  if (isa<FloatType>(type))
+    return readsUnsigned() ? convert(arith::UIToFPOp(), type)
+                           : convert(arith::SIToFPOp(), type);
+  if (!widens)
+    return convert(arith::TruncIOp(), type);
+  return readsUnsigned() ? convert(arith::ExtUIOp(), type)
+                         : convert(arith::ExtSIOp(), type);
+}
+
+Scalar nn::activate(ActivationKind kind, Scalar x, double alpha, double beta) {
+  switch (kind) {
+  case ActivationKind::Sigmoid:
+    return x.like(1) / ((-x).apply<math::ExpOp>() + 1);
+  case ActivationKind::Tanh:
+    return x.apply<math::TanhOp>();
+  case ActivationKind::Relu:
+    return (x < 0).select(0, x);
+  case ActivationKind::Affine:
+    return beta == 0 ? x * alpha : x * alpha + beta;
+  case ActivationKind::LeakyRelu:
+    return (x < 0).select(x * alpha, x);
+  case ActivationKind::ThresholdRelu:
+    return (x > alpha).select(x, 0);
+  case ActivationKind::ScaledTanh:
+    return (x * beta).apply<math::TanhOp>() * alpha;
+  case ActivationKind::HardSigmoid:
+    return (x * alpha + beta).clamp(0, 1);
+  case ActivationKind::Elu:
+    return (x < 0).select(x.apply<math::ExpM1Op>() * alpha, x);
+  case ActivationKind::Softsign:
+    return x / (x.apply<math::AbsFOp>() + 1);
+  case ActivationKind::Softplus: {
+    Scalar decay = (-x.apply<math::AbsFOp>()).apply<math::ExpOp>();
+    return activate(ActivationKind::Relu, x) + decay.apply<math::Log1pOp>();
+  }
+  }
+  llvm_unreachable("unknown activation");
+}
+
+Value nn::buildActivation(OpBuilder &builder, Location loc,
+                          ActivationAttr activation, Value scalar) {
+  ImplicitLocOpBuilder b(loc, builder);
+  return activate(activation.getKind(), {b, scalar}, activation.getAlpha(),
+                  activation.getBeta());
+}
