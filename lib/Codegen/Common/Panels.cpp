@@ -1,0 +1,25 @@
+#include "nn/Codegen/Common/Panels.h"
+
+#include "nn/Codegen/Common/KernelOps.h"
+
+namespace mlir::nn::kernel {
+
+int64_t choosePanel(const Target &target, Type sumType, Index columns,
+                    int64_t sums) {
+  int64_t lanes = target.lanes(getStorageBytes(sumType));
+  int64_t widest = std::max<int64_t>(target.tileVectors / sums, 1);
+  if (!columns.isStatic())
+    return std::min<int64_t>(widest, 2) * lanes;
+  // A narrow tile wastes fewer columns, and loads more for each multiply.
+  auto cost = [&](int64_t vectors) {
+    return llvm::alignTo(columns.getStatic(), vectors * lanes) *
+           (1 + 0.3 / (vectors * vectors));
+  };
+  int64_t best = widest;
+  for (int64_t vectors = widest - 1; vectors > 0; --vectors)
+    if (cost(vectors) < cost(best))
+      best = vectors;
+  return best * lanes;
+}
+
+} // namespace mlir::nn::kernel
