@@ -1,3 +1,4 @@
 nn_add_library(NNPipelines
+  Pipelines.cpp
   Registration.cpp
-  LINK NNConversion NNDialect NNTarget)
+  LINK NNCodegenCPU NNTransforms)

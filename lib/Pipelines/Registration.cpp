@@ -2,16 +2,94 @@
 
 #include "nn/Pipelines/Pipelines.h"
 
-#include "mlir/IR/DialectRegistry.h"
+#include "nn/Codegen/CPU/Passes.h"
+#include "nn/Codegen/Common/KernelOps.h"
+#include "nn/Codegen/Common/Passes.h"
 #include "nn/Conversion/NNToLinalg.h"
 #include "nn/Dialect/NNDialect.h"
 #include "nn/Transforms/Passes.h"
 
-void mlir::nn::registerAllDialects(DialectRegistry &registry) {
-  registry.insert<NNDialect>();
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+
+namespace mlir::nn {
+
+void registerAllDialects(DialectRegistry &registry) {
+  registry
+      .insert<NNDialect, kernel::KernelDialect, affine::AffineDialect,
+              arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
+              linalg::LinalgDialect, math::MathDialect, memref::MemRefDialect,
+              scf::SCFDialect, tensor::TensorDialect>();
+  func::registerInlinerExtension(registry);
+  tensor::registerInferTypeOpInterfaceExternalModels(registry);
 }
 
-void mlir::nn::registerAllPassesAndPipelines() {
+namespace {
+/// `PipelineOptions` as a textual pipeline spells them.
+struct TextualOptions : PassPipelineOptions<TextualOptions> {
+  using Help = llvm::cl::desc;
+  Option<std::string> entry{*this, "entry", Help("The model's function")};
+  Option<std::string> target{*this, "target",
+                             Help("The target, as for nn-compile"),
+                             llvm::cl::init("native")};
+  Option<std::string> cpu{*this, "cpu", Help("An LLVM processor name")};
+  Option<bool> int8{*this, "int8", Help("Quantize weights")};
+  Option<bool> reference{*this, "reference", Help("Lower to plain loops")};
+  Option<bool> winograd{*this, "winograd", Help("Allow Winograd convolution"),
+                        llvm::cl::init(true)};
+  Option<bool> streaming{*this, "streaming", Help("Expose recurrent states")};
+  Option<bool> removeLastSoftmax{*this, "remove-last-softmax",
+                                 Help("Return logits")};
+
+  PipelineOptions get() const {
+    return {entry,     target,   cpu,       int8 ? "int8" : "",
+            reference, winograd, streaming, removeLastSoftmax};
+  }
+};
+} // namespace
+
+static void registerPipeline(StringRef name, StringRef description,
+                             void (*build)(OpPassManager &,
+                                           const PipelineOptions &)) {
+  PassPipelineRegistration<TextualOptions>(
+      name, description,
+      [build](OpPassManager &pm, const TextualOptions &options) {
+        build(pm, options.get());
+      });
+}
+
+void registerAllPassesAndPipelines() {
   registerTransformPasses();
   registerConversionPasses();
+  kernel::registerKernelPasses();
+  kernel::registerCPUPasses();
+  registerPipeline("nn-prepare", "Select, optimize and check the model",
+                   buildPreparePipeline);
+  registerPipeline("nn-to-kernels",
+                   "Lower prepared nn to fused kernels on tensors",
+                   buildToKernelsPipeline);
+  registerPipeline("nn-to-host",
+                   "Outline kernels and plan the host program's memory",
+                   buildToHostPipeline);
+  registerPipeline("nn-to-vector", "Tile and vectorize kernels for a CPU",
+                   buildToVectorPipeline);
+  registerPipeline("nn-finalize", "Lower loops and the host program to LLVM",
+                   [](OpPassManager &pm, const PipelineOptions &) {
+                     buildFinalizePipeline(pm);
+                   });
+  registerPipeline("nn-to-llvm", "Compile nn for a CPU, to the LLVM dialect",
+                   buildToLLVMPipeline);
 }
+
+} // namespace mlir::nn

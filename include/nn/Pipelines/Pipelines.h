@@ -45,6 +45,9 @@ void buildToHostPipeline(OpPassManager &pm, const PipelineOptions &options);
 /// Outlined kernels to loops over vectors.
 void buildToVectorPipeline(OpPassManager &pm, const PipelineOptions &options);
 
+/// Loops and the host program to the LLVM dialect.
+void buildFinalizePipeline(OpPassManager &pm);
+
 /// All stages for a CPU: nn to the LLVM dialect, with the artifact's calling
 /// convention.
 void buildToLLVMPipeline(OpPassManager &pm, const PipelineOptions &options);

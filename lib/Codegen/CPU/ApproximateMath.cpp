@@ -1,0 +1,178 @@
+// Faster floating point that rounds differently: polynomials in place of calls
+// to libm, and fused multiply-adds. NaN and infinity still propagate.
+
+#include "PassDetail.h"
+
+#include "nn/Codegen/Common/Generics.h"
+
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::nn::kernel {
+#define GEN_PASS_DEF_APPROXIMATEMATHPASS
+#include "nn/Codegen/CPU/Passes.h.inc"
+
+namespace {
+/// Emits arithmetic on an f32, or a vector of them. The coefficients below are
+/// minimax fits of the relative error, lowest power first.
+class Approximation {
+public:
+  Approximation(Operation *op, PatternRewriter &rewriter)
+      : b(op->getLoc(), rewriter), type(op->getResult(0).getType()) {}
+
+  /// exp(x) = 2^n * exp(r), with n = round(x / ln 2) and |r| <= ln 2 / 2.
+  Value exp(Value x) {
+    // Adding this rounds to an integer, and leaves n + 126 in the low bits.
+    constexpr double magic = 0x1.8p23 + 126;
+    constexpr double ln2High = 0.693359375;
+    x = limit(limit(x, arith::CmpFPredicate::OLT, -87.3),
+              arith::CmpFPredicate::OGT, 89);
+    Value shifted = multiplyAdd(x, number(llvm::numbers::log2e), number(magic));
+    Value n = arith::SubFOp::create(b, shifted, number(magic));
+    Value r = multiplyAdd(n, number(-ln2High), x);
+    r = multiplyAdd(n, number(ln2High - llvm::numbers::ln2), r);
+
+    // 2^(n - 1) is finite even for the largest x, and zero for the smallest.
+    Type bits = b.getI32Type();
+    if (auto vector = dyn_cast<VectorType>(type))
+      bits = vector.clone(bits);
+    Value exponent = arith::BitcastOp::create(b, bits, shifted);
+    exponent = arith::ShLIOp::create(b, exponent, emitNumber(b, bits, 23));
+    Value twice =
+        polynomial(r, {2, 2 * 0.999999702, 2 * 0.499991506, 2 * 0.166676372,
+                       2 * 0.0418979675, 2 * 0.00829030853});
+    return arith::MulFOp::create(b, twice,
+                                 arith::BitcastOp::create(b, type, exponent));
+  }
+
+  Value tanh(Value x) {
+    return saturating(
+        x, 8, {1, 0.134467945, 0.00357431266, 2.19391131e-05, 1.52924446e-08},
+        {1, 0.467801243, 0.0261748005, 0.000341571751, 8.54768814e-07});
+  }
+
+  Value erf(Value x) {
+    return saturating(
+        x, 3.875,
+        {1.12837923, 0.300441533, 0.0654691681, 0.00794288423, 0.000285064132},
+        {1, 0.599587679, 0.157913908, 0.0234631673, 0.00199738936,
+         1.68052939e-05});
+  }
+
+private:
+  /// x * p(x^2) / q(x^2), which reaches 1 at `end` and stays there.
+  Value saturating(Value x, double end, ArrayRef<double> p,
+                   ArrayRef<double> q) {
+    Value square = limit(arith::MulFOp::create(b, x, x),
+                         arith::CmpFPredicate::OGT, end * end);
+    Value y = arith::MulFOp::create(b, x, polynomial(square, p));
+    y = arith::DivFOp::create(b, y, polynomial(square, q));
+    return limit(limit(y, arith::CmpFPredicate::OLT, -1),
+                 arith::CmpFPredicate::OGT, 1);
+  }
+
+  Value polynomial(Value x, ArrayRef<double> coefficients) {
+    Value sum = number(coefficients.back());
+    for (double coefficient : llvm::reverse(coefficients.drop_back()))
+      sum = multiplyAdd(sum, x, number(coefficient));
+    return sum;
+  }
+
+  Value limit(Value x, arith::CmpFPredicate beyond, double bound) {
+    return emitLimit(b, x, beyond, bound);
+  }
+  Value multiplyAdd(Value x, Value y, Value z) {
+    return LLVM::FMulAddOp::create(b, x, y, z);
+  }
+  Value number(double value) { return emitNumber(b, type, value); }
+
+  ImplicitLocOpBuilder b;
+  Type type;
+};
+} // namespace
+
+template <typename Op, Value (Approximation::*function)(Value)>
+static LogicalResult approximate(Op op, PatternRewriter &rewriter) {
+  if (!getElementTypeOrSelf(op.getType()).isF32())
+    return failure();
+  rewriter.replaceOp(op,
+                     (Approximation(op, rewriter).*function)(op.getOperand()));
+  return success();
+}
+
+/// A true fma would be a library call on targets without the instruction.
+static LogicalResult relaxFma(math::FmaOp op, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<LLVM::FMulAddOp>(op, op.getA(), op.getB(),
+                                               op.getC());
+  return success();
+}
+
+/// Subtractions stay unfused, so that a * a - a * a is exactly zero.
+static LogicalResult formFma(arith::AddFOp op, PatternRewriter &rewriter) {
+  if (!isa<VectorType>(op.getType()))
+    return failure();
+  for (unsigned i : {0, 1}) {
+    auto product = op->getOperand(i).getDefiningOp<arith::MulFOp>();
+    if (!product || !product->hasOneUse())
+      continue;
+    rewriter.replaceOpWithNewOp<vector::FMAOp>(
+        op, product.getLhs(), product.getRhs(), op->getOperand(1 - i));
+    return success();
+  }
+  return failure();
+}
+
+static LogicalResult multiplySmallPower(math::PowFOp op,
+                                        PatternRewriter &rewriter) {
+  APFloat exponent(0.0);
+  if (!matchPattern(op.getRhs(), m_ConstantFloat(&exponent)))
+    return failure();
+  for (int count : {2, 3, 4}) {
+    if (!exponent.isExactlyValue(count))
+      continue;
+    Value power = op.getLhs();
+    for (int i = 1; i < count; ++i)
+      power = arith::MulFOp::create(rewriter, op.getLoc(), power, op.getLhs());
+    rewriter.replaceOp(op, power);
+    return success();
+  }
+  return failure();
+}
+
+/// Telling -0 from 0 would double the cost of a maximum on x86.
+template <typename Op>
+static LogicalResult ignoreSignOfZero(Op op, PatternRewriter &rewriter) {
+  if (op.getFastmath() != arith::FastMathFlags::none)
+    return failure();
+  rewriter.modifyOpInPlace(op,
+                           [&] { op.setFastmath(arith::FastMathFlags::nsz); });
+  return success();
+}
+
+namespace {
+struct ApproximateMathPass
+    : impl::ApproximateMathPassBase<ApproximateMathPass> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    // Upstream's versions of these three take half as many instructions again.
+    patterns.add(approximate<math::ExpOp, &Approximation::exp>)
+        .add(approximate<math::TanhOp, &Approximation::tanh>)
+        .add(approximate<math::ErfOp, &Approximation::erf>)
+        .add(relaxFma)
+        .add(formFma)
+        .add(multiplySmallPower)
+        .add(ignoreSignOfZero<arith::MaximumFOp>)
+        .add(ignoreSignOfZero<arith::MinimumFOp>);
+    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
+      name.consume_front("math.");
+      return llvm::is_contained<StringRef>({"expm1", "log", "log1p"}, name);
+    });
+    FrozenRewritePatternSet frozen(std::move(patterns));
+    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
+      if (function->hasAttr(kernelAttrName))
+        (void)applyPatternsGreedily(function, frozen);
+  }
+};
+} // namespace
+
+} // namespace mlir::nn::kernel

@@ -1,0 +1,18 @@
+nn_tablegen(NNCPUPassesGen nn/Codegen/CPU/Passes.td
+  Passes.h.inc "-gen-pass-decls -name CPU")
+
+nn_add_library(NNCodegenCPU
+  ApproximateMath.cpp
+  BodyVectorizer.cpp
+  ContractKernel.cpp
+  ConvertToLLVM.cpp
+  DepthwiseKernel.cpp
+  GenericKernel.cpp
+  LowerHost.cpp
+  Memory.cpp
+  RegisterTile.cpp
+  SplitTasks.cpp
+  Vectorize.cpp
+  WinogradKernel.cpp
+  LINK NNCodegenCommon
+  DEPENDS NNCPUPassesGen)

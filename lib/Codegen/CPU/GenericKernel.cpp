@@ -1,0 +1,273 @@
+// Elementwise ops, windows, gathers and reductions along rows.
+
+#include "BodyVectorizer.h"
+#include "Kernels.h"
+#include "PassDetail.h"
+
+#include "nn/Codegen/Common/Generics.h"
+
+namespace mlir::nn::kernel {
+
+namespace {
+/// A linalg.generic with its loops merged where memory allows.
+class Nest {
+public:
+  /// The first `pinned` loops are kept as they are.
+  Nest(ImplicitLocOpBuilder &b, const Target &target, linalg::GenericOp op,
+       unsigned pinned)
+      : b(b), op(op), monomials(getLoopSizes(b, op)) {
+    int64_t widest = 4;
+    for (OpOperand &operand : op->getOpOperands()) {
+      widest = std::max(widest,
+                        getStorageBytes(getElementTypeOrSelf(operand.get())));
+      accesses.push_back(
+          Access::of(b, operand.get(), op.getMatchingIndexingMap(&operand)));
+    }
+    lanes = target.lanes(widest);
+    mergeLoops(pinned);
+    for (const Monomial &size : monomials)
+      sizes.push_back(size.get(b));
+    for (unsigned loop = pinned; loop < sizes.size(); ++loop)
+      if (!sizes[loop].is(1))
+        vectorLoop = loop;
+  }
+
+  bool canEmit() {
+    if (!BodyVectorizer::canRun(*op.getBody(), vectorLoop))
+      return false;
+    return op.getNumReductionLoops() == 0 || getCombiner(op);
+  }
+
+  /// Emits the loops that follow those in `position`.
+  void emit(SmallVector<Index> position) {
+    if (op.getNumReductionLoops() != 0)
+      return emitReduction(position);
+    if (!vectorLoop)
+      return emitPoint(position, 1);
+    forEachOuter(position, {}, [&](ArrayRef<Index> outer, const Values &) {
+      emitRun(outer, 0, sizes[*vectorLoop]);
+      return Values();
+    });
+  }
+
+  /// Emits part of the vector loop of a parallel op.
+  void emitRun(ArrayRef<Index> outer, Index begin, Index end) {
+    forEachVector(b, begin, end, lanes, [&](Index i, Width width) {
+      SmallVector<Index> position(outer);
+      position.push_back(i);
+      emitPoint(position, width);
+    });
+  }
+
+  Index estimateCycles() {
+    return product(sizes) / lanes *
+           (estimateInstructions(*op.getBody()) / 2 + 2 * accesses.size());
+  }
+
+  SmallVector<Index> sizes;
+  /// The innermost loop that runs more than once.
+  std::optional<unsigned> vectorLoop;
+  int64_t lanes;
+
+private:
+  /// Folds a loop into the next where they walk memory as one. The outer loop
+  /// is left with a single iteration, so that loops keep their numbers.
+  void mergeLoops(unsigned pinned) {
+    llvm::SmallBitVector observed(monomials.size());
+    op.walk([&](linalg::IndexOp index) { observed.set(index.getDim()); });
+    SmallVector<utils::IteratorType> kinds = op.getIteratorTypesArray();
+    std::optional<unsigned> outer;
+    for (unsigned loop = pinned; loop < monomials.size(); ++loop) {
+      if (monomials[loop].is(1))
+        continue;
+      if (outer && !observed[*outer] && !observed[loop] &&
+          kinds[*outer] == kinds[loop] &&
+          areContiguous(accesses, *outer, loop, monomials[loop]))
+        monomials[loop] = monomials[loop] * std::exchange(monomials[*outer], 1);
+      outer = loop;
+    }
+  }
+
+  /// Emits the loops after `position` and before the vector loop.
+  Values forEachOuter(SmallVector<Index> position, const Values &carried,
+                      function_ref<Values(ArrayRef<Index>, Values)> body) {
+    if (position.size() >= vectorLoop.value_or(0))
+      return body(position, carried);
+    return emitFor(b, 0, sizes[position.size()], 1, carried,
+                   [&](Index i, const Values &now) {
+                     SmallVector<Index> inner = position;
+                     inner.push_back(i);
+                     return forEachOuter(inner, now, body);
+                   });
+  }
+
+  Index getStride(const Access &access) {
+    return vectorLoop ? access.strides[*vectorLoop].get(b) : 0;
+  }
+
+  /// Runs the body, with `sum` in place of a reduction's running result.
+  Values runBody(BodyVectorizer &vectorizer, SmallVector<Index> position,
+                 Value sum = {}) {
+    position.resize(sizes.size());
+    if (op.hasIndexSemantics())
+      vectorizer.setPosition(position, vectorLoop);
+    Values arguments;
+    for (auto [access, argument] :
+         llvm::zip_equal(accesses, op.getBody()->getArguments()))
+      arguments.push_back(
+          argument.use_empty()
+              ? argument
+              : vectorizer.load(Pointer::at(b, access, position),
+                                getStride(access)));
+    if (sum)
+      arguments.back() = sum;
+    return vectorizer.run(*op.getBody(), arguments);
+  }
+
+  void emitPoint(const SmallVector<Index> &position, Width width) {
+    BodyVectorizer vectorizer(b, width);
+    Values results = runBody(vectorizer, position);
+    for (auto [result, output] :
+         llvm::zip_equal(results, ArrayRef(accesses).take_back(results.size())))
+      Pointer::at(b, output, position)
+          .store(b, result, width, vectorLoop ? getStride(output) : 1);
+  }
+
+  Value combine(Value x, Value y) {
+    Operation *copy = b.clone(*getCombiner(op));
+    copy->setOperands({x, y});
+    copy->getResult(0).setType(x.getType());
+    return copy->getResult(0);
+  }
+
+  /// Joins the lanes pairwise.
+  Value combineLanes(Value vector) {
+    for (int64_t half = lanes / 2; half > 0; half /= 2) {
+      auto take = [&](int64_t from) -> Value {
+        return vector::ShuffleOp::create(
+            b, vector, vector, llvm::to_vector(llvm::seq(from, from + half)));
+      };
+      Value low = take(0);
+      vector = combine(low, take(half));
+    }
+    return vector::ExtractOp::create(b, vector, 0);
+  }
+
+  /// Sums one row in several vectors, so that the additions overlap.
+  void emitReduction(const SmallVector<Index> &row) {
+    Index length = vectorLoop ? sizes[*vectorLoop] : 1;
+    int64_t chains =
+        std::clamp<int64_t>(length.getStaticOr(4 * lanes) / (2 * lanes), 1, 4);
+    Value neutral = splat(b,
+                          arith::ConstantOp::create(
+                              b, *arith::getNeutralElement(getCombiner(op))),
+                          lanes);
+    auto accumulate = [&](ArrayRef<Index> outer, Index i, Width width,
+                          Value sum) {
+      SmallVector<Index> position(outer);
+      position.push_back(i);
+      BodyVectorizer vectorizer(b, width);
+      Value next = runBody(vectorizer, position, sum)[0];
+      return width.isFull()
+                 ? next
+                 : arith::SelectOp::create(b, width.getMask(b), next, sum);
+    };
+    Values sums = forEachOuter(
+        row, Values(chains, neutral), [&](ArrayRef<Index> outer, Values now) {
+          Index split = chains == 1 ? 0 : length - length % (chains * lanes);
+          now = emitFor(
+              b, 0, split, chains * lanes, now, [&](Index i, Values all) {
+                for (auto [chain, sum] : llvm::enumerate(all))
+                  sum = accumulate(outer, i + chain * lanes, lanes, sum);
+                return all;
+              });
+          now[0] =
+              forEachVector(b, split, length, lanes, now[0],
+                            [&](Index i, Width width, Values one) -> Values {
+                              return {accumulate(outer, i, width, one[0])};
+                            })[0];
+          return now;
+        });
+    for (Value sum : llvm::drop_begin(sums))
+      sums[0] = combine(sums[0], sum);
+    Pointer result = Pointer::at(b, accesses.back(), row);
+    Value total = combineLanes(sums[0]);
+    result.storeScalar(b, combine(result.loadScalar(b), total));
+  }
+
+  ImplicitLocOpBuilder &b;
+  linalg::GenericOp op;
+  SmallVector<Monomial> monomials;
+  SmallVector<Access> accesses;
+};
+} // namespace
+
+/// Whether the loops are in the order that `Nest` expects, and all operands are
+/// memrefs with linear indices.
+static bool hasPlainForm(linalg::GenericOp op) {
+  auto isMemRef = llvm::IsaPred<MemRefType>;
+  return llvm::is_sorted(op.getIteratorTypesArray()) &&
+         llvm::all_of(op->getOperandTypes(), isMemRef) &&
+         llvm::all_of(op.getIndexingMapsArray(), isLinear) &&
+         llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
+           AffineMap map = op.getMatchingIndexingMap(&init);
+           return llvm::all_of(llvm::seq(op.getNumLoops()), [&](unsigned loop) {
+             return op.getStaticLoopRanges()[loop] == 1 ||
+                    map.isFunctionOfDim(loop) ==
+                        (loop < op.getNumParallelLoops());
+           });
+         });
+}
+
+/// A lone parallel op: every run along its vector loop is a task, and long runs
+/// are cut into several.
+static void emitElementwiseTasks(ImplicitLocOpBuilder &b, Nest &nest) {
+  constexpr int64_t chunk = 4096;
+  ArrayRef<Index> outer = ArrayRef(nest.sizes).take_front(*nest.vectorLoop);
+  Index length = nest.sizes[*nest.vectorLoop];
+  Index rows = product(outer);
+  bool cuts =
+      length.getStaticOr(4 * chunk) > 2 * chunk && rows.getStaticOr(1) < 16;
+  Index pieces = cuts ? ceilDiv(length, chunk) : 1;
+  emitParallel(b, rows * pieces, nest.estimateCycles(),
+               [&](Index begin, Index end) {
+                 emitFor(b, begin, end, 1, [&](Index task) {
+                   SmallVector<Index> split = delinearize(task, {rows, pieces});
+                   Index start = split[1] * chunk;
+                   nest.emitRun(delinearize(split[0], outer), start,
+                                cuts ? min(start + chunk, length) : length);
+                 });
+               });
+}
+
+LogicalResult emitGenerics(ImplicitLocOpBuilder &b, const Target &target,
+                           ArrayRef<linalg::GenericOp> ops, unsigned rowRank) {
+  if (!llvm::all_of(ops, hasPlainForm))
+    return failure();
+  linalg::GenericOp first = ops.front();
+  bool isElementwise = ops.size() == 1 && first.getNumReductionLoops() == 0;
+  if (ops.size() == 1 && !isElementwise)
+    rowRank = first.getNumParallelLoops();
+  std::vector<Nest> nests;
+  Index cycles = 0;
+  for (linalg::GenericOp op : ops) {
+    if (!nests.emplace_back(b, target, op, rowRank).canEmit())
+      return failure();
+    cycles = cycles + nests.back().estimateCycles();
+  }
+  if (isElementwise && nests[0].vectorLoop) {
+    emitElementwiseTasks(b, nests[0]);
+    return success();
+  }
+  ArrayRef<Index> rows = ArrayRef(nests[0].sizes).take_front(rowRank);
+  emitParallel(b, product(rows), cycles, [&](Index begin, Index end) {
+    emitFor(b, begin, end, 1, [&](Index row) {
+      SmallVector<Index> position = delinearize(row, rows);
+      for (Nest &nest : nests)
+        nest.emit(position);
+    });
+  });
+  return success();
+}
+
+} // namespace mlir::nn::kernel

@@ -1,0 +1,292 @@
+#include "RegisterTile.h"
+
+#include "PassDetail.h"
+
+#include "nn/Codegen/Common/Generics.h"
+#include "nn/Codegen/Common/Panels.h"
+
+namespace mlir::nn::kernel {
+
+ContractShape::ContractShape(ImplicitLocOpBuilder &b, const Target &target,
+                             ContractOp op)
+    : target(target), op(op),
+      lanes(target.lanes(getStorageBytes(op.getSumType()))),
+      group(op.getGroup()), sums(op.getNumSums()) {
+  SmallVector<Index> sizes = toIndices(b, op.getSizes());
+  SmallVector<Index> symbols = toIndices(b, op.getSymbols());
+  batch.assign(sizes.begin(), sizes.begin() + op.getBatchRank());
+  rowSizes.assign(sizes.begin() + batch.size(),
+                  sizes.begin() + op.getColumnLoop());
+  window.assign(sizes.begin() + op.getColumnLoop() + 1, sizes.end() - 1);
+  for (Index size : rowSizes)
+    rowMonomials.push_back(Monomial::of(size.getFolded(b)));
+  rows = product(rowSizes);
+  columns = sizes[op.getColumnLoop()];
+  depth = sizes.back();
+  panel = op.getPanel() ? *op.getPanel()
+                        : choosePanel(target, op.getSumType(), columns);
+  panels = ceilDiv(columns, panel);
+  lhs = Access::of(b, op.getLhs(), op.getLhsMap(), symbols);
+  rhs = Access::of(b, op.getRhs(), op.getRhsMap(), symbols);
+  panelElements = product(window) * depth * (sums * panel);
+}
+
+SmallVector<Index> ContractShape::locateRow(Index row,
+                                            ArrayRef<Access> accesses) const {
+  std::optional<unsigned> outer;
+  for (unsigned loop = 0; loop < rowSizes.size(); ++loop) {
+    if (rowSizes[loop].is(1))
+      continue;
+    if (outer && (accesses.empty() ||
+                  !areContiguous(accesses, batch.size() + *outer,
+                                 batch.size() + loop, rowMonomials[loop])))
+      return delinearize(row, rowSizes);
+    outer = loop;
+  }
+  SmallVector<Index> position(rowSizes.size());
+  if (outer)
+    position[*outer] = row;
+  return position;
+}
+
+/// sum + the products of `lhs` and `rhs`, which holds `group` elements per
+/// lane.
+static Value multiplyAdd(ImplicitLocOpBuilder &b, const ContractShape &shape,
+                         Value lhs, Value rhs, Value sum) {
+  Type type = sum.getType();
+  if (shape.group == 1)
+    return emitMultiplyAdd(b, lhs, rhs, sum);
+
+  auto call = [&](const Twine &name, ValueRange operands) {
+    return LLVM::CallIntrinsicOp::create(b, type, b.getStringAttr(name),
+                                         operands)
+        .getResult(0);
+  };
+  const Target &target = shape.target;
+  int64_t bits = target.vectorBytes * 8;
+  if (target.integerDot == IntegerDot::UnsignedQuads)
+    return call("llvm.x86.avx512.vpdpbusd." + Twine(bits), {sum, lhs, rhs});
+  if (target.integerDot == IntegerDot::SignedQuads)
+    return call("llvm.aarch64.neon.sdot", {sum, rhs, lhs});
+  StringRef pairs = target.architecture == Architecture::Wasm32
+                        ? "llvm.wasm.dot"
+                    : bits == 128 ? "llvm.x86.sse2.pmadd.wd"
+                    : bits == 256 ? "llvm.x86.avx2.pmadd.wd"
+                                  : "llvm.x86.avx512.pmaddw.d.512";
+  return arith::AddIOp::create(b, sum, call(pairs, {lhs, rhs}));
+}
+
+namespace {
+class TileEmitter {
+public:
+  TileEmitter(ImplicitLocOpBuilder &b, const ContractShape &shape,
+              const Tile &tile)
+      : b(b), shape(shape), op(shape.op), tile(tile),
+        steps(shape.depth / shape.group) {
+    for (Index row : tile.rows) {
+      SmallVector<Index> &position = positions.emplace_back(tile.batch);
+      llvm::append_range(position, shape.locateRow(row, op.getPadded()
+                                                            ? ArrayRef<Access>()
+                                                            : shape.lhs));
+      position.push_back(0);
+      starts.push_back(Pointer::at(b, shape.lhs, position).rebase(b));
+    }
+  }
+
+  Values run() {
+    Value zero = emitNumber(b, Width(shape.lanes).of(op.getSumType()), 0);
+    size_t count = tile.rows.size() * tile.panels.size() * shape.getVectors();
+    return emitWindow({}, Values(count, zero));
+  }
+
+private:
+  Values emitWindow(const SmallVector<Index> &tap, const Values &sums) {
+    if (tap.size() == shape.window.size())
+      return emitDepth(tap, sums);
+    return emitFor(b, 0, shape.window[tap.size()], 1, sums,
+                   [&](Index i, const Values &now) {
+                     SmallVector<Index> inner = tap;
+                     inner.push_back(i);
+                     return emitWindow(inner, now);
+                   });
+  }
+
+  /// Whether a row's tap lies inside the left operand; null if all do.
+  Value emitIsInside(SmallVector<Index> position, ArrayRef<Index> tap) {
+    if (!op.getPadded())
+      return {};
+    llvm::append_range(position, tap);
+    SmallVector<Index> symbols = toIndices(b, op.getSymbols());
+    AffineMap map = op.getLhsMap();
+    Value inside;
+    for (auto [expr, size] :
+         llvm::zip_equal(map.getResults(), Layout::of(b, op.getLhs()).sizes)) {
+      if (expr.isFunctionOfDim(op.getDepthLoop()))
+        continue;
+      if (auto loop = dyn_cast<AffineDimExpr>(expr);
+          loop && Monomial::of(op.getSizes()[loop.getPosition()]) == size)
+        continue;
+      Index index =
+          LinearForm::of(expr, map.getNumDims())->evaluate(position, symbols);
+      inside = emitBoth(b, inside, isInside(b, index, size.get(b)));
+    }
+    return inside;
+  }
+
+  /// Points `lhs` and `rhs` at the start of one tap's depth.
+  void locateTap(ArrayRef<Index> tap) {
+    unsigned firstLoop = op.getColumnLoop() + 1;
+    Index distance = shape.lhs.distance(b, tap, firstLoop);
+    int64_t reach = shape.depth.getStaticOr(0);
+    lhs.clear();
+    for (auto [start, position] : llvm::zip_equal(starts, positions))
+      lhs.push_back(
+          (start + distance).orZeros(b, emitIsInside(position, tap), reach));
+
+    Index tapNumber = 0;
+    for (auto [index, size] : llvm::zip_equal(tap, shape.window))
+      tapNumber = tapNumber * size + index;
+    stepsBefore = tapNumber * steps;
+    rhsStep = op.getPanel() ? shape.sums * shape.panel * shape.group
+                            : shape.rhs.strides.back().get(b);
+    Pointer base = Pointer::at(b, shape.rhs, tile.batch);
+    rhs.clear();
+    for (Index panel : tile.panels)
+      rhs.push_back(
+          (base +
+           (op.getPanel()
+                ? panel * shape.panelElements + stepsBefore * rhsStep
+                : panel * shape.panel + shape.rhs.distance(b, tap, firstLoop)))
+              .rebase(b));
+  }
+
+  Values emitDepth(ArrayRef<Index> tap, Values sums) {
+    constexpr int64_t unroll = 4, shortDepth = 8;
+    locateTap(tap);
+    if (steps.getStaticOr(shortDepth + 1) <= shortDepth)
+      return emitSteps(0, steps.getStatic(), sums);
+    Index split = steps - steps % unroll;
+    sums = emitFor(b, 0, split, unroll, sums, [&](Index k, const Values &now) {
+      return emitSteps(k, unroll, now);
+    });
+    return emitFor(b, split, steps, 1, sums, [&](Index k, const Values &now) {
+      return emitSteps(k, 1, now);
+    });
+  }
+
+  /// The lanes that exist in one vector of a panel, if the weights are not
+  /// packed.
+  Width getWidth(size_t panel, int64_t vector) {
+    if ((shape.columns % shape.panel).is(0))
+      return shape.lanes;
+    Index first = tile.panels[panel] * shape.panel + vector * shape.lanes;
+    return {shape.lanes, shape.columns - first};
+  }
+
+  Value loadRhs(size_t panel, int64_t vector, Index step) {
+    int64_t count = shape.lanes * shape.group;
+    Pointer pointer = rhs[panel] + (step * rhsStep + vector * count);
+    if (!op.getPanel())
+      return pointer.load(b, getWidth(panel, vector));
+    Value values = pointer.load(b, count);
+    return shape.group == 4 ? values : widen(values);
+  }
+
+  /// Extends small integers until a lane's group fills it.
+  Value widen(Value values) {
+    auto type = cast<VectorType>(values.getType());
+    unsigned bits = op.getSumType().getIntOrFloatBitWidth() / shape.group;
+    if (type.getElementTypeBitWidth() == bits)
+      return values;
+    return arith::ExtSIOp::create(b, type.clone(b.getIntegerType(bits)),
+                                  values);
+  }
+
+  /// Loads `count` steps of a row, one to a lane.
+  Value loadLhs(size_t row, Index step, int64_t count) {
+    Pointer pointer =
+        lhs[row] + step * shape.group * shape.lhs.strides.back().get(b);
+    Value values = pointer.load(b, count * shape.group);
+    if (shape.group == 1)
+      return values;
+    return vector::BitCastOp::create(b, Width(count).of(b.getI32Type()),
+                                     values);
+  }
+
+  /// Repeats one lane of what `loadLhs` gave.
+  Value broadcastLhs(Value values, int64_t lane) {
+    Value repeated = vector::ShuffleOp::create(
+        b, values, values, SmallVector<int64_t>(shape.lanes, lane));
+    if (shape.group == 1)
+      return widen(repeated);
+    return vector::BitCastOp::create(
+        b, Width(shape.lanes * shape.group).of(shape.lhs.elementType),
+        repeated);
+  }
+
+  void emitPrefetches(Index step, int64_t count) {
+    if (!tile.prefetch)
+      return;
+    int64_t line = cacheLineBytes / getStorageBytes(tile.prefetch->element);
+    int64_t span = count * tile.prefetchStep.getStaticOr(line);
+    for (int64_t offset = 0; offset < span; offset += line)
+      (*tile.prefetch + ((stepsBefore + step) * tile.prefetchStep + offset))
+          .prefetch(b, /*level=*/2);
+  }
+
+  Values emitSteps(Index first, int64_t count, Values sums) {
+    size_t rows = tile.rows.size(), vectors = sums.size() / rows;
+    bool byLane = shape.target.multipliesByLane && count % shape.lanes == 0 &&
+                  shape.lhs.strides.back().is(1);
+    int64_t together = byLane ? shape.lanes : 1;
+    emitPrefetches(first, count);
+    Values loaded;
+    for (int64_t i = 0; i < count; ++i) {
+      if (i % together == 0)
+        loaded.assign(rows, Value());
+      // Operands load at their first use. Those of the inner loop stay in
+      // registers, so it is the shorter one.
+      Values left(rows), right(vectors);
+      auto update = [&](size_t row, size_t j) {
+        int64_t vector = j % shape.getVectors();
+        if (!right[j])
+          right[j] = loadRhs(j / shape.getVectors(), vector, first + i);
+        if (!left[row]) {
+          if (!loaded[row])
+            loaded[row] = loadLhs(row, first + i, together);
+          left[row] = broadcastLhs(loaded[row], i % together);
+        }
+        Value &sum = sums[row * vectors + j];
+        sum = multiplyAdd(b, shape, left[row], right[j], sum);
+      };
+      for (size_t n = 0; n < sums.size(); ++n) {
+        if (rows < vectors || byLane)
+          update(n % rows, n / rows);
+        else
+          update(n / vectors, n % vectors);
+      }
+    }
+    return sums;
+  }
+
+  ImplicitLocOpBuilder &b;
+  const ContractShape &shape;
+  ContractOp op;
+  const Tile &tile;
+  /// The length of the depth loop, in groups.
+  Index steps;
+  /// Of each row: its position in the result's loops, and its first element.
+  SmallVector<SmallVector<Index>> positions;
+  SmallVector<Pointer> starts;
+  // Of the tap being emitted.
+  SmallVector<Pointer> lhs, rhs;
+  Index stepsBefore, rhsStep;
+};
+} // namespace
+
+Values emitRegisterTile(ImplicitLocOpBuilder &b, const ContractShape &shape,
+                        const Tile &tile) {
+  return TileEmitter(b, shape, tile).run();
+}
+
+} // namespace mlir::nn::kernel

@@ -1,0 +1,105 @@
+#include "nn/Pipelines/Pipelines.h"
+
+#include "nn/Codegen/CPU/Passes.h"
+#include "nn/Codegen/Common/Passes.h"
+#include "nn/Conversion/NNToLinalg.h"
+#include "nn/Transforms/Passes.h"
+#include "nn/Transforms/Pipelines.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace mlir::nn {
+using namespace kernel;
+
+static void addCleanUp(OpPassManager &pm) {
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createCSEPass());
+}
+
+void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options) {
+  pm.addPass(createSelectEntryPass({options.entry}));
+  pm.addPass(createRefineShapesPass());
+  if (options.streaming)
+    pm.addPass(createExposeStatesPass());
+  // Checks come first: an optimization may remove the op that needed one.
+  pm.addPass(createInsertChecksPass());
+  if (options.reference) {
+    if (options.removeLastSoftmax)
+      pm.addPass(createRemoveLastSoftmaxPass());
+  } else {
+    pm.addPass(createDecomposeDeconvPass());
+    OptimizeOptions optimize;
+    optimize.channelsLast = true;
+    optimize.removeLastSoftmax = options.removeLastSoftmax;
+    buildOptimizePipeline(pm, optimize);
+  }
+  if (!options.quantize.empty()) {
+    pm.addPass(createFoldConstantsPass());
+    pm.addPass(createQuantizePass());
+  }
+  addCleanUp(pm);
+}
+
+void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  if (!options.reference) {
+    pm.addPass(createLowerProductsPass(
+        {options.target, options.cpu, options.winograd}));
+    addCleanUp(pm);
+  }
+  pm.addPass(createConvertNNToLinalgPass());
+  addCleanUp(pm);
+  pm.addPass(createNormalizePass({/*serialize=*/!options.reference}));
+  pm.addPass(createLowerAffinePass());
+  addCleanUp(pm);
+  if (!options.reference) {
+    pm.addPass(createFusePass());
+    pm.addPass(createLowerAffinePass());
+    pm.addPass(createCSEPass());
+  }
+}
+
+void buildToHostPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  pm.addPass(createBufferizePass({/*inPlace=*/!options.reference}));
+  addCleanUp(pm);
+  pm.addPass(createOutlinePass({/*groupRows=*/!options.reference}));
+  pm.addPass(createPlanMemoryPass());
+  pm.addPass(createSplitShapesPass());
+  addCleanUp(pm);
+}
+
+void buildToVectorPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  if (!options.reference)
+    pm.addPass(createVectorizePass({options.target, options.cpu}));
+  pm.addPass(createConvertLinalgToLoopsPass());
+  pm.addPass(memref::createExpandStridedMetadataPass());
+  pm.addPass(createLowerAffinePass());
+  pm.addPass(createCSEPass());
+  if (!options.reference) {
+    pm.addPass(createApproximateMathPass());
+    pm.addPass(createControlFlowSinkPass());
+  }
+}
+
+void buildFinalizePipeline(OpPassManager &pm) {
+  pm.addPass(createSplitTasksPass());
+  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createLowerHostPass());
+  pm.addPass(createConvertToLLVMPass());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void buildToLLVMPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  buildPreparePipeline(pm, options);
+  buildToKernelsPipeline(pm, options);
+  buildToHostPipeline(pm, options);
+  buildToVectorPipeline(pm, options);
+  buildFinalizePipeline(pm);
+}
+
+} // namespace mlir::nn

@@ -1,0 +1,77 @@
+"""Vectorized elementwise ops, gathers and reductions, and the polynomial math."""
+
+import math
+
+import numpy as np
+import pytest
+from nn_testing.onnx_graphs import GraphBuilder, check_graph
+
+FUNCTIONS = {
+    "Exp": np.exp,
+    "Log": np.log,
+    "Tanh": np.tanh,
+    "Erf": np.vectorize(math.erf),
+    "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "Softplus": lambda x: np.logaddexp(x, 0),
+}
+
+
+@pytest.mark.cpu_only("checks NaN and infinity, and the CPU's documented error")
+def test_math_over_the_whole_range(target):
+    magnitudes = np.concatenate([np.geomspace(1e-30, 1e30, 2001), np.linspace(0, 100, 20001)])
+    x = np.concatenate([magnitudes, -magnitudes, [np.inf, -np.inf, np.nan]]).astype(np.float32)
+    g = GraphBuilder()
+    name = g.input(x)
+    g.output(*(g.node(op, name) for op in FUNCTIONS))
+    results = dict(zip(FUNCTIONS, target.compile(g.model()).run(g.feeds), strict=True))
+    for op, function in FUNCTIONS.items():
+        with np.errstate(all="ignore"):
+            expected = function(x.astype(np.float64)).astype(np.float32)
+        np.testing.assert_allclose(results[op], expected, rtol=1e-6, atol=4e-38, err_msg=op)
+    for op in ("Tanh", "Erf"):
+        assert np.nanmax(np.abs(results[op])) == 1
+        assert (results[op][x >= 1000] == 1).all()
+
+
+def test_every_remainder_of_a_dynamic_row(target):
+    g = GraphBuilder()
+    x = g.input(g.random(3, 1), [3, "n"])
+    g.output(
+        g.Mul(g.Sigmoid(x), x),
+        g.Softmax(x),
+        g.ReduceMax(x, [1]),
+        g.ReduceSum(x, [0]),
+        g.ReduceMean(g.Abs(x)),
+        g.Pad(x, [0, 3, 1, 2], 7.0),
+        g.Tile(x, [1, 3]),
+        g.Slice(x, [-1], [-1000], [1], [-2]),
+        g.Concat(x, g.Transpose(g.Reshape(x, [-1, 3])), axis=1),
+    )
+    check_graph(target, g, *({x: g.random(3, n)} for n in [*range(1, 19), 63, 64, 65, 131]))
+
+
+def test_a_long_run_is_cut_into_tasks(target):
+    g = GraphBuilder()
+    g.output(g.Add(g.input(g.random(2, 9001)), g.input(g.random(2, 1))))
+    check_graph(target, g)
+
+
+def test_rows_that_read_other_rows_stay_apart(target):
+    g = GraphBuilder()
+    x = g.input(g.random(20, 20))
+    sums = g.ReduceSum(x, [1], keepdims=0)
+    g.output(g.Sub(x, sums))
+    shifted = g.Exp(g.Sub(x, g.ReduceMax(x, [1])))
+    g.output(g.Div(g.Transpose(shifted), g.ReduceSum(shifted, [1])))
+    check_graph(target, g)
+
+
+def test_an_operand_that_is_read_again_is_not_overwritten(target):
+    g = GraphBuilder()
+    y = g.MatMul(g.input(g.random(9, 9)), g.weight(9, 9))
+    flat = g.Reshape(y, [81])
+    g.output(g.MatMul(g.Tanh(y), g.weight(9, 9)), g.Add(g.MatMul(y, g.weight(9, 9)), y))
+    g.output(g.Neg(flat))
+    z = g.MatMul(y, y)
+    g.output(g.Add(z, g.Transpose(z)))
+    check_graph(target, g)
