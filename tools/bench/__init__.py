@@ -1,0 +1,1 @@
+"""Times nn-mlir beside other runtimes. Run it as `tools/dev bench`."""

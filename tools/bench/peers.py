@@ -1,0 +1,98 @@
+"""The other runtimes. Each function prepares a model and returns a call that runs it."""
+
+import hashlib
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from nn_testing.models import CACHE
+
+from .rows import Arrays
+
+Call = Callable[[], Sequence[Any]]
+
+
+def onnxruntime(path: Path, inputs: Arrays, threads: int) -> Call:
+    import onnxruntime as ort
+
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return lambda: session.run(None, inputs)
+
+
+def openvino(path: Path, inputs: Arrays, threads: int) -> Call:
+    import openvino as ov
+
+    # Left alone, it computes in bf16 wherever the processor can.
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_NUM_THREADS": threads,
+        "PERFORMANCE_HINT": "LATENCY",
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = ov.Core().compile_model(str(path), "CPU", settings).create_infer_request()
+    return lambda: request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
+
+
+def pytorch(path: Path, inputs: Arrays, threads: int) -> Call:
+    from .torch_graph import prepare
+
+    return prepare(path, inputs, threads)
+
+
+def _iree(path: Path, inputs: Arrays, flags: list[str], device: Any) -> Call:
+    import iree.runtime as rt
+
+    # IREE takes minutes on some rows, so its output is kept.
+    key = hashlib.sha256(path.read_bytes() + " ".join(flags).encode()).hexdigest()[:16]
+    compiled = CACHE / f"{path.stem}-{key}.vmfb"
+    if not compiled.exists():
+        tools, imported = Path(sys.executable).parent, compiled.with_suffix(".mlir")
+        commands: list[list[str | Path]] = [
+            [tools / "iree-import-onnx", path, "-o", imported],
+            [tools / "iree-compile", imported, "--iree-opt-level=O3", *flags, "-o", compiled],
+        ]
+        try:
+            for command in commands:
+                subprocess.run(command, check=True, capture_output=True, timeout=300)
+        finally:
+            imported.unlink(missing_ok=True)
+    config = rt.Config(device=device)
+    module = rt.VmModule.mmap(config.vm_instance, str(compiled))
+    name = next(n for n in module.function_names if "$" not in n and not n.startswith("__"))
+    function = rt.load_vm_module(module, config)[name]
+    arguments = [rt.asdevicearray(device, array) for array in inputs.values()]
+
+    def call() -> list[Any]:
+        results = function(*arguments)
+        return [r.to_host() for r in (results if isinstance(results, tuple) else [results])]
+
+    return call
+
+
+def iree(path: Path, inputs: Arrays, threads: int) -> Call:
+    import iree.runtime as rt
+
+    flags = [
+        "--iree-hal-target-device=local",
+        "--iree-hal-local-target-device-backends=llvm-cpu",
+        "--iree-llvmcpu-target-cpu=host",
+        "--iree-opt-data-tiling",
+    ]
+    if threads > 1:
+        rt.flags.parse_flags(f"--task_topology_group_count={threads}")
+    return _iree(path, inputs, flags, rt.get_device("local-task" if threads > 1 else "local-sync"))
+
+
+def iree_vulkan(path: Path, inputs: Arrays, threads: int) -> Call:
+    import iree.runtime as rt
+
+    return _iree(path, inputs, ["--iree-hal-target-device=vulkan"], rt.get_device("vulkan"))
+
+
+PEERS = {peer.__name__: peer for peer in (onnxruntime, openvino, pytorch, iree, iree_vulkan)}

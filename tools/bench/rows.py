@@ -1,0 +1,99 @@
+"""What the benchmark measures."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from nn_testing import models, real_models
+from nn_testing.onnx_graphs import GraphBuilder
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    path: Path
+    inputs: Arrays
+    #: Keywords for nn_mlir.compile.
+    options: dict[str, Any] = field(default_factory=dict)
+    #: What the peers run, if not `path`.
+    peer_path: Path | None = None
+    #: The largest error allowed, as a share of an output's largest magnitude.
+    tolerance: float = 1e-4
+
+
+def _model(name: str) -> Row:
+    case = models.get(name)
+    return Row(name, case.path, case.inputs)
+
+
+def suite(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    yield from (_model(name) for name in models.SUITE if wanted(name))
+
+
+def real(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Published models, and what dynamic shapes cost."""
+    if wanted("silero_vad"):
+        yield _model("silero_vad")
+    for length, pinned in ((16, False), (128, False), (128, True)):
+        name = f"minilm_{length}" + ("_pinned" if pinned else "")
+        if wanted(name):
+            inputs = real_models.minilm_inputs(1, length)
+            shapes = {key: value.shape for key, value in inputs.items()} if pinned else None
+            yield Row(name, models.get("minilm").path, inputs, {"input_shapes": shapes})
+    yield from (_model(name) for name in ("lstm_256_dynamic", "lstm_16_step") if wanted(name))
+
+
+def int8(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Our int8 beside ONNX Runtime's. Both are checked against f32."""
+    from onnxruntime.quantization import quantize_dynamic
+
+    for name in ("lstm_256", "bilstm"):
+        if wanted(f"{name}_int8"):
+            case, quantized = models.get(name), folder / f"{name}_int8.onnx"
+            quantize_dynamic(case.path, quantized)
+            yield Row(f"{name}_int8", case.path, case.inputs, {"quantize": "int8"}, quantized, 5e-2)
+
+
+def _random_layer(rng: np.random.Generator, is_conv: bool) -> tuple[str, GraphBuilder]:
+    def size(low: int, high: int) -> int:
+        return int(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+    g = GraphBuilder(17)
+    if not is_conv:
+        m, k, n = size(1, 1024), size(16, 4096), size(16, 4096)
+        g.output(g.MatMul(g.input(g.random(m, k)), g.weight(k, n)))
+        return f"matmul_{m}x{k}x{n}", g
+    channels, features, side = size(3, 384), size(8, 384), size(7, 112)
+    kernel, stride = int(rng.choice([1, 3, 3, 5])), int(rng.choice([1, 1, 2]))
+    image = g.input(g.random(1, channels, side, side))
+    weights = g.weight(features, channels, kernel, kernel)
+    g.output(g.Conv(image, weights, pads=[kernel // 2] * 4, strides=[stride] * 2))
+    return f"conv_{channels}x{side}x{side}_{features}_k{kernel}s{stride}", g
+
+
+def shapes(wanted: Callable[[str], bool], folder: Path, seed: int = 0) -> Iterator[Row]:
+    """Thirty single layers of random sizes."""
+    rng = np.random.default_rng(seed)
+    for index in range(30):
+        name, g = _random_layer(rng, is_conv=index % 2 == 1)
+        if wanted(name):
+            onnx.save(onnx.shape_inference.infer_shapes(g.model()), folder / f"{name}.onnx")
+            yield Row(name, folder / f"{name}.onnx", g.feeds)
+
+
+def select(sets: list[str], pattern: str, folder: Path, seed: int) -> Iterator[Row]:
+    def wanted(name: str) -> bool:
+        return re.search(pattern, name) is not None
+
+    for name in sets:
+        if name == "shapes":
+            yield from shapes(wanted, folder, seed)
+        else:
+            yield from {"suite": suite, "real": real, "int8": int8}[name](wanted, folder)
