@@ -1,3 +1,5 @@
+add_subdirectory(unit)
+
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 get_property(tools GLOBAL PROPERTY NN_TOOLS)

@@ -64,6 +64,34 @@ static void describe(nb::handle array, int32_t type, nn_tensor &tensor) {
   std::copy_n(PyArray_DIMS(asArray(array)), tensor.rank, tensor.shape);
 }
 
+static nb::object checked(PyObject *result) {
+  if (!result)
+    throw nb::python_error();
+  return nb::steal(result);
+}
+
+/// Returns a new array of the shape of `output`, and points that at it.
+static nb::object allocateOutput(nn_tensor &output, nb::handle dtype) {
+  // NumPy aligns to 16 bytes, and stores that straddle cache lines are slow.
+  // For a small array, a second object would cost more than they do.
+  constexpr npy_intp line = 64, small = 4096;
+  npy_intp bytes = nn_tensor_bytes(&output) + line;
+  nb::object owner;
+  char *data = nullptr;
+  if (bytes > small) {
+    owner = checked(PyArray_SimpleNew(1, &bytes, NPY_UINT8));
+    data = PyArray_BYTES(asArray(owner));
+    data += -reinterpret_cast<uintptr_t>(data) % line;
+  }
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, asDescr(dtype.inc_ref()), output.rank, output.shape, nullptr,
+      data, data ? NPY_ARRAY_CARRAY : 0, nullptr));
+  if (owner && PyArray_SetBaseObject(asArray(array), owner.release().ptr()))
+    throw nb::python_error();
+  output.data = PyArray_DATA(asArray(array));
+  return array;
+}
+
 namespace {
 /// The memory of one call, kept for the next.
 struct Frame {
@@ -242,27 +270,14 @@ nb::tuple Model::query(nb::handle inputs) {
 nb::list Model::run(nb::handle inputs) {
   FramePtr frame = prepare(inputs);
   nb::list results;
-  for (int32_t i = 0; i < info->output_count; ++i) {
-    nn_tensor &output = frame->outputs()[i];
-    nb::object array = nb::steal(PyArray_NewFromDescr(
-        &PyArray_Type, asDescr(getOutputType(i).inc_ref()), output.rank,
-        output.shape, nullptr, nullptr, 0, nullptr));
-    if (!array)
-      throw nb::python_error();
-    output.data = PyArray_DATA(asArray(array));
-    results.append(array);
-  }
+  for (int32_t i = 0; i < info->output_count; ++i)
+    results.append(allocateOutput(frame->outputs()[i], getOutputType(i)));
   if (frame->capacity < frame->workspaceBytes) {
     frame->workspace.reset(new char[frame->workspaceBytes]);
     frame->capacity = frame->workspaceBytes;
   }
   execute(*frame, frame->workspace.get(), frame->capacity);
   return results;
-}
-
-static bool overlap(const char *a, size_t aBytes, const char *b,
-                    size_t bBytes) {
-  return aBytes && bBytes && a < b + bBytes && b < a + aBytes;
 }
 
 void Model::runInto(nb::handle inputs, const nb::list &outputs,
@@ -285,24 +300,7 @@ void Model::runInto(nb::handle inputs, const nb::list &outputs,
                  "' must be a contiguous, writable array of its type");
     describe(array, info->outputs[i].type, frame->outputs()[i]);
   }
-
-  char *scratch = PyArray_BYTES(asArray(workspace));
-  size_t scratchBytes = PyArray_NBYTES(asArray(workspace));
-  auto overlaps = [](const nn_tensor &tensor, const void *data, size_t bytes) {
-    return overlap(static_cast<const char *>(tensor.data),
-                   nn_tensor_bytes(&tensor), static_cast<const char *>(data),
-                   bytes);
-  };
-  for (size_t i = 0; i < frame->tensors.size(); ++i) {
-    const nn_tensor &tensor = frame->tensors[i];
-    bool clashes = overlaps(tensor, scratch, scratchBytes);
-    for (size_t j = 0; j < i && i >= frame->inputs.size(); ++j)
-      clashes |=
-          overlaps(frame->tensors[j], tensor.data, nn_tensor_bytes(&tensor));
-    if (clashes)
-      raiseError("an output or the workspace overlaps another array");
-  }
-  execute(*frame, scratch, scratchBytes);
+  execute(*frame, PyArray_DATA(asArray(workspace)), PyArray_NBYTES(asArray(workspace)));
 }
 
 NB_MODULE(_runtime, module) {

@@ -40,3 +40,10 @@ def run_artifact(artifact, inputs, folder, *flags, env=None):
     flags = [*input_flags(inputs, folder), "--output-dir", outputs, *flags]
     run_tool("nn-run", artifact, *flags, env=env)
     return [np.load(outputs / f"{i}.npy") for i in range(len(list(outputs.iterdir())))]
+
+
+def run_command(*command, **options):
+    """Runs any other program, which must succeed, and returns what it printed."""
+    process = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert process.returncode == 0, f"{command[0]} ended with {process.returncode}:\n{process.stderr}"
+    return process.stdout

@@ -189,31 +189,47 @@ nn_status nnrt_export_query(const nn_model *model, const nn_tensor *inputs,
   return success();
 }
 
-static bool lacksData(const nn_tensor *tensor) {
-  return !tensor->data && nn_tensor_bytes(tensor);
-}
-
-static nn_status checkBuffers(const nn_tensor *inputs, const nn_tensor *outputs,
-                              const int64_t *outputExtents) {
+static nn_status checkOutputs(const nn_tensor *outputs, const int64_t *extents) {
   const nn_model_info *info = &nnrt_program.info;
-  for (int32_t i = 0; i < info->input_count; ++i)
-    if (lacksData(&inputs[i]))
-      return invalidArgument("an input's data is null");
   for (int32_t i = 0; i < info->output_count; ++i) {
     const nn_tensor *output = &outputs[i];
     bool matches = output->type == info->outputs[i].type &&
                    output->rank == info->outputs[i].rank;
     for (int32_t axis = 0; matches && axis < output->rank; ++axis)
-      matches = output->shape[axis] == *outputExtents++;
+      matches = output->shape[axis] == *extents++;
     if (!matches)
       return failure(NN_INVALID_SHAPE,
                      nnrt_program.expectations[info->input_count + i]);
-    if (lacksData(output))
-      return invalidArgument("an output's data is null");
-    int32_t state = info->outputs[i].state;
-    if (state >= 0 && output->data == inputs[state].data &&
-        nn_tensor_bytes(output))
-      return invalidArgument("a state's input and output share one buffer");
+  }
+  return success();
+}
+
+/// Kernels assume that what they write overlaps nothing else.
+static nn_status checkMemory(const nn_tensor *inputs, const nn_tensor *outputs,
+                             const void *workspace, size_t workspaceBytes) {
+  int32_t inputCount = nnrt_program.info.input_count;
+  int32_t tensorCount = inputCount + nnrt_program.info.output_count;
+  struct {
+    uintptr_t begin, end;
+  } ranges[tensorCount + 1];
+  int32_t count = 0;
+  for (int32_t i = 0; i <= tensorCount; ++i) {
+    uintptr_t begin = (uintptr_t)workspace;
+    size_t bytes = workspaceBytes;
+    if (i < tensorCount) {
+      const nn_tensor *tensor = i < inputCount ? &inputs[i] : &outputs[i - inputCount];
+      begin = (uintptr_t)tensor->data;
+      bytes = nn_tensor_bytes(tensor);
+    }
+    if (!bytes)
+      continue;
+    if (!begin)
+      return invalidArgument("the data of an input or an output is null");
+    for (int32_t j = 0; i >= inputCount && j < count; ++j)
+      if (begin < ranges[j].end && ranges[j].begin < begin + bytes)
+        return invalidArgument("an output or the workspace overlaps another buffer");
+    ranges[count].begin = begin;
+    ranges[count++].end = begin + bytes;
   }
   return success();
 }
@@ -227,12 +243,16 @@ nn_status nnrt_export_run(nn_model *model, const nn_tensor *inputs,
   nn_status status = computeShapes(model, inputs, outputs, inputExtents,
                                    outputExtents, &arenaBytes);
   if (!status.code)
-    status = checkBuffers(inputs, outputs, outputExtents);
+    status = checkOutputs(outputs, outputExtents);
   if (status.code)
     return status;
-  if ((workspace ? workspaceBytes : 0) < workspaceBytesFor(arenaBytes))
+  size_t neededBytes = workspaceBytesFor(arenaBytes);
+  if ((workspace ? workspaceBytes : 0) < neededBytes)
     return failure(NN_WORKSPACE_TOO_SMALL,
                    "the workspace is smaller than the query said it must be");
+  status = checkMemory(inputs, outputs, workspace, neededBytes);
+  if (status.code)
+    return status;
   Call call = {model,
                inputs,
                outputs,
