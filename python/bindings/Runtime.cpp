@@ -84,8 +84,8 @@ static nb::object allocateOutput(nn_tensor &output, nb::handle dtype) {
     data += -reinterpret_cast<uintptr_t>(data) % line;
   }
   nb::object array = checked(PyArray_NewFromDescr(
-      &PyArray_Type, asDescr(dtype.inc_ref()), output.rank, output.shape, nullptr,
-      data, data ? NPY_ARRAY_CARRAY : 0, nullptr));
+      &PyArray_Type, asDescr(dtype.inc_ref()), output.rank, output.shape,
+      nullptr, data, data ? NPY_ARRAY_CARRAY : 0, nullptr));
   if (owner && PyArray_SetBaseObject(asArray(array), owner.release().ptr()))
     throw nb::python_error();
   output.data = PyArray_DATA(asArray(array));
@@ -300,7 +300,8 @@ void Model::runInto(nb::handle inputs, const nb::list &outputs,
                  "' must be a contiguous, writable array of its type");
     describe(array, info->outputs[i].type, frame->outputs()[i]);
   }
-  execute(*frame, PyArray_DATA(asArray(workspace)), PyArray_NBYTES(asArray(workspace)));
+  execute(*frame, PyArray_DATA(asArray(workspace)),
+          PyArray_NBYTES(asArray(workspace)));
 }
 
 NB_MODULE(_runtime, module) {

@@ -45,5 +45,7 @@ def run_artifact(artifact, inputs, folder, *flags, env=None):
 def run_command(*command, **options):
     """Runs any other program, which must succeed, and returns what it printed."""
     process = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert process.returncode == 0, f"{command[0]} ended with {process.returncode}:\n{process.stderr}"
+    assert process.returncode == 0, (
+        f"{command[0]} ended with {process.returncode}:\n{process.stderr}"
+    )
     return process.stdout

@@ -120,7 +120,9 @@ def test_every_element_type(target):
     tensors = [f"tensor<3x{name}>" for name in types]
     arguments = ", ".join(f"%a{i}: {tensor}" for i, tensor in enumerate(tensors))
     values, results = ", ".join(f"%a{i}" for i in range(len(types))), ", ".join(tensors)
-    model = target.compile(f"func.func @f({arguments}) -> ({results}) {{return {values}: {results}}}")
+    model = target.compile(
+        f"func.func @f({arguments}) -> ({results}) {{return {values}: {results}}}"
+    )
     inputs = [np.array([1, 0, -3]).astype(dtype) for dtype in types.values()]
     for actual, expected in zip(model(*inputs), inputs, strict=True):
         np.testing.assert_array_equal(actual, expected, strict=True)

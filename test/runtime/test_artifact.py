@@ -148,7 +148,9 @@ def test_es_module(site):
       ].map((inputs) => {{ try {{ model.run(inputs); }} catch (e) {{ return e.message; }} }});
       console.log(JSON.stringify([output.shape, [...output.data], errors]));
     """
-    shape, data, errors = json.loads(run_command("node", "--input-type=module", "-e", script, cwd=site))
+    shape, data, errors = json.loads(
+        run_command("node", "--input-type=module", "-e", script, cwd=site)
+    )
     [expected] = run_onnxruntime(DIGITS, {"images": images})
     np.testing.assert_allclose(np.reshape(data, shape), expected, rtol=0, atol=1e-4)
     assert errors == [

@@ -91,13 +91,17 @@ def test_mlir_with_pinned_inputs(tmp_path, form):
     folder = tmp_path / "mes modèles 100%"
     folder.mkdir()
     model, output = folder / "2 façons.mlir", folder / "2 façons.so"
-    model.write_bytes(b"\xef\xbb\xbf" * (form != "bytecode") + TWO_FUNCTIONS.encode().replace(b"\n", b"\r\n"))
+    model.write_bytes(
+        b"\xef\xbb\xbf" * (form != "bytecode") + TWO_FUNCTIONS.encode().replace(b"\n", b"\r\n")
+    )
     if form == "bytecode":
         run_tool("nn-opt", model, "--emit-bytecode", "-o", model := folder / "m.mlirbc")
     pins = ["--input-shape", "arg0=3,2", "--input-shape", "arg2=3x?", "--input-value", "arg1=1,2.5"]
     run_tool("nn-compile", model, "--entry=add", *pins, "-o", output)
     described = run_tool("nn-run", output, "--describe").stdout
-    assert "arg0: float32[3,2]\ninput  arg2: float32[3,2]\noutput result0: float32[3,2]" in described
+    assert (
+        "arg0: float32[3,2]\ninput  arg2: float32[3,2]\noutput result0: float32[3,2]" in described
+    )
     x = np.arange(6, dtype=np.float32).reshape(3, 2)
     [y] = run_artifact(output, {"arg0": x, "arg2": x}, folder)
     np.testing.assert_array_equal(y, (x + [1, 2.5]) * x)

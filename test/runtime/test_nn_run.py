@@ -24,7 +24,9 @@ def gather(tmp_path_factory):
 
 
 def refusal(artifact, tmp_path, *flags, env=None):
-    process = run_tool("nn-run", artifact, *flags, "--output-dir", tmp_path / "o", status=1, env=env)
+    process = run_tool(
+        "nn-run", artifact, *flags, "--output-dir", tmp_path / "o", status=1, env=env
+    )
     assert not (tmp_path / "o").exists()
     return process.stderr
 
@@ -53,7 +55,7 @@ def test_conversions_come_with_a_notice(gather, tmp_path):
         ({"x": X}, "input 'ids' is missing; the model takes x: float32[n,3,4], ids: int64[2]"),
         ({"x": X, "id": IDS}, "there is no input 'id'"),
         ({"x": X[0], "ids": IDS}, "input 'x' must be float32[n,3,4]; got x: float32[3,4]"),
-        ({"x": X, "ids": IDS * 1.0}, 'holds float64 where the model takes int64; save it with .as'),
+        ({"x": X, "ids": IDS * 1.0}, "holds float64 where the model takes int64; save it with .as"),
         ({"x": X * 1j, "ids": IDS}, "is not a real number"),
         ({"x": X, "ids": np.uint64([0, 2**63])}, "element 1 does not fit"),
         ({"x": X, "ids": IDS + 1}, "pick"),
@@ -85,7 +87,10 @@ def test_damaged_artifact(tmp_path, name):
         (b"", "the file is empty"),
         (whole[: len(whole) // 2], "the file is truncated"),
         (DIGITS.read_bytes(), "not a compiled model"),
-        (whole.replace(b"1\0scale\0", b"2\0scale\0"), "ABI version 2, and this loader knows up to 1"),
+        (
+            whole.replace(b"1\0scale\0", b"2\0scale\0"),
+            "ABI version 2, and this loader knows up to 1",
+        ),
     ]:
         path.write_bytes(contents)
         assert cause in refusal(path, tmp_path)

@@ -36,20 +36,29 @@ static void checkNarrowing(const llvm::fltSemantics &format,
     if (!std::isfinite(next))
       next = std::isinf(value) ? value : 2 * value - widen(format, bits - 1);
     double tie = value / 2 + next / 2;
-    for (double x : {value, tie, std::nextafter(tie, 0.0), std::nextafter(tie, 2 * tie),
-                     value * 1e100, value * 1e-100})
-      ASSERT_EQ(narrow(x), convert(APFloat(x), format).bitcastToAPInt().getZExtValue()) << x;
+    for (double x :
+         {value, tie, std::nextafter(tie, 0.0), std::nextafter(tie, 2 * tie),
+          value * 1e100, value * 1e-100})
+      ASSERT_EQ(narrow(x),
+                convert(APFloat(x), format).bitcastToAPInt().getZExtValue())
+          << x;
   }
 }
 
-TEST(Builtins, NarrowsToHalf) { checkNarrowing(APFloat::IEEEhalf(), nnNarrowToHalf); }
+TEST(Builtins, NarrowsToHalf) {
+  checkNarrowing(APFloat::IEEEhalf(), nnNarrowToHalf);
+}
 
-TEST(Builtins, NarrowsToBFloat) { checkNarrowing(APFloat::BFloat(), nnNarrowToBFloat); }
+TEST(Builtins, NarrowsToBFloat) {
+  checkNarrowing(APFloat::BFloat(), nnNarrowToBFloat);
+}
 
 TEST(Builtins, WidensHalf) {
   for (uint32_t bits = 0; bits <= 0xffff; ++bits) {
-    double expected = widen(APFloat::IEEEhalf(), bits), actual = nnWidenHalf(bits);
-    ASSERT_TRUE(std::isnan(expected) ? std::isnan(actual) : actual == expected) << bits;
+    double expected = widen(APFloat::IEEEhalf(), bits),
+           actual = nnWidenHalf(bits);
+    ASSERT_TRUE(std::isnan(expected) ? std::isnan(actual) : actual == expected)
+        << bits;
     ASSERT_EQ(std::signbit(actual), std::signbit(expected)) << bits;
   }
 }

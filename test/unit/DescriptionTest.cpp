@@ -5,11 +5,12 @@
 using namespace mlir::nn::runtime;
 
 static std::string example() {
-  return serializeDescription({"net",
-                               "aarch64",
-                               {{"x", NN_FLOAT32, {-1, 3, -1}, {"batch", "", ""}, -1},
-                                {"h", NN_BFLOAT16, {}, {}, 0}},
-                               {{"next", NN_BFLOAT16, {}, {}, 1}}});
+  return serializeDescription(
+      {"net",
+       "aarch64",
+       {{"x", NN_FLOAT32, {-1, 3, -1}, {"batch", "", ""}, -1},
+        {"h", NN_BFLOAT16, {}, {}, 0}},
+       {{"next", NN_BFLOAT16, {}, {}, 1}}});
 }
 
 TEST(Description, RoundTrips) {
@@ -26,13 +27,14 @@ TEST(Description, RefusesEveryTruncation) {
   std::string bytes = example();
   for (size_t size = 0; size < bytes.size(); ++size) {
     Description parsed;
-    EXPECT_TRUE(parseDescription(bytes.substr(0, size), parsed).failed()) << size;
+    EXPECT_TRUE(parseDescription(bytes.substr(0, size), parsed).failed())
+        << size;
   }
 }
 
 TEST(Description, RefusesAStateWithoutACounterpart) {
   Description parsed;
-  std::string bytes =
-      serializeDescription({"net", "native", {{"h", NN_FLOAT32, {}, {}, 0}}, {}});
+  std::string bytes = serializeDescription(
+      {"net", "native", {{"h", NN_FLOAT32, {}, {}, 0}}, {}});
   EXPECT_TRUE(parseDescription(bytes, parsed).failed());
 }

@@ -6,9 +6,10 @@
 
 using namespace mlir::nn::runtime;
 
-static std::string makeFile(const std::string &header, const std::string &data) {
-  return std::string("\x93NUMPY\1\0", 8) + static_cast<char>(header.size()) + '\0' +
-         header + data;
+static std::string makeFile(const std::string &header,
+                            const std::string &data) {
+  return std::string("\x93NUMPY\1\0", 8) + static_cast<char>(header.size()) +
+         '\0' + header + data;
 }
 
 static std::string refusal(const std::string &file) {
@@ -17,8 +18,10 @@ static std::string refusal(const std::string &file) {
   return status.failed() ? status.message() : "accepted";
 }
 
-static std::string withShape(const std::string &shape, const std::string &data) {
-  return makeFile("{'descr': '|u1', 'fortran_order': False, 'shape': " + shape + "}", data);
+static std::string withShape(const std::string &shape,
+                             const std::string &data) {
+  return makeFile(
+      "{'descr': '|u1', 'fortran_order': False, 'shape': " + shape + "}", data);
 }
 
 TEST(Npy, ReadsWhatItWrites) {
@@ -39,9 +42,12 @@ TEST(Npy, RefusesEveryTruncation) {
 }
 
 TEST(Npy, RefusesShapesThatDoNotMatchTheData) {
-  EXPECT_EQ(refusal(withShape("(3,)", "abcd")), "it has more data than its shape holds");
-  EXPECT_EQ(refusal(withShape("(4294967296, 4294967296)", "")), "the file is truncated");
-  EXPECT_EQ(refusal(withShape("(-1,)", "")), "its header does not describe a plain array");
+  EXPECT_EQ(refusal(withShape("(3,)", "abcd")),
+            "it has more data than its shape holds");
+  EXPECT_EQ(refusal(withShape("(4294967296, 4294967296)", "")),
+            "the file is truncated");
+  EXPECT_EQ(refusal(withShape("(-1,)", "")),
+            "its header does not describe a plain array");
   EXPECT_EQ(refusal(withShape("(1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1)", "a")),
             "its rank is above 16");
 }

@@ -14,8 +14,8 @@ TEST(Flags, ReadsShapesAsPeopleTypeThem) {
 }
 
 TEST(Flags, RefusesOtherShapes) {
-  for (const char *text : {"1x", "x1", "1,,2", "1x2,3", "-2", "1.5", "n", "[1", ",",
-                           "99999999999999999999"})
+  for (const char *text : {"1x", "x1", "1,,2", "1x2,3", "-2", "1.5", "n", "[1",
+                           ",", "99999999999999999999"})
     EXPECT_EQ(parseShape(text), std::nullopt) << text;
 }
 
@@ -23,12 +23,14 @@ TEST(CompileOptions, TakesANameThatHoldsAnEqualsSign) {
   CompileOptions options;
   ASSERT_EQ(toString(options.set("input-shape", "a=b=2x3")), "");
   EXPECT_EQ(options.inputs.inputShapes.at("a=b"), (Shape{2, 3}));
-  EXPECT_EQ(toString(options.set("input-shape", "a=b=4")), "--input-shape names 'a=b' twice");
+  EXPECT_EQ(toString(options.set("input-shape", "a=b=4")),
+            "--input-shape names 'a=b' twice");
 }
 
 TEST(CompileOptions, NamesWhatItRefuses) {
   CompileOptions options;
-  EXPECT_EQ(toString(options.set("quantize", "int4")), "--quantize takes int8, not 'int4'");
+  EXPECT_EQ(toString(options.set("quantize", "int4")),
+            "--quantize takes int8, not 'int4'");
   EXPECT_EQ(toString(options.set("winograd", "no")),
             "--winograd takes true or false, not 'no'");
   EXPECT_EQ(toString(options.set("speed", "11")), "unknown option 'speed'");

@@ -189,7 +189,8 @@ nn_status nnrt_export_query(const nn_model *model, const nn_tensor *inputs,
   return success();
 }
 
-static nn_status checkOutputs(const nn_tensor *outputs, const int64_t *extents) {
+static nn_status checkOutputs(const nn_tensor *outputs,
+                              const int64_t *extents) {
   const nn_model_info *info = &nnrt_program.info;
   for (int32_t i = 0; i < info->output_count; ++i) {
     const nn_tensor *output = &outputs[i];
@@ -217,7 +218,8 @@ static nn_status checkMemory(const nn_tensor *inputs, const nn_tensor *outputs,
     uintptr_t begin = (uintptr_t)workspace;
     size_t bytes = workspaceBytes;
     if (i < tensorCount) {
-      const nn_tensor *tensor = i < inputCount ? &inputs[i] : &outputs[i - inputCount];
+      const nn_tensor *tensor =
+          i < inputCount ? &inputs[i] : &outputs[i - inputCount];
       begin = (uintptr_t)tensor->data;
       bytes = nn_tensor_bytes(tensor);
     }
@@ -227,7 +229,8 @@ static nn_status checkMemory(const nn_tensor *inputs, const nn_tensor *outputs,
       return invalidArgument("the data of an input or an output is null");
     for (int32_t j = 0; i >= inputCount && j < count; ++j)
       if (begin < ranges[j].end && ranges[j].begin < begin + bytes)
-        return invalidArgument("an output or the workspace overlaps another buffer");
+        return invalidArgument(
+            "an output or the workspace overlaps another buffer");
     ranges[count].begin = begin;
     ranges[count++].end = begin + bytes;
   }

@@ -1,4 +1,5 @@
-// Every mistake that a caller can make gets a status. The model is lowered.mlir.
+// Every mistake that a caller can make gets a status. The model is
+// lowered.mlir.
 
 #include "check.h"
 #include "scale.h"
@@ -12,7 +13,8 @@ static void checkOptions(void) {
   CHECK_OK(scale_create(&newer.options, &model));
   scale_destroy(model);
   newer.future = 1;
-  CHECK_STATUS(scale_create(&newer.options, &model), NN_INVALID_ARGUMENT, "predates");
+  CHECK_STATUS(scale_create(&newer.options, &model), NN_INVALID_ARGUMENT,
+               "predates");
   CHECK(!model);
   scale_destroy(NULL);
 
@@ -32,22 +34,26 @@ static void checkOptions(void) {
 static void checkQuery(const nn_model *model) {
   nn_tensor outputs[scale_output_count];
   size_t bytes;
-#define QUERY(...) scale_query(model, &(nn_tensor){NULL, __VA_ARGS__}, outputs, &bytes)
+#define QUERY(...)                                                             \
+  scale_query(model, &(nn_tensor){NULL, __VA_ARGS__}, outputs, &bytes)
   const char *expectation = "input 'x' must be float32[n]";
   CHECK_STATUS(QUERY(NN_FLOAT64, 1, {2}), NN_INVALID_ARGUMENT, expectation);
   CHECK_STATUS(QUERY(NN_FLOAT32, 2, {2, 1}), NN_INVALID_SHAPE, expectation);
   CHECK_STATUS(QUERY(NN_FLOAT32, -1, {2}), NN_INVALID_SHAPE, expectation);
   CHECK_STATUS(QUERY(NN_FLOAT32, 1, {-2}), NN_INVALID_SHAPE, expectation);
-  CHECK_STATUS(QUERY(NN_FLOAT32, 1, {INT64_MAX}), NN_INVALID_SHAPE, "too large");
+  CHECK_STATUS(QUERY(NN_FLOAT32, 1, {INT64_MAX}), NN_INVALID_SHAPE,
+               "too large");
   CHECK_STATUS(QUERY(NN_FLOAT32, 1, {1001}), NN_INVALID_SHAPE, "x is too long");
-  CHECK_STATUS(scale_query(model, NULL, outputs, &bytes), NN_INVALID_ARGUMENT, "null");
+  CHECK_STATUS(scale_query(model, NULL, outputs, &bytes), NN_INVALID_ARGUMENT,
+               "null");
 }
 
 static void checkRun(nn_model *model) {
   float x[2] = {1, 2}, y[2];
   int64_t ranges[2];
   char workspace[256];
-  nn_tensor input = {x, NN_FLOAT32, 1, {2}}, outputs[] = {{.data = y}, {.data = ranges}};
+  nn_tensor input = {x, NN_FLOAT32, 1, {2}},
+            outputs[] = {{.data = y}, {.data = ranges}};
   size_t bytes;
   CHECK_OK(scale_query(model, &input, outputs, &bytes));
 #define RUN(memory, size) scale_run(model, &input, outputs, memory, size)
@@ -80,7 +86,8 @@ int main(void) {
   const nn_model_info *info = scale_describe();
   CHECK(info->abi_version == 1 && !strcmp(info->name, "scale"));
   CHECK(!strcmp(info->target, "native") && info->output_count == 2);
-  CHECK(info->inputs[0].shape[0] == -1 && !strcmp(info->inputs[0].dim_names[0], "n"));
+  CHECK(info->inputs[0].shape[0] == -1 &&
+        !strcmp(info->inputs[0].dim_names[0], "n"));
   CHECK(info->outputs[1].type == NN_INT64 && info->outputs[1].state == -1);
 
   checkOptions();

@@ -7,7 +7,8 @@
                      (sizeof(void *) == 4 ? (offset32) : (offset64)),          \
                  #type "." #field)
 #define SIZE(type, bytes32, bytes64)                                           \
-  _Static_assert(sizeof(type) == (sizeof(void *) == 4 ? (bytes32) : (bytes64)), #type)
+  _Static_assert(                                                              \
+      sizeof(type) == (sizeof(void *) == 4 ? (bytes32) : (bytes64)), #type)
 #define IS(name, value) _Static_assert((name) == (value), #name)
 
 IS(NN_ABI_VERSION, 1);
@@ -83,10 +84,13 @@ IS(NN_BOOL, 13);
 // A redeclaration with another type is an error.
 const nn_model_info *scale_describe(void);
 nn_status scale_create(const nn_options *, nn_model **);
-nn_status scale_query(const nn_model *, const nn_tensor *, nn_tensor *, size_t *);
-nn_status scale_run(nn_model *, const nn_tensor *, const nn_tensor *, void *, size_t);
+nn_status scale_query(const nn_model *, const nn_tensor *, nn_tensor *,
+                      size_t *);
+nn_status scale_run(nn_model *, const nn_tensor *, const nn_tensor *, void *,
+                    size_t);
 void scale_destroy(nn_model *);
 void scale_reset_state(const nn_tensor *);
 void scale_advance_state(nn_tensor *, nn_tensor *);
-nn_status scale_profile(const nn_model *, const nn_kernel_profile **, int32_t *);
+nn_status scale_profile(const nn_model *, const nn_kernel_profile **,
+                        int32_t *);
 nn_status scale_devices(nn_device_info *, int32_t *);

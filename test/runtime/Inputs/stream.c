@@ -1,8 +1,8 @@
 // Streams a sequence of ones through a recurrent model, a step at a time and
 // twice over, and prints the first unit of each step's output.
 
-#include "check.h"
 #include "stream.h"
+#include "check.h"
 
 int main(void) {
   const nn_model_info *info = stream_describe();
@@ -11,7 +11,8 @@ int main(void) {
     const nn_tensor_info *declared = &info->inputs[i];
     inputs[i] = (nn_tensor){NULL, declared->type, declared->rank, {0}};
     for (int axis = 0; axis < declared->rank; ++axis)
-      inputs[i].shape[axis] = declared->shape[axis] < 0 ? 1 : declared->shape[axis];
+      inputs[i].shape[axis] =
+          declared->shape[axis] < 0 ? 1 : declared->shape[axis];
     float *data = inputs[i].data = malloc(nn_tensor_bytes(&inputs[i]));
     for (size_t j = 0; j < nn_tensor_bytes(&inputs[i]) / sizeof *data; ++j)
       data[j] = 1;

@@ -20,7 +20,8 @@ static int run(nn_model *model, float seed) {
   // Denormals are zero on every thread.
   x[kLength - 1] = 1e-40f;
   nn_tensor input = {x, NN_FLOAT32, 1, {kLength}};
-  nn_tensor outputs[] = {{y, NN_FLOAT32, 1, {kLength}}, {ranges, NN_INT64, 1, {kLength}}};
+  nn_tensor outputs[] = {{y, NN_FLOAT32, 1, {kLength}},
+                         {ranges, NN_INT64, 1, {kLength}}};
   CHECK_OK(scale_run(model, &input, outputs, workspace, sizeof workspace));
   int count = 0;
   for (int i = 0; i < kLength; ++i) {
@@ -48,14 +49,16 @@ static void *runPart(void *argument) {
   return NULL;
 }
 
-/// Backwards and one at a time, which would hang if tasks waited for each other.
-static void parallelFor(void *calls, void (*task)(void *, int32_t), void *closure,
-                        int32_t count) {
+/// Backwards and one at a time, which would hang if tasks waited for each
+/// other.
+static void parallelFor(void *calls, void (*task)(void *, int32_t),
+                        void *closure, int32_t count) {
   ++*(int *)calls;
   while (count--) {
     pthread_t thread;
     Part part = {task, closure, count};
-    CHECK(!pthread_create(&thread, NULL, runPart, &part) && !pthread_join(thread, NULL));
+    CHECK(!pthread_create(&thread, NULL, runPart, &part) &&
+          !pthread_join(thread, NULL));
   }
 }
 

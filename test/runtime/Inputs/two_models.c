@@ -31,7 +31,8 @@ int main(void) {
   float x = 5, y;
   int64_t range;
   size_t bytes;
-  nn_tensor input = {&x, NN_FLOAT32, 1, {1}}, outputs[] = {{.data = &y}, {.data = &range}};
+  nn_tensor input = {&x, NN_FLOAT32, 1, {1}},
+            outputs[] = {{.data = &y}, {.data = &range}};
   CHECK_OK(scale_query(scale, &input, outputs, &bytes));
   CHECK_OK(scale_run(scale, &input, outputs, workspace, sizeof workspace));
   CHECK(y == 15);
