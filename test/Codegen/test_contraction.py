@@ -17,7 +17,10 @@ def test_constant_weights(target):
 def test_weights_beyond_the_cache(target):
     g = GraphBuilder()
     g.output(g.MatMul(g.input(g.random(110, 5000)), g.weight(5000, 70)))
-    check_graph(target, g)
+    x = g.input(g.random(200, 4999), ["m", 4999])
+    g.output(g.Tanh(g.MatMul(x, g.weight(4999, 65, scale=0.01))))
+    g.output(g.Conv(g.input(g.random(1, 400, 5, 5)), g.weight(60, 400, 3, 4), pads=[1, 1, 1, 1]))
+    check_graph(target, g, {x: g.random(1, 4999)}, {x: g.random(9, 4999)})
 
 
 def test_every_number_of_dynamic_rows(target):

@@ -75,3 +75,22 @@ def test_an_operand_that_is_read_again_is_not_overwritten(target):
     z = g.MatMul(y, y)
     g.output(g.Add(z, g.Transpose(z)))
     check_graph(target, g)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int8])
+def test_transposition_in_squares(target, dtype):
+    g = GraphBuilder()
+
+    def sample(*shape):
+        return g.random(*shape, scale=30).astype(dtype)
+
+    for shape, perm in [
+        ((70, 83), [1, 0]),
+        ((2, 19, 5, 7), [0, 2, 3, 1]),
+        ((17, 3, 32), [2, 1, 0]),
+    ]:
+        g.output(g.Transpose(g.input(sample(*shape)), perm=perm))
+    x, y = g.input(sample(1, 1), ["m", "n"]), g.input(sample(1, 1), ["n", "m"])
+    g.output(g.Greater(g.Cast(g.Transpose(x), to=1), g.Cast(y, to=1)))
+    sizes = [(16, 64), (67, 130), (3, 17)]
+    check_graph(target, g, *({x: sample(m, n), y: sample(n, m)} for m, n in sizes))

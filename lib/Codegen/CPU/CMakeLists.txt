@@ -12,6 +12,7 @@ nn_add_library(NNCodegenCPU
   Memory.cpp
   RegisterTile.cpp
   SplitTasks.cpp
+  Transpose.cpp
   Vectorize.cpp
   WinogradKernel.cpp
   LINK NNCodegenCommon

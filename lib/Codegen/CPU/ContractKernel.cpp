@@ -4,6 +4,8 @@
 #include "PassDetail.h"
 #include "RegisterTile.h"
 
+#include "nn/Codegen/Common/Generics.h"
+
 namespace mlir::nn::kernel {
 
 // Enough independent sums to hide the latency of two multiply-add units.
@@ -43,18 +45,13 @@ private:
     return op.getBackwards() ? cycles * 4 : cycles;
   }
 
-  /// Emits the tasks, each a position in `sizes`.
-  void emitTasks(ArrayRef<Index> sizes,
+  /// Emits the tasks, each a position in `sizes`, with room to spill `capacity`
+  /// vectors.
+  void emitTasks(ArrayRef<Index> sizes, int64_t capacity,
                  function_ref<void(ArrayRef<Index>)> body) {
     emitParallel(
         b, product(sizes), estimateCycles(), [&](Index begin, Index end) {
-          int64_t capacity =
-              std::max(tileRows * vectors, 2 * minChains + vectors);
-          spill = {memref::AllocaOp::create(
-                       b,
-                       MemRefType::get(capacity * shape.lanes, op.getSumType()),
-                       b.getI64IntegerAttr(cacheLineBytes)),
-                   op.getSumType(), 0};
+          spill = Pointer::allocate(b, op.getSumType(), capacity * shape.lanes);
           emitFor(b, begin, end, 1, [&](Index task) {
             if (op.getBackwards())
               task = select(b, op.getBackwards(), begin + end - 1 - task, task);
@@ -74,8 +71,9 @@ private:
     SmallVector<Index> sizes = shape.batch;
     sizes.push_back(ceilDiv(shape.panels, count));
     bool isEven = (shape.panels % count).is(0);
-    emitTasks(sizes, [&](ArrayRef<Index> task) {
+    emitTasks(sizes, rows * count * vectors, [&](ArrayRef<Index> task) {
       Tile tile;
+      tile.end = shape.getSplitSize();
       tile.batch = to_vector(task.drop_back());
       for (int64_t row = 0; row < rows; ++row)
         tile.rows.push_back(row);
@@ -84,96 +82,146 @@ private:
         tile.panels.push_back(isEven || i == 0 ? panel
                                                : min(panel, shape.panels - 1));
       }
-      emitTile(tile, rows);
+      finish(tile, emitRegisterTile(b, shape, tile), rows);
     });
   }
 
-  /// The rows that one panel meets before the next. A block of the left operand
-  /// stays in L2 while the panels stream past; when all panels fit there too,
-  /// small blocks also keep the result's rows in cache.
-  Index chooseBlockRows() {
-    Index rowBytes =
-        max(shape.depth * getStorageBytes(shape.lhs.elementType), 1);
+  /// How much of the outermost summed loop to add at a time, so that the
+  /// weights of one part stay in L2 while the rows of a block meet them.
+  Index choosePart() {
+    Index size = shape.getSplitSize();
+    int64_t bytes = getPanelBytes().getStaticOr(0);
+    if (bytes <= target.l2Bytes / 2 ||
+        shape.rows.getStaticOr(tileRows + 1) <= tileRows)
+      return size;
+    Index part = ceilDiv(size, llvm::divideCeil(bytes, target.l2Bytes / 4));
+    return shape.getSplitLoop() < shape.window.size() ? part
+                                                      : roundUp(part, 16);
+  }
+
+  /// The most tiles that one panel meets before the next. A block of the left
+  /// operand stays in L2 while the panels stream past; when all panels fit
+  /// there too, small blocks also keep the result's rows in cache.
+  int64_t chooseBlockTiles(bool isSplit) {
+    constexpr int64_t few = 8, enough = 16;
     Index allPanels = getPanelBytes() * shape.panels;
-    int64_t tiles = 8;
-    if (allPanels.getStaticOr(target.l2Bytes) > target.l2Bytes / 4)
-      tiles = std::max<int64_t>(
-          target.l2Bytes / 2 / (rowBytes.getStaticOr(1024) * tileRows), 16);
-    Index rowTiles = ceilDiv(shape.rows, tileRows);
-    Index blocks = max(ceilDiv(rowTiles, tiles), 1);
-    return max(ceilDiv(rowTiles, blocks), 1) * tileRows;
+    if (allPanels.getStaticOr(target.l2Bytes) <= target.l2Bytes / 4)
+      return few;
+    int64_t rowBytes = std::max<int64_t>(shape.depth.getStaticOr(256), 1) *
+                       getStorageBytes(shape.lhs.elementType);
+    return isSplit
+               ? 2 * enough
+               : std::max(target.l2Bytes / 2 / (rowBytes * tileRows), enough);
+  }
+
+  /// Emits `body(first row, rows of the tile, how many of them exist)` for the
+  /// tiles of a block.
+  void forEachTile(Index begin, Index end,
+                   function_ref<void(Index, int64_t, Index)> body) {
+    Index rest = shape.rows % tileRows, last = shape.rows - rest;
+    if (shape.rows.getStaticOr(tileRows) >= tileRows)
+      emitFor(b, begin, rest.is(0) ? end : min(end, last), tileRows,
+              [&](Index first) { body(first, tileRows, tileRows); });
+    if (rest.is(0))
+      return;
+    // At run time, take the smallest of three tiles that holds the last rows.
+    int64_t step = llvm::divideCeil(tileRows, 3);
+    std::function<void(int64_t)> choose = [&](int64_t rows) {
+      if (rows >= tileRows - 1)
+        return body(last, tileRows - 1, rest);
+      emitIf(
+          b, isLess(b, rest, rows + 1), [&] { body(last, rows, rest); },
+          [&] { choose(rows + step); });
+    };
+    emitIf(b, isLess(b, last, end), [&] {
+      rest.isStatic() ? body(last, rest.getStatic(), rest) : choose(step);
+    });
   }
 
   void emitBlocks() {
-    Index blockRows = chooseBlockRows();
+    Index size = shape.getSplitSize(), part = choosePart();
+    bool isSplit = !part.isSame(size);
+    int64_t mostTiles = chooseBlockTiles(isSplit),
+            tileSums = tileRows * vectors;
+    Index rowTiles = ceilDiv(shape.rows, tileRows);
+    Index blockTiles =
+        max(ceilDiv(rowTiles, max(ceilDiv(rowTiles, mostTiles), 1)), 1);
+    Index blockRows = blockTiles * tileRows,
+          blocks = ceilDiv(shape.rows, blockRows);
     SmallVector<Index> sizes = shape.batch;
-    sizes.append({ceilDiv(shape.rows, blockRows), shape.panels});
-    bool isOneBlock = sizes[sizes.size() - 2].is(1);
-    emitTasks(sizes, [&](ArrayRef<Index> task) {
-      Index begin = task[task.size() - 2] * blockRows;
-      Index end = isOneBlock ? shape.rows : min(begin + blockRows, shape.rows);
-      Index rest = shape.rows % tileRows;
-      Index whole = rest.is(0) ? end : min(end, shape.rows - rest);
+    sizes.append({blocks, shape.panels});
 
-      auto emitRows = [&](Index first, int64_t count, Index existing) {
-        Tile tile;
-        tile.batch = to_vector(task.drop_back(2));
-        tile.panels = {task.back()};
-        for (int64_t i = 0; i < count; ++i)
-          tile.rows.push_back(first + min(i, existing - 1));
-        planPrefetch(tile, (first - begin) / tileRows,
-                     ceilDiv(blockRows, tileRows));
-        emitTile(tile, existing);
-      };
-      if (shape.rows.getStaticOr(tileRows) >= tileRows)
-        emitFor(b, begin, whole, tileRows,
-                [&](Index first) { emitRows(first, tileRows, tileRows); });
-      if (rest.is(0))
-        return;
-      emitIf(b, isLess(b, whole, end), [&] {
-        Index first = shape.rows - rest;
-        if (rest.isStatic())
-          return emitRows(first, rest.getStatic(), rest);
-        // The smallest of three tiles that holds the remaining rows.
-        int64_t small = llvm::divideCeil(tileRows, 3);
-        int64_t medium = std::min(2 * small, tileRows - 1);
-        emitIf(
-            b, isLess(b, rest, small + 1),
-            [&] { emitRows(first, small, rest); },
-            [&] {
-              if (medium == tileRows - 1)
-                return emitRows(first, medium, rest);
-              emitIf(
-                  b, isLess(b, rest, medium + 1),
-                  [&] { emitRows(first, medium, rest); },
-                  [&] { emitRows(first, tileRows - 1, rest); });
+    // Between parts, a block's sums wait on the stack, after the tail's.
+    int64_t capacity = tileSums * (isSplit ? 1 + mostTiles : 1);
+    emitTasks(sizes, capacity, [&](ArrayRef<Index> task) {
+      Index begin = task[task.size() - 2] * blockRows;
+      Index end =
+          blocks.is(1) ? shape.rows : min(begin + blockRows, shape.rows);
+      auto emitPart = [&](Index from) {
+        forEachTile(
+            begin, end, [&](Index first, int64_t count, Index existing) {
+              Tile tile;
+              tile.batch = to_vector(task.drop_back(2));
+              tile.panels = {task.back()};
+              for (int64_t i = 0; i < count; ++i)
+                tile.rows.push_back(first + min(i, existing - 1));
+              tile.begin = from;
+              tile.end = isSplit ? min(from + part, size) : size;
+              Index number = (first - begin) / tileRows;
+              planPrefetch(tile, number, blockTiles);
+              if (isSplit)
+                addPart(tile, existing,
+                        spill + (number + 1) * tileSums * shape.lanes);
+              else
+                finish(tile, emitRegisterTile(b, shape, tile), existing);
             });
-      });
+      };
+      isSplit ? emitFor(b, 0, size, part.getStatic(), emitPart) : emitPart(0);
     });
   }
 
-  /// Has each tile of a block fetch its share of the next panel.
+  /// Adds one part to the sums that wait at `saved`.
+  void addPart(Tile tile, Index rows, const Pointer &saved) {
+    Value zero = emitNumber(b, Width(shape.lanes).of(op.getSumType()), 0);
+    size_t count = tile.rows.size() * vectors;
+    emitIf(b, isEqual(b, tile.begin, 0),
+           [&] { save(Values(count, zero), saved); });
+    for (size_t i = 0; i < count; ++i)
+      tile.initial.push_back((saved + i * shape.lanes).load(b, shape.lanes));
+    Values sums = emitRegisterTile(b, shape, tile);
+    emitIf(
+        b, isLess(b, tile.end, shape.getSplitSize()),
+        [&] { save(sums, saved); }, [&] { finish(tile, sums, rows); });
+  }
+
+  void save(const Values &sums, const Pointer &to) {
+    for (auto [i, sum] : llvm::enumerate(sums))
+      (to + i * shape.lanes).store(b, sum, shape.lanes);
+  }
+
+  /// Has each tile of a block fetch its share of the weights that come next.
   void planPrefetch(Tile &tile, Index number, Index tiles) {
     Index total = getPanelBytes() * shape.panels * product(shape.batch);
     if (!target.hasPrefetch || !op.getPanel() || op.getBackwards() ||
         total.getStaticOr(0) <= target.l2Bytes / 8)
       return;
     int64_t perStep = shape.sums * shape.panel * shape.group;
+    Index unitSteps = shape.panelElements / perStep / shape.getSplitSize();
+    Index first = tile.begin * unitSteps, end = tile.end * unitSteps;
     tile.prefetchStep = ceilDiv(perStep, tiles);
-    Index steps = shape.panelElements / perStep;
     tile.prefetch = (Pointer::at(b, shape.rhs, tile.batch) +
-                     ((tile.panels[0] + 1) * shape.panelElements +
-                      number * steps * tile.prefetchStep))
+                     (tile.panels[0] * shape.panelElements + end * perStep +
+                      (number * (end - first) - first) * tile.prefetchStep))
                         .rebase(b);
   }
 
-  void emitTile(const Tile &tile, Index rows) {
+  /// Runs the tail on the `rows` of a tile that exist.
+  void finish(const Tile &tile, const Values &sums, Index rows) {
     constexpr int64_t shortTail = 8;
-    Values sums = emitRegisterTile(b, shape, tile);
     int64_t span = tile.panels.size() * shape.panel;
     Index left = shape.columns - tile.panels[0] * shape.panel;
     Index rest = shape.columns % span;
-    auto finish = [&](Index columns) {
+    auto emit = [&](Index columns) {
       if (rows.isStatic() && columns.isStatic() &&
           tailInstructions <= shortTail)
         finishInRegisters(tile, sums, columns.getStatic());
@@ -181,9 +229,8 @@ private:
         finishInLoop(tile, sums, rows, columns);
     };
     if (rest.is(0))
-      return finish(span);
-    emitIf(
-        b, isLess(b, left, span), [&] { finish(rest); }, [&] { finish(span); });
+      return emit(span);
+    emitIf(b, isLess(b, left, span), [&] { emit(rest); }, [&] { emit(span); });
   }
 
   /// Finishes the vector at `column`, counted from the tile's first.
@@ -213,8 +260,7 @@ private:
   /// appears once and has all the registers.
   void finishInLoop(const Tile &tile, const Values &sums, Index rows,
                     Index columns) {
-    for (auto [i, sum] : llvm::enumerate(sums))
-      (spill + i * shape.lanes).store(b, sum, shape.lanes);
+    save(sums, spill);
     emitFor(b, 0, rows, 1, [&](Index i) {
       forEachVector(b, 0, columns, shape.lanes, [&](Index column, Width width) {
         finishVector(tile, tile.rows[0] + i, i, column, width, [&](Index j) {

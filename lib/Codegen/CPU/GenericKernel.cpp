@@ -3,6 +3,7 @@
 #include "BodyVectorizer.h"
 #include "Kernels.h"
 #include "PassDetail.h"
+#include "Transpose.h"
 
 #include "nn/Codegen/Common/Generics.h"
 
@@ -59,6 +60,65 @@ public:
     });
   }
 
+  /// The loop along which an input that the vector loop strides through is
+  /// contiguous, if both loops are long enough to be read in squares.
+  std::optional<unsigned> findTransposedLoop() {
+    auto isLong = [&](unsigned loop) {
+      return sizes[loop].getStaticOr(lanes) > lanes / 4;
+    };
+    for (unsigned loop = 0; loop < *vectorLoop && isLong(*vectorLoop); ++loop)
+      for (size_t operand = 0; operand < accesses.size(); ++operand)
+        if (isLong(loop) && isTransposed(operand, loop))
+          return loop;
+    return std::nullopt;
+  }
+
+  /// Emits the tasks of a parallel op, as blocks of `loop` and the vector loop.
+  void emitTransposingTasks(unsigned loop) {
+    constexpr int64_t block = 64;
+    // Blocks follow the shorter loop first, which finishes cache lines soonest.
+    std::array<unsigned, 2> order = {loop, *vectorLoop};
+    if (sizes[loop].getStaticOr(1 << 20) <
+        sizes[*vectorLoop].getStaticOr(1 << 20))
+      std::swap(order[0], order[1]);
+    SmallVector<Index> grid = sizes;
+    for (unsigned blocked : order) {
+      grid.push_back(ceilDiv(sizes[blocked], block));
+      grid[blocked] = 1;
+    }
+    emitParallel(
+        b, product(grid), estimateCycles(), [&](Index begin, Index end) {
+          for (auto [operand, access] : llvm::enumerate(accesses))
+            if (isTransposed(operand, loop))
+              squares[operand] =
+                  Pointer::allocate(b, access.elementType, lanes * lanes);
+          emitFor(b, begin, end, 1, [&](Index task) {
+            SmallVector<Index> position = delinearize(task, grid);
+            for (unsigned blocked : llvm::reverse(order))
+              position[blocked] = position.pop_back_val() * block;
+            auto forEachRun = [&](unsigned along,
+                                  function_ref<void(Width)> body) {
+              Index start = position[along], size = sizes[along];
+              Index rest = size % lanes, whole = size - rest;
+              emitFor(b, start, min(start + block, whole), lanes, [&](Index i) {
+                position[along] = i;
+                body(lanes);
+              });
+              position[along] = whole;
+              if (!rest.is(0))
+                emitFor(b, whole, min(start + block, size), lanes,
+                        [&](Index) { body({lanes, rest}); });
+              position[along] = start;
+            };
+            forEachRun(loop, [&](Width rows) {
+              forEachRun(*vectorLoop, [&](Width width) {
+                emitSquare(position, loop, rows, width);
+              });
+            });
+          });
+        });
+  }
+
   Index estimateCycles() {
     return product(sizes) / lanes *
            (estimateInstructions(*op.getBody()) / 2 + 2 * accesses.size());
@@ -70,6 +130,25 @@ public:
   int64_t lanes;
 
 private:
+  bool isTransposed(size_t operand, unsigned loop) {
+    ArrayRef<Monomial> strides = accesses[operand].strides;
+    return int64_t(operand) < op.getNumDpsInputs() && strides[loop].is(1) &&
+           !strides[*vectorLoop].is(0) && !strides[*vectorLoop].is(1);
+  }
+
+  void emitSquare(SmallVector<Index> position, unsigned loop, Width rows,
+                  Width width) {
+    for (auto &[operand, square] : squares)
+      emitTransposedCopy(b, Pointer::at(b, accesses[operand], position),
+                         getStride(accesses[operand]), width, rows, square);
+    Index first = position[loop];
+    emitFor(b, 0, rows.active, 1, [&](Index row) {
+      position[loop] = first + row;
+      squareRow = row;
+      emitPoint(position, width);
+    });
+  }
+
   /// Folds a loop into the next where they walk memory as one. The outer loop
   /// is left with a single iteration, so that loops keep their numbers.
   void mergeLoops(unsigned pinned) {
@@ -112,13 +191,15 @@ private:
     if (op.hasIndexSemantics())
       vectorizer.setPosition(position, vectorLoop);
     Values arguments;
-    for (auto [access, argument] :
-         llvm::zip_equal(accesses, op.getBody()->getArguments()))
-      arguments.push_back(
-          argument.use_empty()
-              ? argument
-              : vectorizer.load(Pointer::at(b, access, position),
-                                getStride(access)));
+    for (auto [operand, access] : llvm::enumerate(accesses)) {
+      Value argument = op.getBody()->getArgument(operand);
+      if (squares.contains(operand))
+        argument = (squares[operand] + squareRow * lanes).load(b, lanes);
+      else if (!argument.use_empty())
+        argument = vectorizer.load(Pointer::at(b, access, position),
+                                   getStride(access));
+      arguments.push_back(argument);
+    }
     if (sum)
       arguments.back() = sum;
     return vectorizer.run(*op.getBody(), arguments);
@@ -199,6 +280,9 @@ private:
   linalg::GenericOp op;
   SmallVector<Monomial> monomials;
   SmallVector<Access> accesses;
+  /// The transposed copies of inputs, and the row of them being read.
+  llvm::SmallMapVector<size_t, Pointer, 2> squares;
+  Index squareRow;
 };
 } // namespace
 
@@ -256,7 +340,10 @@ LogicalResult emitGenerics(ImplicitLocOpBuilder &b, const Target &target,
     cycles = cycles + nests.back().estimateCycles();
   }
   if (isElementwise && nests[0].vectorLoop) {
-    emitElementwiseTasks(b, nests[0]);
+    if (std::optional<unsigned> loop = nests[0].findTransposedLoop())
+      nests[0].emitTransposingTasks(*loop);
+    else
+      emitElementwiseTasks(b, nests[0]);
     return success();
   }
   ArrayRef<Index> rows = ArrayRef(nests[0].sizes).take_front(rowRank);

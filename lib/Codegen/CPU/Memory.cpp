@@ -58,6 +58,14 @@ static Value flatten(ImplicitLocOpBuilder &b, const Pointer &pointer) {
   return ViewOp::create(b, type, pointer.buffer, ValueRange());
 }
 
+Pointer Pointer::allocate(ImplicitLocOpBuilder &b, Type element,
+                          int64_t count) {
+  auto type = MemRefType::get(count, getStorageType(element));
+  return {
+      memref::AllocaOp::create(b, type, b.getI64IntegerAttr(cacheLineBytes)),
+      element, 0};
+}
+
 Pointer Pointer::rebase(ImplicitLocOpBuilder &b) const {
   Index bytes = offset * getStorageBytes(element);
   return {b.createOrFold<OffsetOp>(buffer, bytes.get(b)), element, 0};

@@ -32,6 +32,8 @@ struct Pointer {
                     ArrayRef<Index> position) {
     return {access.buffer, access.elementType, access.at(b, position)};
   }
+  /// Scratch memory on the stack. It belongs at the start of a parallel region.
+  static Pointer allocate(ImplicitLocOpBuilder &b, Type element, int64_t count);
   Pointer operator+(Index distance) const {
     return {buffer, element, offset + distance};
   }

@@ -96,19 +96,25 @@ public:
   Values run() {
     Value zero = emitNumber(b, Width(shape.lanes).of(op.getSumType()), 0);
     size_t count = tile.rows.size() * tile.panels.size() * shape.getVectors();
-    return emitWindow({}, Values(count, zero));
+    return emitWindow({}, tile.initial.empty() ? Values(count, zero)
+                                               : tile.initial);
   }
 
 private:
+  std::pair<Index, Index> getRange(size_t loop, Index size) const {
+    return loop == shape.getSplitLoop() ? std::pair(tile.begin, tile.end)
+                                        : std::pair(Index(0), size);
+  }
+
   Values emitWindow(const SmallVector<Index> &tap, const Values &sums) {
     if (tap.size() == shape.window.size())
       return emitDepth(tap, sums);
-    return emitFor(b, 0, shape.window[tap.size()], 1, sums,
-                   [&](Index i, const Values &now) {
-                     SmallVector<Index> inner = tap;
-                     inner.push_back(i);
-                     return emitWindow(inner, now);
-                   });
+    auto [begin, end] = getRange(tap.size(), shape.window[tap.size()]);
+    return emitFor(b, begin, end, 1, sums, [&](Index i, const Values &now) {
+      SmallVector<Index> inner = tap;
+      inner.push_back(i);
+      return emitWindow(inner, now);
+    });
   }
 
   /// Whether a row's tap lies inside the left operand; null if all do.
@@ -163,13 +169,17 @@ private:
   Values emitDepth(ArrayRef<Index> tap, Values sums) {
     constexpr int64_t unroll = 4, shortDepth = 8;
     locateTap(tap);
-    if (steps.getStaticOr(shortDepth + 1) <= shortDepth)
-      return emitSteps(0, steps.getStatic(), sums);
-    Index split = steps - steps % unroll;
-    sums = emitFor(b, 0, split, unroll, sums, [&](Index k, const Values &now) {
-      return emitSteps(k, unroll, now);
-    });
-    return emitFor(b, split, steps, 1, sums, [&](Index k, const Values &now) {
+    auto [begin, end] = getRange(tap.size(), steps);
+    if (Index count = end - begin;
+        count.getStaticOr(shortDepth + 1) <= shortDepth)
+      return emitSteps(begin, count.getStatic(), sums);
+    // A part starts at a multiple of the unrolling.
+    Index split = (steps % unroll).is(0) ? end : end - end % unroll;
+    sums =
+        emitFor(b, begin, split, unroll, sums, [&](Index k, const Values &now) {
+          return emitSteps(k, unroll, now);
+        });
+    return emitFor(b, split, end, 1, sums, [&](Index k, const Values &now) {
       return emitSteps(k, 1, now);
     });
   }

@@ -14,6 +14,17 @@ struct ContractShape {
   /// The position of row number `row` in the row loops. If `accesses` allow it,
   /// all of it is put into one loop, which saves the divisions.
   SmallVector<Index> locateRow(Index row, ArrayRef<Access> accesses) const;
+  /// The outermost summed loop that repeats, counted from the first window
+  /// loop.
+  size_t getSplitLoop() const {
+    return llvm::find_if(window, [](Index size) { return !size.is(1); }) -
+           window.begin();
+  }
+  /// Its extent; for the depth, in groups.
+  Index getSplitSize() const {
+    return getSplitLoop() < window.size() ? window[getSplitLoop()]
+                                          : depth / group;
+  }
   /// Vectors of sums for one row of one panel.
   int64_t getVectors() const { return sums * panel / lanes; }
 
@@ -34,6 +45,9 @@ struct Tile {
   SmallVector<Index> batch;
   /// Repeats are harmless: they stand in for rows and panels past the end.
   SmallVector<Index> rows, panels;
+  /// The part of `ContractShape::getSplitSize` to add, and the sums so far.
+  Index begin, end;
+  Values initial;
   /// If set, weights to prefetch as the tile goes, `prefetchStep` elements
   /// further for each step of depth.
   std::optional<Pointer> prefetch;

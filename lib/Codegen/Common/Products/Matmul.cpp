@@ -39,7 +39,7 @@ static bool readsInPlace(const Target &target, const Product &p,
   for (const Loop &loop : p.rows)
     rows = rows * loop.size.getStaticOr(1 << 10);
   return target.vulkan || rows.getStatic() <= 4 * target.tileRows ||
-         weights.depth.getStaticOr(128) * weights.columns.getStaticOr(1024) *
+         weights.depth.getStaticOr(256) * weights.columns.getStaticOr(256) *
                  4 <=
              target.l2Bytes / 8;
 }
@@ -57,7 +57,12 @@ static Weights describeWeights(ImplicitLocOpBuilder &b, const Product &p) {
   weights.indices[p.column.rhs] = weights.columnAxis();
   for (auto [i, loop] : llvm::enumerate(p.summed))
     weights.indices[loop.rhs] = weights.windowAxis(i);
-  weights.source = skipTransposes(p.rhs, weights.indices);
+  // At run time, a real transposition is cheaper than gathering each column.
+  Weights direct = weights;
+  direct.source = skipTransposes(p.rhs, direct.indices);
+  if (ConstantData::get(direct.source) ||
+      direct.indices.back() == direct.columnAxis())
+    return direct;
   return weights;
 }
 

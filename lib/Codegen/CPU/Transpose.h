@@ -1,0 +1,18 @@
+// Transposition of a square of elements in registers.
+
+#ifndef NN_LIB_CODEGEN_CPU_TRANSPOSE_H
+#define NN_LIB_CODEGEN_CPU_TRANSPOSE_H
+
+#include "Memory.h"
+
+namespace mlir::nn::kernel {
+
+/// Reads a run of `along` from each of `rows.active` rows, `stride` apart, and
+/// writes their transposition to `to`, a square of `rows.lanes` a side.
+void emitTransposedCopy(ImplicitLocOpBuilder &b, const Pointer &from,
+                        Index stride, Width rows, Width along,
+                        const Pointer &to);
+
+} // namespace mlir::nn::kernel
+
+#endif // NN_LIB_CODEGEN_CPU_TRANSPOSE_H
