@@ -4,6 +4,7 @@ nn_add_library(NNCompiler
   Bindings.cpp
   Compiler.cpp
   CpuFeatures.cpp
+  DispatchPlan.cpp
   Emit.cpp
   Link.cpp
   Load.cpp

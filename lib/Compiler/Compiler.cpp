@@ -2,6 +2,8 @@
 
 #include "Stages.h"
 
+#include "nn/Codegen/GPU/Passes.h"
+
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
@@ -19,7 +21,7 @@ static void announce(const CompileOptions &options, StringRef stage) {
     options.progress(stage);
 }
 
-static LogicalResult report(MLIRContext *context, Error error) {
+LogicalResult compiler::report(MLIRContext *context, Error error) {
   if (!error)
     return success();
   return emitError(UnknownLoc::get(context), toString(std::move(error)));
@@ -82,14 +84,13 @@ static Error writeAssembly(std::string code, const Program &program,
 }
 
 static Error writeArtifact(ModuleOp module, const Program &program,
-                           StringRef output, const CompileOptions &options) {
+                           OutputFiles &files, const CompileOptions &options) {
   announce(options, "generating code");
   auto code = emitCode(module, program);
   if (!code)
     return code.takeError();
 
   announce(options, "linking");
-  OutputFiles files(output);
   if (Error error = program.emit == EmitKind::Assembly
                         ? writeAssembly(std::move(*code), program, files)
                         : link(*code, program, files))
@@ -101,11 +102,16 @@ static Error writeArtifact(ModuleOp module, const Program &program,
 
 static LogicalResult lower(ModuleOp module, const CompileOptions &options) {
   // What `nn-opt --nn-to-llvm` prints has been through the pipeline already.
-  if (module->hasAttr("nn.inputs"))
+  if (module->hasAttr("nn.messages") && options.emit != EmitKind::SPIRV)
     return success();
   announce(options, "optimizing");
   PassManager passes(module.getContext());
-  buildToLLVMPipeline(passes, options.pipeline);
+  if (options.emit == EmitKind::SPIRV) {
+    buildToSPIRVPipeline(passes, options.pipeline);
+    passes.addPass(kernel::createSerializeShadersPass());
+  } else {
+    buildToLLVMPipeline(passes, options.pipeline);
+  }
   return passes.run(module);
 }
 
@@ -120,7 +126,10 @@ LogicalResult nn::compileModule(ModuleOp module, StringRef output,
       failed(pinInputs(module, options)) || failed(lower(module, options)) ||
       failed(extractProgram(module, program)))
     return failure();
-  return report(context, writeArtifact(module, program, output, options));
+  OutputFiles files(output);
+  if (options.emit == EmitKind::SPIRV)
+    return writeDispatchPlan(module, program, files);
+  return report(context, writeArtifact(module, program, files, options));
 }
 
 /// Prints a diagnostic that has no place in a text file, under its node's name.

@@ -189,10 +189,10 @@ Expected<std::string> compiler::emitCode(ModuleOp source,
   targetGeneratedCode(*module, program);
   runPasses(*module, machine, cleanUpPasses);
 
-  placeWeights(*module, program);
   defineProgram(
       *module, program,
       getRequiredFeatures(program.target, *machine.getMCSubtargetInfo()));
+  placeWeights(*module, program);
   if (Error error = exposeToRuntime(*module))
     return std::move(error);
   if (!program.linksRuntimeObject())

@@ -4,7 +4,9 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/BinaryFormat/ELF.h"
+#include "llvm/Support/Signals.h"
 
+#include <csignal>
 #include <mutex>
 
 LLD_HAS_DRIVER(elf)
@@ -94,9 +96,15 @@ static Error runLinker(ArrayRef<std::string> command) {
   // lld keeps its state in globals.
   static std::mutex mutex;
   std::lock_guard lock(mutex);
+  struct sigaction before = {}, after = {};
+  sigaction(SIGUSR1, nullptr, &before);
   lld::Result result = lld::lldMain(
       arguments, stream, stream,
       {{lld::Gnu, &lld::elf::link}, {lld::Wasm, &lld::wasm::link}});
+  // Writing a file installs LLVM's signal handlers, over those of our host.
+  sigaction(SIGUSR1, nullptr, &after);
+  if (after.sa_handler != before.sa_handler)
+    sys::unregisterHandlers();
   if (result.retCode)
     return createStringError("linking failed: " + StringRef(log).rtrim());
   return Error::success();

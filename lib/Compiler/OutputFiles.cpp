@@ -6,6 +6,9 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 using namespace llvm;
 using mlir::nn::compiler::OutputFiles;
 namespace fs = llvm::sys::fs;
@@ -49,6 +52,8 @@ Error OutputFiles::check(StringRef output) {
 }
 
 OutputFiles::~OutputFiles() {
+  if (stagingDescriptor >= 0)
+    close(stagingDescriptor);
   if (!staging.empty())
     (void)fs::remove_directories(staging);
 }
@@ -74,6 +79,11 @@ Expected<std::string> OutputFiles::getStagingPath(const Twine &name) {
     if (error)
       return cannotWrite(output, error.message());
   }
+  // lld takes each '%' in a path for a place to put a random digit.
+  if (stagingDescriptor < 0 && StringRef(staging).contains('%'))
+    stagingDescriptor = open(staging.c_str(), O_RDONLY | O_CLOEXEC);
+  if (stagingDescriptor >= 0)
+    return ("/proc/self/fd/" + Twine(stagingDescriptor) + "/" + name).str();
   return (staging + "/" + name).str();
 }
 

@@ -3,6 +3,9 @@
 
 #include "Stages.h"
 
+#include "nn/Codegen/Common/KernelOps.h"
+#include "nn/Codegen/GPU/Passes.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/StringSet.h"
@@ -26,13 +29,6 @@ int32_t compiler::getTypeCode(Type type, bool isUnsigned) {
          : type.isF16()  ? NN_FLOAT16
          : type.isBF16() ? NN_BFLOAT16
                          : 0;
-}
-
-/// The pipeline copies an argument's attributes, with or without their prefix.
-template <typename T>
-static T lookUp(DictionaryAttr entry, StringRef name) {
-  T value = entry.getAs<T>(name);
-  return value ? value : entry.getAs<T>(("nn." + name).str());
 }
 
 /// Leaves each state's number in `state`.
@@ -65,11 +61,11 @@ static LogicalResult readTensors(ModuleOp module, StringRef kind,
     for (int64_t extent : type.getShape())
       info.shape.push_back(ShapedType::isDynamic(extent) ? -1 : extent);
     info.dimNames.resize(info.shape.size());
-    if (auto names = lookUp<ArrayAttr>(entry, "dim_names"))
+    if (auto names = entry.getAs<ArrayAttr>("dim_names"))
       for (auto [to, from] : llvm::zip(info.dimNames, names))
         if (auto text = dyn_cast<StringAttr>(from))
           to = text.getValue().split('\0').first;
-    if (auto state = lookUp<IntegerAttr>(entry, "state"))
+    if (auto state = entry.getAs<IntegerAttr>("state"))
       info.state = state.getInt();
   }
   return success();
@@ -119,16 +115,33 @@ LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
     for (auto kernel : kernels.getAsRange<DictionaryAttr>())
       program.kernelNames.push_back(kernel.getAs<StringAttr>("name").str());
 
+  if (auto shaders = module->getAttrOfType<ArrayAttr>(kernel::shadersAttrName))
+    for (auto shader : shaders.getAsRange<DictionaryAttr>()) {
+      auto number = [&](StringRef name) {
+        return shader.getAs<IntegerAttr>(name).getInt();
+      };
+      ArrayRef<char> code =
+          shader.getAs<DenseI32ArrayAttr>("code").getRawData();
+      program.shaders.push_back({{code.data(), code.size()},
+                                 number("bindings"),
+                                 number("push_words"),
+                                 number("shared_bytes")});
+    }
+  if (module->hasAttr(kernel::shadersAttrName) != program.target.vulkan)
+    return module.emitError("the module was lowered for another --target");
+
+  Attribute weights = module->getAttr(kernel::weightsAttrName);
   // LLVM would copy the weights several times over, so they bypass it.
-  if (auto weights = module.lookupSymbol<LLVM::GlobalOp>(weightsSymbol)) {
-    auto resource =
-        dyn_cast_or_null<DenseResourceElementsAttr>(weights.getValueOrNull());
-    if (!resource || !resource.getRawHandle().getBlob())
-      return weights.emitError("the weights must be a resource with data");
-    program.weights = resource.getData();
-    weights.removeValueAttr();
-    weights.setLinkage(LLVM::Linkage::External);
+  if (auto global = module.lookupSymbol<LLVM::GlobalOp>(weightsSymbol)) {
+    weights = global.removeValueAttr();
+    global.setLinkage(LLVM::Linkage::External);
   }
+  if (!weights)
+    return success();
+  auto resource = dyn_cast<DenseResourceElementsAttr>(weights);
+  if (!resource || !resource.getRawHandle().getBlob())
+    return module.emitError("the weights must be a resource with data");
+  program.weights = resource.getData();
   return success();
 }
 
@@ -230,12 +243,26 @@ void compiler::defineProgram(llvm::Module &module, const Program &program,
                             data.integer(feature.bit),
                             data.string(feature.message)});
       });
+  llvm::Constant *shaders =
+      data.array(program.shaders, [&](const Shader &shader) {
+        llvm::GlobalVariable *code = data.global(data.bytes(shader.code));
+        code->setAlignment(llvm::Align(4));
+        return data.record({code, data.integer(shader.code.size()),
+                            data.integer(shader.bindings),
+                            data.integer(shader.pushWords),
+                            data.integer(shader.sharedBytes)});
+      });
+  llvm::Constant *weights = module.getNamedGlobal(weightsSymbol);
+  if (!weights)
+    weights = llvm::ConstantPointerNull::get(
+        llvm::PointerType::getUnqual(module.getContext()));
   llvm::GlobalVariable *variable = data.global(data.record(
       {info, data.integer(inputExtents), data.integer(outputExtents),
        data.strings(expectations), data.strings(program.messages),
-       data.strings(program.kernelNames), featureTable,
-       data.integer(program.kernelNames.size()),
-       data.integer(features.size())}));
+       data.strings(program.kernelNames), featureTable, shaders, weights,
+       data.integer(program.weights.size(), 64),
+       data.integer(program.kernelNames.size()), data.integer(features.size()),
+       data.integer(program.shaders.size())}));
   variable->setLinkage(llvm::GlobalValue::ExternalLinkage);
   variable->setName("nnrt_program");
   defineDescription(data, program);

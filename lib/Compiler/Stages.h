@@ -25,13 +25,20 @@ inline constexpr StringLiteral exportSuffixes[] = {
     "_describe",    "_create",        "_query",   "_run",    "_destroy",
     "_reset_state", "_advance_state", "_profile", "_devices"};
 
+/// A SPIR-V binary, and what its pipeline needs.
+struct Shader {
+  StringRef code;
+  int64_t bindings, pushWords, sharedBytes;
+};
+
 /// What goes into an artifact besides its code.
 struct Program {
   Target target;
   runtime::Description description;
   std::vector<std::string> messages, kernelNames;
   EmitKind emit = EmitKind::Shared;
-  /// Owned by the MLIR context.
+  /// The bytes of both are owned by the MLIR context.
+  std::vector<Shader> shaders;
   ArrayRef<char> weights;
 
   bool isWasm() const { return target.architecture == Architecture::Wasm32; }
@@ -84,8 +91,13 @@ private:
 
   std::string output;
   SmallString<128> staging;
+  /// An open descriptor of that folder, if its path is unfit for lld.
+  int stagingDescriptor = -1;
   std::vector<std::string> names;
 };
+
+/// Emits `error`, if it is one, as a diagnostic.
+LogicalResult report(MLIRContext *context, llvm::Error error);
 
 /// One of the files that lib/Runtime embeds in the compiler.
 StringRef getRuntimeFile(const Twine &name);
@@ -126,6 +138,11 @@ llvm::Error link(StringRef code, const Program &program, OutputFiles &files);
 
 /// Adds the C header, and for a wasm32 module the ES module and its types.
 llvm::Error writeBindings(const Program &program, OutputFiles &files);
+
+/// Writes the shaders, the weights, and the dispatches of the host program in
+/// `module`, which is not yet in the LLVM dialect.
+LogicalResult writeDispatchPlan(ModuleOp module, const Program &program,
+                                OutputFiles &files);
 
 } // namespace mlir::nn::compiler
 

@@ -2,6 +2,7 @@
 
 #include "nn/Codegen/CPU/Passes.h"
 #include "nn/Codegen/Common/Passes.h"
+#include "nn/Codegen/GPU/Passes.h"
 #include "nn/Conversion/NNToLinalg.h"
 #include "nn/Transforms/Passes.h"
 #include "nn/Transforms/Pipelines.h"
@@ -9,6 +10,7 @@
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
@@ -94,11 +96,34 @@ void buildFinalizePipeline(OpPassManager &pm) {
   pm.addPass(createReconcileUnrealizedCastsPass());
 }
 
-void buildToLLVMPipeline(OpPassManager &pm, const PipelineOptions &options) {
+static void addSharedStages(OpPassManager &pm, const PipelineOptions &options) {
   buildPreparePipeline(pm, options);
   buildToKernelsPipeline(pm, options);
   buildToHostPipeline(pm, options);
-  buildToVectorPipeline(pm, options);
+}
+
+void buildToSPIRVPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  PipelineOptions vulkan = options;
+  vulkan.target = "vulkan";
+  addSharedStages(pm, vulkan);
+  pm.addPass(createDistributePass());
+  pm.addPass(createOutlineShadersPass());
+  pm.addPass(createLowerDeviceReadsPass());
+  addCleanUp(pm);
+  OpPassManager &shaders = pm.nest<gpu::GPUModuleOp>();
+  shaders.addPass(createLegalizeShaderMathPass());
+  addCleanUp(shaders);
+  pm.addPass(createConvertToSPIRVPass());
+}
+
+void buildToLLVMPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  if (options.target == "vulkan") {
+    buildToSPIRVPipeline(pm, options);
+    pm.addPass(createSerializeShadersPass());
+  } else {
+    addSharedStages(pm, options);
+    buildToVectorPipeline(pm, options);
+  }
   buildFinalizePipeline(pm);
 }
 

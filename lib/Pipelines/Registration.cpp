@@ -5,6 +5,7 @@
 #include "nn/Codegen/CPU/Passes.h"
 #include "nn/Codegen/Common/KernelOps.h"
 #include "nn/Codegen/Common/Passes.h"
+#include "nn/Codegen/GPU/Passes.h"
 #include "nn/Conversion/NNToLinalg.h"
 #include "nn/Dialect/NNDialect.h"
 #include "nn/Transforms/Passes.h"
@@ -14,6 +15,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -29,8 +31,8 @@ void registerAllDialects(DialectRegistry &registry) {
   registry
       .insert<NNDialect, kernel::KernelDialect, affine::AffineDialect,
               arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
-              linalg::LinalgDialect, math::MathDialect, memref::MemRefDialect,
-              scf::SCFDialect, tensor::TensorDialect>();
+              linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
+              memref::MemRefDialect, scf::SCFDialect, tensor::TensorDialect>();
   func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
 }
@@ -74,6 +76,7 @@ void registerAllPassesAndPipelines() {
   registerConversionPasses();
   kernel::registerKernelPasses();
   kernel::registerCPUPasses();
+  kernel::registerGPUPasses();
   registerPipeline("nn-prepare", "Select, optimize and check the model",
                    buildPreparePipeline);
   registerPipeline("nn-to-kernels",
@@ -88,7 +91,10 @@ void registerAllPassesAndPipelines() {
                    [](OpPassManager &pm, const PipelineOptions &) {
                      buildFinalizePipeline(pm);
                    });
-  registerPipeline("nn-to-llvm", "Compile nn for a CPU, to the LLVM dialect",
+  registerPipeline("nn-to-spirv",
+                   "Compile nn for Vulkan, to SPIR-V and a host program",
+                   buildToSPIRVPipeline);
+  registerPipeline("nn-to-llvm", "Compile nn to the LLVM dialect",
                    buildToLLVMPipeline);
 }
 

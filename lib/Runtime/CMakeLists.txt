@@ -17,7 +17,8 @@ function(nn_cross_compile output arch source)
     COMMAND ${llvm}/clang --target=${triple_${arch}} ${flags_${arch}} -std=gnu11
       ${optimize} -nostdlibinc
       -fno-stack-protector -fvisibility=hidden -Wall -Wextra -Wno-unused-parameter
-      -I${PROJECT_SOURCE_DIR}/include -I${here}/Embedded ${ARGN}
+      -I${PROJECT_SOURCE_DIR}/include -I${here}/Embedded
+      -isystem ${CMAKE_CURRENT_BINARY_DIR}/include ${ARGN}
       -MD -MF ${output}.d -c ${here}/${source} -o ${output}
     DEPENDS ${source}
     DEPFILE ${output}.d
@@ -43,10 +44,20 @@ function(nn_runtime_bitcode name arch)
   set(embedded ${embedded} ${stem}.bc ${stem}.o PARENT_SCOPE)
 endfunction()
 
+# Only Vulkan's own headers are exposed, not the host's libc beside them.
+find_path(NN_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
+foreach(folder vulkan vk_video)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/include)
+  file(CREATE_LINK ${NN_VULKAN_INCLUDE_DIR}/${folder}
+    ${CMAKE_CURRENT_BINARY_DIR}/include/${folder} SYMBOLIC)
+endforeach()
+
 set(embedded)
 set(common Interface.c CpuCheck.c)
 foreach(arch x86_64 aarch64)
   nn_runtime_bitcode(cpu ${arch} ${common} Builtins.c Cpu.c Pool.c)
+  nn_runtime_bitcode(vulkan ${arch} ${common} Builtins.c Vulkan/Backend.c Vulkan/Device.c
+    Vulkan/Features.c Vulkan/Instance.c Vulkan/Plan.c Vulkan/Trace.c)
   # Stand-ins for the system's libraries, to link against.
   foreach(library libc libm)
     add_custom_command(OUTPUT ${library}-${arch}.so

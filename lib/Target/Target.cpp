@@ -175,7 +175,11 @@ Expected<mlir::nn::Target> mlir::nn::lookupTarget(StringRef name,
   if (target.architecture == Architecture::X86 &&
       !subtarget->checkFeatures("+64bit"))
     return createStringError("cpu '" + cpu + "' has no 64-bit mode");
-  describeVectorUnit(target, *subtarget);
+  // For Vulkan, weights are packed in panels as wide as a workgroup's tile.
+  if (target.vulkan)
+    target.tileVectors = target.workgroup.tileVectors;
+  else
+    describeVectorUnit(target, *subtarget);
   if (isHost) {
     target.l1Bytes = host.l1Bytes;
     target.l2Bytes = host.l2Bytes;

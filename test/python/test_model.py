@@ -159,6 +159,14 @@ def test_running_loads_no_llvm(model, tmp_path):
     assert "m.so" in maps and "libLLVM" not in maps
 
 
+def test_compiling_leaves_signal_handlers_alone():
+    script = f"""import nn_mlir, signal
+signal.signal(signal.SIGUSR1, lambda *_: print("handled"))
+nn_mlir.compile({str(SCALE)!r})
+signal.raise_signal(signal.SIGUSR1)"""
+    assert run_command(sys.executable, "-c", script, env=PYTHON_ENV) == "handled\n"
+
+
 def test_models_are_released():
     def held():
         gc.collect()

@@ -48,8 +48,12 @@ void buildToVectorPipeline(OpPassManager &pm, const PipelineOptions &options);
 /// Loops and the host program to the LLVM dialect.
 void buildFinalizePipeline(OpPassManager &pm);
 
-/// All stages for a CPU: nn to the LLVM dialect, with the artifact's calling
-/// convention.
+/// All stages for Vulkan, whatever `options.target` says: nn to SPIR-V modules
+/// and a host program that dispatches them.
+void buildToSPIRVPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// All stages: nn to the LLVM dialect, with the artifact's calling convention.
+/// For Vulkan that is the host program, with the shaders in an attribute.
 void buildToLLVMPipeline(OpPassManager &pm, const PipelineOptions &options);
 
 /// Adds the dialects and interfaces that a model or a pipeline may use.

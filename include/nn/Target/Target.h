@@ -26,6 +26,19 @@ enum class IntegerDot : uint8_t {
   SignedQuads,
 };
 
+/// How a GPU's kernels are tiled. These sizes fit every Vulkan device.
+struct Workgroup {
+  int64_t invocations = 128;
+  /// Of a contraction: the rows that each invocation keeps in registers, how
+  /// many invocations of four columns each lie side by side, and how much of
+  /// the summed axis is staged in workgroup memory at a time.
+  int64_t tileRows = 8;
+  int64_t tileVectors = 16;
+  int64_t tileDepth = 16;
+  /// With fewer workgroups than this, smaller tiles keep more cores busy.
+  int64_t fewGroups = 128;
+};
+
 struct Target {
   /// The name that was asked for, such as "native" or "aarch64".
   std::string name;
@@ -37,6 +50,7 @@ struct Target {
   std::string features;
   /// Whether kernels run on a Vulkan device.
   bool vulkan = false;
+  Workgroup workgroup;
 
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;

@@ -19,6 +19,12 @@ typedef struct CpuFeature {
   const char *message;
 } CpuFeature;
 
+/// A SPIR-V module whose entry point is "main".
+typedef struct Shader {
+  const uint32_t *code;
+  int32_t codeBytes, bindingCount, pushWords, sharedBytes;
+} Shader;
+
 typedef struct Program {
   nn_model_info info;
   /// The sums of the ranks of all inputs and of all outputs.
@@ -29,7 +35,10 @@ typedef struct Program {
   const char *const *messages;
   const char *const *kernelNames;
   const CpuFeature *features;
-  int32_t kernelCount, featureCount;
+  const Shader *shaders;
+  const char *weights;
+  int64_t weightBytes;
+  int32_t kernelCount, featureCount, shaderCount;
 } Program;
 
 extern const Program nnrt_program;

@@ -12,6 +12,10 @@ void *memset(void *to, int value, size_t bytes);
 
 #ifndef __wasm__
 typedef unsigned long pthread_t;
+/// As large as on any architecture. All zeros is an unlocked mutex.
+typedef struct {
+  long opaque[8];
+} pthread_mutex_t;
 struct timespec {
   long seconds, nanoseconds;
 };
@@ -30,6 +34,7 @@ void *calloc(size_t count, size_t bytes);
 void *realloc(void *memory, size_t bytes);
 void free(void *memory);
 int memcmp(const void *a, const void *b, size_t bytes);
+int strcmp(const char *a, const char *b);
 char *strstr(const char *text, const char *part);
 long strtol(const char *text, char **end, int base);
 int clock_gettime(int clock, struct timespec *time);
@@ -40,6 +45,8 @@ int sched_yield(void);
 int pthread_create(pthread_t *thread, const void *attributes,
                    void *(*start)(void *), void *argument);
 int pthread_join(pthread_t thread, void **result);
+int pthread_mutex_lock(pthread_mutex_t *mutex);
+int pthread_mutex_unlock(pthread_mutex_t *mutex);
 void *dlopen(const char *path, int flags);
 void *dlsym(void *library, const char *name);
 int dlclose(void *library);

@@ -1,0 +1,133 @@
+// Leaves in a shader only arithmetic that SPIR-V has, and that Vulkan promises
+// enough precision for.
+
+#include "PassDetail.h"
+
+#include "nn/Codegen/Common/Generics.h"
+
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace mlir::nn::kernel {
+#define GEN_PASS_DEF_LEGALIZESHADERMATHPASS
+#include "nn/Codegen/GPU/Passes.h.inc"
+
+static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
+
+/// Computes on 16-bit floats, and converts them, by way of f32.
+static void widenHalves(Operation *op) {
+  if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+      isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(op))
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Type single = b.getF32Type();
+  Value result = op->getResult(0);
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+      (op->getOperand(0).getType() == single || result.getType() == single))
+    return;
+  for (OpOperand &operand : op->getOpOperands())
+    if (isHalf(operand.get().getType()))
+      operand.set(arith::ExtFOp::create(b, single, operand.get()));
+  if (Type type = result.getType(); isHalf(type)) {
+    result.setType(single);
+    b.setInsertionPointAfter(op);
+    auto narrowed = arith::TruncFOp::create(b, type, result);
+    result.replaceAllUsesExcept(narrowed, narrowed);
+  }
+}
+
+/// An index has 32 bits here, and a clamp that follows must see a large value
+/// as large.
+static void saturate(Operation *op) {
+  Value wide = op->getOperand(0);
+  if (!wide.getType().isInteger(64))
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  auto limit = [&](int64_t value) {
+    return arith::ConstantIntOp::create(b, value, 64);
+  };
+  if (isa<arith::IndexCastUIOp>(op))
+    wide = arith::MinUIOp::create(b, wide, limit(INT32_MAX));
+  else
+    wide = arith::MaxSIOp::create(
+        b, arith::MinSIOp::create(b, wide, limit(INT32_MAX)), limit(INT32_MIN));
+  op->setOperand(0, wide);
+}
+
+/// Once only moves remain, a bf16 is just its bits.
+static void retypeBFloats(Operation *op) {
+  Type bits = IntegerType::get(op->getContext(), 16);
+  if (auto constant = dyn_cast<arith::ConstantOp>(op);
+      constant && constant.getType().isBF16())
+    constant.setValueAttr(IntegerAttr::get(
+        bits,
+        cast<FloatAttr>(constant.getValue()).getValue().bitcastToAPInt()));
+  SmallVector<Value> values(op->getResults());
+  for (Region &region : op->getRegions())
+    if (!region.empty())
+      llvm::append_range(values, region.getArguments());
+  for (Value value : values)
+    if (value.getType().isBF16())
+      value.setType(bits);
+}
+
+static LogicalResult expandTrunc(math::TruncOp op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value x = op.getOperand();
+  Value negative = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x,
+                                         emitNumber(b, x.getType(), 0));
+  Value up = math::CeilOp::create(b, x), down = math::FloorOp::create(b, x);
+  rewriter.replaceOpWithNewOp<arith::SelectOp>(op, negative, up, down);
+  return success();
+}
+
+namespace {
+struct LegalizeShaderMathPass
+    : impl::LegalizeShaderMathPassBase<LegalizeShaderMathPass> {
+  LogicalResult refuseDoubles() {
+    WalkResult walk = getOperation().walk([](Operation *op) -> WalkResult {
+      if (!isa<math::MathDialect>(op->getDialect()) ||
+          !op->getOperand(0).getType().isF64() ||
+          isa<math::AbsFOp, math::CeilOp, math::CopySignOp, math::FloorOp,
+              math::FmaOp, math::IsFiniteOp, math::IsInfOp, math::IsNaNOp,
+              math::RoundEvenOp, math::RoundOp, math::RsqrtOp, math::SqrtOp,
+              math::TruncOp>(op))
+        return WalkResult::advance();
+      return emitError(op->getLoc(), "Vulkan has no float64 '")
+             << op->getName().stripDialect()
+             << "'; use float32, or a CPU target";
+    });
+    return failure(walk.wasInterrupted());
+  }
+
+  void runOnOperation() override {
+    if (failed(refuseDoubles()))
+      return signalPassFailure();
+    getOperation().walk([](Operation *op) {
+      widenHalves(op);
+      if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
+        saturate(op);
+    });
+
+    RewritePatternSet patterns(&getContext());
+    patterns.add(expandTrunc);
+    arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+    arith::populateExpandBFloat16Patterns(patterns);
+    math::populateExpansionPatterns(patterns, {"exp2", "fpowi"});
+    populateMathAlgebraicSimplificationPatterns(patterns);
+    // SPIR-V lacks these, or may overflow or be off by 1e-3 in them.
+    populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
+      name.consume_front("math.");
+      return llvm::is_contained<StringRef>({"acos", "asin", "atan", "atan2",
+                                            "cbrt", "erf", "erfc", "expm1",
+                                            "log1p", "tanh"},
+                                           name);
+    });
+    (void)applyPatternsGreedily(getOperation(), std::move(patterns));
+    getOperation().walk(retypeBFloats);
+  }
+};
+} // namespace
+
+} // namespace mlir::nn::kernel

@@ -1,0 +1,262 @@
+// Splits each launch into a shader and the runtime calls that dispatch it.
+
+#include "PassDetail.h"
+
+#include "nn/Codegen/Common/Index.h"
+
+#include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlir::nn::kernel {
+#define GEN_PASS_DEF_OUTLINESHADERSPASS
+#include "nn/Codegen/GPU/Passes.h.inc"
+
+// Every Vulkan device has 128 bytes of push constants.
+constexpr int64_t maxPushWords = 32;
+// lavapipe silently ends an invocation's loops after about this many
+// iterations.
+constexpr double maxSafeIterations = 60000;
+
+static MemRefType inStorage(Type type, spirv::StorageClass storage) {
+  return MemRefType::Builder(cast<MemRefType>(type))
+      .setMemorySpace(spirv::StorageClassAttr::get(type.getContext(), storage));
+}
+
+/// An upper bound on the iterations of all loops in `region`, or infinity.
+static double countIterations(Region &region) {
+  double total = 0;
+  for (Operation &op : region.getOps()) {
+    double inner = 0;
+    for (Region &nested : op.getRegions())
+      inner += countIterations(nested);
+    if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      // An unknown start is an invocation's index, or one like it.
+      int64_t begin = getConstantIntValue(loop.getLowerBound()).value_or(0);
+      std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound());
+      std::optional<int64_t> step = getConstantIntValue(loop.getStep());
+      if (!end || !step)
+        return INFINITY;
+      inner = (std::max<double>(*end - begin, 0) / *step + 2) * (inner + 1);
+    } else if (isa<scf::WhileOp>(op)) {
+      return INFINITY;
+    }
+    total += inner;
+  }
+  return total;
+}
+
+/// Sets `flag` if a loop of two iterations does not finish, as none does once
+/// the device has run out of them.
+static void emitLoopProbe(ImplicitLocOpBuilder &b, Value flag) {
+  Index one(b, gpu::GridDimOp::create(b, gpu::Dimension::z).getResult());
+  Value zero = Index(0).get(b);
+  Value last = emitFor(b, 0, one + 1, 1, zero, [&](Index i, const Values &) {
+    return Values{i.get(b)};
+  })[0];
+  emitIf(b, isLess(b, Index(b, last), one), [&] {
+    memref::StoreOp::create(b, arith::ConstantIntOp::create(b, 1, 32), flag,
+                            zero);
+  });
+}
+
+static bool isWide(Type type) {
+  return !type.isIndex() && type.getIntOrFloatBitWidth() == 64;
+}
+
+static Values toWords(ImplicitLocOpBuilder &b, Value scalar) {
+  Type word = b.getI32Type();
+  if (!isWide(scalar.getType()))
+    return {toBits(b, scalar, word)};
+  Value bits = toBits(b, scalar, b.getI64Type());
+  Value high =
+      arith::ShRUIOp::create(b, bits, arith::ConstantIntOp::create(b, 32, 64));
+  return {fromBits(b, bits, word), fromBits(b, high, word)};
+}
+
+static Value fromWords(ImplicitLocOpBuilder &b, Type type,
+                       function_ref<Value()> nextWord) {
+  Value bits = nextWord();
+  if (isWide(type)) {
+    Value high = toBits(b, nextWord(), b.getI64Type());
+    high =
+        arith::ShLIOp::create(b, high, arith::ConstantIntOp::create(b, 32, 64));
+    bits = arith::OrIOp::create(b, toBits(b, bits, b.getI64Type()), high);
+  }
+  return fromBits(b, bits, type);
+}
+
+namespace {
+class LaunchOutliner {
+public:
+  LaunchOutliner(gpu::LaunchOp launch, SymbolTable &symbols)
+      : launch(launch), kernel(launch->getParentOfType<func::FuncOp>()),
+        symbols(symbols), b(launch.getLoc(), launch),
+        probesLoops(countIterations(launch.getBody()) > maxSafeIterations) {
+    visitUsedValuesDefinedAbove(launch.getBody(),
+                                [&](OpOperand *use) { capture(use->get()); });
+  }
+
+  /// Returns the shader's entry for `nn.shaders`.
+  FailureOr<Attribute> run(int64_t position) {
+    int64_t words = emitCalls(position);
+    if (words > maxPushWords)
+      return launch.emitError("this kernel needs ")
+             << words << " words of push constants, and Vulkan promises "
+             << maxPushWords << "; pin some extents with --input-shape";
+    gpu::GPUModuleOp module = emitShader(words);
+    int64_t sharedBytes = 0;
+    module.walk([&](memref::AllocOp op) {
+      MemRefType type = op.getType();
+      sharedBytes += type.getNumElements() * getBytes(type.getElementType());
+      op.getResult().setType(inStorage(type, spirv::StorageClass::Workgroup));
+    });
+    launch.erase();
+    auto number = [&](StringRef name, int64_t value) {
+      return b.getNamedAttr(name, b.getI64IntegerAttr(value));
+    };
+    return Attribute(b.getDictionaryAttr(
+        {b.getNamedAttr("name", module.getSymNameAttr()),
+         number("bindings", views.size() + probesLoops),
+         number("push_words", words), number("shared_bytes", sharedBytes)}));
+  }
+
+private:
+  /// The shader repeats the kernel's arithmetic, which takes fewer push
+  /// constants than passing its results would.
+  void capture(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (!op) {
+      scalars.insert(value);
+    } else if (isa<ViewOp>(op)) {
+      views.insert(value);
+    } else if (!repeated.contains(op)) {
+      for (Value operand : op->getOperands())
+        capture(operand);
+      repeated.insert(op);
+    }
+  }
+
+  bool isWritten(Value view) const {
+    return llvm::any_of(view.getUsers(), [&](Operation *user) {
+      return isa<memref::StoreOp>(user) && launch->isAncestor(user);
+    });
+  }
+
+  /// Returns how many words of push constants they set.
+  int64_t emitCalls(int64_t position) {
+    auto call = [&](StringRef name, Values arguments) {
+      arguments.insert(arguments.begin(), kernel.getArguments().back());
+      callVulkanRuntime(b, symbols, name, arguments);
+    };
+    auto number = [&](int64_t value) { return Index(value).get(b); };
+    call(vulkan::dispatchFunction,
+         {number(position), launch.getGridSizeX(), launch.getGridSizeY()});
+    for (Value value : views) {
+      auto view = value.getDefiningOp<ViewOp>();
+      MemRefType type = view.getType();
+      Index count = type.hasStaticShape() ? type.getNumElements()
+                                          : Index(b, view.getDynamicSizes()[0]);
+      call(vulkan::bindFunction,
+           {view.getBuffer(), (count * getBytes(type.getElementType())).get(b),
+            number(isWritten(view))});
+    }
+    if (probesLoops)
+      call(vulkan::bindLoopFlagFunction, {});
+    int64_t words = 0;
+    for (Value scalar : scalars)
+      for (Value word : toWords(b, scalar))
+        call(vulkan::pushFunction, {number(words++), word});
+    return words;
+  }
+
+  gpu::GPUModuleOp emitShader(int64_t words) {
+    b.clearInsertionPoint();
+    auto module =
+        gpu::GPUModuleOp::create(b, (kernel.getName() + "_shader").str());
+    symbols.insert(module);
+
+    SmallVector<Type> types;
+    for (Value view : views)
+      types.push_back(
+          inStorage(view.getType(), spirv::StorageClass::StorageBuffer));
+    if (probesLoops)
+      types.push_back(inStorage(MemRefType::get({1}, b.getI32Type()),
+                                spirv::StorageClass::StorageBuffer));
+    if (words)
+      types.push_back(inStorage(MemRefType::get({words}, b.getI32Type()),
+                                spirv::StorageClass::PushConstant));
+    b.setInsertionPointToStart(module.getBody());
+    auto function =
+        gpu::GPUFuncOp::create(b, "main", b.getFunctionType(types, {}));
+    function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
+                      b.getUnitAttr());
+    auto threads =
+        static_cast<int32_t>(*getConstantIntValue(launch.getBlockSizeX()));
+    function->setAttr(
+        spirv::getEntryPointABIAttrName(),
+        spirv::getEntryPointABIAttr(b.getContext(), {threads, 1, 1}));
+
+    b.setInsertionPointToStart(&function.front());
+    IRMapping mapping;
+    mapping.map(views, function.getArguments());
+    int64_t word = 0;
+    for (Value scalar : scalars)
+      mapping.map(scalar, fromWords(b, scalar.getType(), [&]() -> Value {
+                    return memref::LoadOp::create(
+                        b, function.getArguments().back(),
+                        Index(word++).get(b));
+                  }));
+    for (Operation *op : repeated)
+      b.clone(*op, mapping);
+    for (Operation &op : launch.getBody().front().without_terminator())
+      b.clone(op, mapping);
+    if (probesLoops)
+      emitLoopProbe(b, function.getArgument(views.size()));
+    gpu::ReturnOp::create(b);
+    return module;
+  }
+
+  gpu::LaunchOp launch;
+  func::FuncOp kernel;
+  SymbolTable &symbols;
+  ImplicitLocOpBuilder b;
+  bool probesLoops;
+  SetVector<Value> views, scalars;
+  SetVector<Operation *> repeated;
+};
+
+struct OutlineShadersPass : impl::OutlineShadersPassBase<OutlineShadersPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    OpBuilder b(module);
+    // Kernels now call the runtime, so they take its context.
+    module.walk([&](DispatchOp op) {
+      b.setInsertionPoint(op);
+      op.getArgumentsMutable().append(
+          BaseOp::create(b, op.getLoc(), BaseKind::Context, 0).getResult());
+    });
+    SmallVector<gpu::LaunchOp> launches;
+    for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
+      if (!kernel->hasAttr(kernelAttrName))
+        continue;
+      (void)kernel.insertArgument(kernel.getNumArguments(),
+                                  b.getType<BufferType>(), {}, kernel.getLoc());
+      kernel.walk([&](gpu::LaunchOp op) { launches.push_back(op); });
+    }
+
+    SymbolTable symbols(module);
+    SmallVector<Attribute> shaders;
+    for (gpu::LaunchOp launch : launches) {
+      FailureOr<Attribute> shader =
+          LaunchOutliner(launch, symbols).run(shaders.size());
+      if (failed(shader))
+        return signalPassFailure();
+      shaders.push_back(*shader);
+    }
+    module->setAttr(shadersAttrName, b.getArrayAttr(shaders));
+  }
+};
+} // namespace
+
+} // namespace mlir::nn::kernel

@@ -1,0 +1,71 @@
+// The dialects that the generated pass classes depend on, and calls to the
+// runtime.
+
+#ifndef NN_LIB_CODEGEN_GPU_PASSDETAIL_H
+#define NN_LIB_CODEGEN_GPU_PASSDETAIL_H
+
+#include "nn/Codegen/Common/KernelOps.h"
+#include "nn/Codegen/GPU/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::nn::kernel {
+
+/// On a `gpu.barrier`: it also orders accesses to buffers, and not only to
+/// workgroup memory.
+constexpr StringLiteral ordersBuffersAttrName = "nnk.orders_buffers";
+
+/// Declares the runtime's function `name` if needed, and calls it.
+inline func::CallOp callVulkanRuntime(ImplicitLocOpBuilder &b,
+                                      SymbolTable &symbols, StringRef name,
+                                      ValueRange arguments,
+                                      TypeRange results = {}) {
+  auto callee = symbols.lookup<func::FuncOp>(name);
+  if (!callee) {
+    callee =
+        func::FuncOp::create(b.getUnknownLoc(), name,
+                             b.getFunctionType(arguments.getTypes(), results));
+    callee.setPrivate();
+    symbols.insert(callee);
+  }
+  return func::CallOp::create(b, callee, arguments);
+}
+
+/// The bytes of a scalar or a vector in memory.
+inline int64_t getBytes(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return getStorageBytes(getElementTypeOrSelf(type)) *
+         (vector ? vector.getNumElements() : 1);
+}
+
+/// The value of `type` that has the low bits of the integer `bits`.
+inline Value fromBits(ImplicitLocOpBuilder &b, Value bits, Type type) {
+  if (type.isIndex())
+    return arith::IndexCastOp::create(b, type, bits);
+  Type integer = b.getIntegerType(type.getIntOrFloatBitWidth());
+  if (bits.getType() != integer)
+    bits = arith::TruncIOp::create(b, integer, bits);
+  return b.createOrFold<arith::BitcastOp>(type, bits);
+}
+
+/// The bits of `value`, as an `integer` that is no narrower.
+inline Value toBits(ImplicitLocOpBuilder &b, Value value, Type integer) {
+  if (value.getType().isIndex())
+    return arith::IndexCastOp::create(b, integer, value);
+  value = b.createOrFold<arith::BitcastOp>(
+      b.getIntegerType(value.getType().getIntOrFloatBitWidth()), value);
+  return value.getType() == integer ? value
+                                    : arith::ExtUIOp::create(b, integer, value);
+}
+
+} // namespace mlir::nn::kernel
+
+#endif // NN_LIB_CODEGEN_GPU_PASSDETAIL_H

@@ -1,0 +1,87 @@
+// A plan is the work that the host program asked for on one set of input
+// shapes: a list of steps, and the command buffer that does them.
+
+#ifndef NN_RUNTIME_EMBEDDED_VULKAN_PLAN_H
+#define NN_RUNTIME_EMBEDDED_VULKAN_PLAN_H
+
+#include "Device.h"
+
+/// The 128 bytes of push constants that every device has.
+enum { kMaxPushWords = 32 };
+/// Step.shader for a copy.
+enum { kCopy = -1 };
+
+typedef struct Binding {
+  const Buffer *buffer;
+  int64_t offset, bytes;
+  bool written;
+} Binding;
+
+/// A dispatch, or a copy from its first binding to its second.
+typedef struct Step {
+  int32_t shader;
+  int32_t firstBinding, bindingCount;
+  uint32_t groups[2];
+  uint32_t constants[kMaxPushWords];
+  /// For the profile; `site` is -1 for the runtime's own steps.
+  int64_t site, flops;
+} Step;
+
+/// What a slot of Plan.flags reports.
+typedef enum Flag {
+  kMustBeFalse,
+  kMustBeTrue,
+  /// Set by a kernel whose loops the device ended early.
+  kLoopWasCut,
+  /// An element that the host program reads.
+  kValue
+} Flag;
+
+struct Plan {
+  Plan *next;
+  Step *steps;
+  Binding *bindings;
+  Flag *flagKinds;
+  int32_t stepCount, bindingCount, flagCount;
+
+  /// kAlignment bytes for each flag, which the host clears and later reads.
+  Buffer flags;
+  VkDescriptorPool descriptors;
+  VkQueryPool timestamps;
+  VkCommandBuffer commands;
+  int64_t inputExtents[];
+};
+
+/// Adds an empty step, or returns null if out of memory.
+Step *nnrt_add_step(Plan *plan, int32_t shader);
+/// Adds a binding to the last step.
+bool nnrt_add_binding(Plan *plan, Binding binding);
+bool nnrt_add_copy(Plan *plan, Binding from, const Buffer *to, int64_t offset);
+/// Returns the new flag's offset in `plan->flags`, or -1.
+int64_t nnrt_add_flag(Plan *plan, Flag kind);
+
+/// Records the steps, if that is not done yet, and runs them.
+nn_status nnrt_execute_plan(nn_model *model, Plan *plan);
+
+/// Takes a plan back to having no steps.
+void nnrt_clear_plan(const Device *device, Plan *plan);
+
+/// The state of one pass through the host program, which passes it back to the
+/// functions of Trace.c.
+typedef struct Trace {
+  nn_model *model;
+  Plan *plan;
+  nn_status status;
+  /// If not negative, nothing is added to the plan, and the check that has this
+  /// many before it fails. That makes the host program give its message.
+  int32_t failingCheck;
+  /// Whether the steps depend on data, so that the plan serves only this run.
+  bool readsData;
+  int32_t firstStepOfKernel;
+} Trace;
+
+/// The host program only computes with addresses, so those in the arena are
+/// offsets from this made-up one.
+static const uintptr_t kArenaAddress = (uintptr_t)1 << 62;
+
+#endif // NN_RUNTIME_EMBEDDED_VULKAN_PLAN_H

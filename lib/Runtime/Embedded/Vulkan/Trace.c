@@ -1,0 +1,125 @@
+// What the host program calls. Nothing runs here unless the program reads data:
+// each call adds to the plan. After a failure, calls do nothing.
+
+#include "Plan.h"
+
+static bool isAdding(const Trace *trace) {
+  return !trace->status.code && trace->failingCheck < 0;
+}
+
+static void requireMemory(Trace *trace, bool allocated) {
+  if (!allocated)
+    trace->status = outOfMemory();
+}
+
+static Binding locate(const Trace *trace, const char *address, int64_t bytes) {
+  const Device *device = trace->model->device;
+  if ((uintptr_t)address >= kArenaAddress)
+    return (Binding){&device->arena, (uintptr_t)address - kArenaAddress, bytes,
+                     false};
+  return (Binding){&device->weights, address - nnrt_program.weights, bytes,
+                   false};
+}
+
+/// Starts a dispatch, which the calls below complete. It has some workgroups.
+void nnrt_dispatch(Trace *trace, int64_t shader, int64_t groupsX,
+                   int64_t groupsY) {
+  if (!isAdding(trace))
+    return;
+  const uint32_t *most = trace->model->device->limits.maxComputeWorkGroupCount;
+  Step *step = nnrt_add_step(trace->plan, shader);
+  requireMemory(trace, step);
+  if (groupsX > most[0] || groupsY > most[1])
+    trace->status = unsupported(
+        "a kernel exceeds the Vulkan device's maxComputeWorkGroupCount");
+  if (step) {
+    step->groups[0] = groupsX;
+    step->groups[1] = groupsY;
+  }
+}
+
+void nnrt_push(Trace *trace, int64_t position, int32_t word) {
+  if (isAdding(trace))
+    trace->plan->steps[trace->plan->stepCount - 1].constants[position] = word;
+}
+
+void nnrt_bind(Trace *trace, const char *address, int64_t bytes,
+               int64_t written) {
+  if (!isAdding(trace))
+    return;
+  // A binding is never empty, and holds whole vectors.
+  enum { kVectorBytes = 32 };
+  Binding binding = locate(
+      trace, address, __builtin_align_up(bytes > 0 ? bytes : 1, kVectorBytes));
+  binding.written = written;
+  // Kernels index with 32 bits.
+  if (binding.bytes > trace->model->device->limits.maxStorageBufferRange ||
+      binding.bytes > INT32_MAX)
+    trace->status = unsupported(
+        "a tensor exceeds 2 GB or the Vulkan device's maxStorageBufferRange");
+  else
+    requireMemory(trace, nnrt_add_binding(trace->plan, binding));
+}
+
+/// Binds the word that a kernel sets if the device cuts its loops short.
+void nnrt_bind_loop_flag(Trace *trace) {
+  if (!isAdding(trace))
+    return;
+  Plan *plan = trace->plan;
+  Binding flag = {&plan->flags, nnrt_add_flag(plan, kLoopWasCut), kAlignment,
+                  true};
+  requireMemory(trace, flag.offset >= 0 && nnrt_add_binding(plan, flag));
+}
+
+static int64_t copyToFlag(Trace *trace, const char *address, int64_t bytes,
+                          Flag kind) {
+  Plan *plan = trace->plan;
+  int64_t offset = nnrt_add_flag(plan, kind);
+  requireMemory(trace, offset >= 0 &&
+                           nnrt_add_copy(plan, locate(trace, address, bytes),
+                                         &plan->flags, offset));
+  return offset;
+}
+
+/// Requires the boolean at `address` to be `expected`. That is taken on trust,
+/// and looked at after the run. Returns whether the check passes.
+int32_t nnrt_check(Trace *trace, const char *address, int64_t expected) {
+  if (trace->failingCheck >= 0)
+    return trace->failingCheck-- != 0;
+  if (isAdding(trace))
+    copyToFlag(trace, address, 1, expected ? kMustBeTrue : kMustBeFalse);
+  return true;
+}
+
+/// Runs the steps so far and returns the bits of an element, for a branch or a
+/// loop that depends on data.
+int64_t nnrt_read(Trace *trace, const char *address, int64_t bytes) {
+  trace->readsData = true;
+  int64_t bits = 0;
+  if (!isAdding(trace))
+    return bits;
+  int64_t offset = copyToFlag(trace, address, bytes, kValue);
+  if (!trace->status.code)
+    trace->status = nnrt_execute_plan(trace->model, trace->plan);
+  if (!trace->status.code)
+    memcpy(&bits, trace->plan->flags.mapped + offset, bytes);
+  nnrt_clear_plan(trace->model->device, trace->plan);
+  return bits;
+}
+
+/// Lets the host program leave a loop whose condition cannot be read.
+int32_t nnrt_is_healthy(const Trace *trace) { return !trace->status.code; }
+
+void *nnrt_profile(const Trace *trace) { return trace->model->profile; }
+
+void nnrt_profile_begin(Trace *trace) {
+  trace->firstStepOfKernel = trace->plan->stepCount;
+}
+
+void nnrt_profile_end(Trace *trace, int64_t site, int64_t flops) {
+  if (!isAdding(trace) || trace->firstStepOfKernel == trace->plan->stepCount)
+    return;
+  Step *step = &trace->plan->steps[trace->firstStepOfKernel];
+  step->site = site;
+  step->flops = flops;
+}
