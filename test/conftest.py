@@ -1,5 +1,7 @@
 """The `target` fixture, which runs one set of executed tests on every target."""
 
+import re
+
 import pytest
 from nn_testing.targets import TARGETS
 
@@ -30,3 +32,11 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
         items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.passed and re.search(r"Validation (Error|Warning)", report.capstdout):
+        report.outcome, report.longrepr = "failed", "Vulkan's validation layer complained"
+    return report

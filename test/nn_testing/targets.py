@@ -52,6 +52,13 @@ def _emulated(machine, cpu):
 
 _IS_X86 = platform.machine() == "x86_64"
 
+#: Vulkan's validation layer, which also runs spirv-val on every shader. It reports on
+#: standard output, where conftest.py looks.
+VALIDATION = {
+    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+    "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
+}
+
 TARGETS = {
     "native": Target("native"),
     "reference": Target("native", reference=True),
@@ -60,5 +67,5 @@ TARGETS = {
     "cortex-a53": Target("aarch64", env=_emulated("aarch64", "cortex-a53")),
     "aarch64-max": Target("aarch64", "cortex-a76+i8mm", env=_emulated("aarch64", "max")),
     "wasm32": Target("wasm32"),
-    "vulkan": Target("vulkan"),
+    "vulkan": Target("vulkan", env=VALIDATION),
 }

@@ -22,6 +22,8 @@ def run_tool(name, *arguments, status=0, env=None):
     assert process.returncode == status, (
         f"{name} ended with {process.returncode}:\n{process.stderr}"
     )
+    # For conftest.py to see what Vulkan's validation layer said.
+    print(process.stdout, end="")
     return process
 
 

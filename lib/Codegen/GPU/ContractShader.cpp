@@ -106,7 +106,8 @@ private:
     if (op.getPadded())
       for (auto [expr, size] : llvm::zip_equal(
                op.getLhsMap().getResults(), Layout::of(b, op.getLhs()).sizes)) {
-        if (isa<AffineDimExpr>(expr))
+        if (auto loop = dyn_cast<AffineDimExpr>(expr);
+            loop && sizes[loop.getPosition()].isSame(size.get(b)))
           continue;
         Index index =
             LinearForm::of(expr, sizes.size())->evaluate(position, symbols);

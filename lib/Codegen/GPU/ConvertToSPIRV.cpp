@@ -12,6 +12,7 @@
 #include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/Dialect/SPIRV/Transforms/Passes.h"
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/SPIRV/Serialization.h"
 
@@ -54,6 +55,28 @@ static bool convertBufferBarriers(gpu::GPUModuleOp shader) {
   return found;
 }
 
+/// Upstream's conversion leaves the results of a loop that never runs
+/// undefined.
+static void guardLoopResults(scf::ForOp loop) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  b.setInsertionPointAfter(loop);
+  Value runs = b.createOrFold<arith::CmpIOp>(
+      loop.getUnsignedCmp() ? arith::CmpIPredicate::ult
+                            : arith::CmpIPredicate::slt,
+      loop.getLowerBound(), loop.getUpperBound());
+  if (matchPattern(runs, m_One()))
+    return;
+  for (auto [result, initial] :
+       llvm::zip_equal(loop.getResults(), loop.getInitArgs())) {
+    Value condition = runs;
+    if (auto vector = dyn_cast<VectorType>(result.getType()))
+      condition =
+          vector::BroadcastOp::create(b, vector.clone(b.getI1Type()), runs);
+    auto guarded = arith::SelectOp::create(b, condition, result, initial);
+    result.replaceAllUsesExcept(guarded, guarded);
+  }
+}
+
 static bool isStoredThrough(Value pointer) {
   return llvm::any_of(pointer.getUsers(), [](Operation *user) {
     return isa<spirv::StoreOp>(user) || (isa<spirv::AccessChainOp>(user) &&
@@ -90,6 +113,7 @@ struct ConvertToSPIRVPass : impl::ConvertToSPIRVPassBase<ConvertToSPIRVPass> {
     shader.setTargetsAttr(ArrayAttr::get(&getContext(), environment));
     shader->setAttr(spirv::getTargetEnvAttrName(), environment);
     bool sharesWrites = convertBufferBarriers(shader);
+    shader.walk(guardLoopResults);
 
     SPIRVTypeConverter converter(environment);
     ScfToSPIRVContext loops;
