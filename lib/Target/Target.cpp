@@ -128,7 +128,9 @@ static void describeVectorUnit(mlir::nn::Target &target,
     target.tileRows = 5;
     target.tileVectors = 4;
     target.multipliesByLane = true;
-    if (has("dotprod"))
+    if (has("i8mm"))
+      target.integerDot = IntegerDot::SignedBlocks;
+    else if (has("dotprod"))
       target.integerDot = IntegerDot::SignedQuads;
     break;
   case Architecture::Wasm32:

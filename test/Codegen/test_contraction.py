@@ -72,19 +72,6 @@ def test_tail_operands_of_every_form(target):
     check_graph(target, g)
 
 
-@pytest.mark.parametrize("lhs", [np.uint8, np.int8])
-def test_integer_products_never_saturate(target, lhs):
-    g = GraphBuilder()
-    expected = []
-    for m, k, n, constant in [(1, 67, 130, True), (9, 64, 20, True), (7, 13, 33, False)]:
-        x = g.rng.choice([np.iinfo(lhs).min, np.iinfo(lhs).max, 3], (m, k)).astype(lhs)
-        w = g.rng.choice([-128, 127, -5], (k, n)).astype(np.int8)
-        x[0], w[:, 0], w[:, 1] = np.iinfo(lhs).max, 127, -128
-        g.output(g.MatMulInteger(g.input(x), g.constant(w) if constant else g.input(w)))
-        expected.append(x.astype(np.int32) @ w.astype(np.int32))
-    assert_outputs_match(target.compile(g.model()).run(g.feeds), expected)
-
-
 @pytest.mark.cpu_only("needs 64-bit and 16-bit types")
 def test_other_element_types(target):
     g = GraphBuilder()

@@ -24,6 +24,8 @@ enum class IntegerDot : uint8_t {
   UnsignedQuads,
   /// Four s8 by four s8: sdot.
   SignedQuads,
+  /// Two rows of eight s8 by two columns of eight s8: smmla.
+  SignedBlocks,
 };
 
 /// How a GPU's kernels are tiled. These sizes fit every Vulkan device.

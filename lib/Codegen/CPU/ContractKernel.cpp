@@ -169,6 +169,8 @@ private:
               tile.end = isSplit ? min(from + part, size) : size;
               Index number = (first - begin) / tileRows;
               planPrefetch(tile, number, blockTiles);
+              if (!isSplit && existing.isStatic())
+                prefetchTail(tile);
               if (isSplit)
                 addPart(tile, existing,
                         spill + (number + 1) * tileSums * shape.lanes);
@@ -215,6 +217,34 @@ private:
                         .rebase(b);
   }
 
+  /// While the sums form, fetches what the tail reads anew for each row: a
+  /// residual, or the input's share of a recurrent step.
+  void prefetchTail(const Tile &tile) {
+    for (const Access &access :
+         ArrayRef(tail.accesses).drop_back(op.getOutputs().size())) {
+      auto rowStrides =
+          ArrayRef(access.strides).drop_back().take_back(shape.rowSizes.size());
+      if (!target.hasPrefetch || !access.strides.back().is(1) ||
+          llvm::all_of(rowStrides,
+                       [](const Monomial &step) { return step.is(0); }))
+        continue;
+      int64_t line = cacheLineBytes / getStorageBytes(access.elementType);
+      for (Index row : tile.rows) {
+        Pointer first = Pointer::at(b, access, locate(tile, row, 0)).rebase(b);
+        for (int64_t column = 0; column < shape.panel; column += line)
+          (first + column).prefetch(b, /*level=*/1);
+      }
+    }
+  }
+
+  /// The position in the result's loops of a row, and a column of the tile.
+  SmallVector<Index> locate(const Tile &tile, Index row, Index column) {
+    SmallVector<Index> position = tile.batch;
+    llvm::append_range(position, shape.locateRow(row, tail.accesses));
+    position.push_back(tile.panels[0] * shape.panel + column);
+    return position;
+  }
+
   /// Runs the tail on the `rows` of a tile that exist.
   void finish(const Tile &tile, const Values &sums, Index rows) {
     constexpr int64_t shortTail = 8;
@@ -242,10 +272,7 @@ private:
     Values sums;
     for (int64_t sum = 0; sum < shape.sums; ++sum)
       sums.push_back(getSum(first + sum * shape.panel / shape.lanes));
-    SmallVector<Index> position = tile.batch;
-    llvm::append_range(position, shape.locateRow(row, tail.accesses));
-    position.push_back(tile.panels[0] * shape.panel + column);
-    tail.emit(position, sums, width);
+    tail.emit(locate(tile, row, column), sums, width);
   }
 
   void finishInRegisters(const Tile &tile, const Values &sums,

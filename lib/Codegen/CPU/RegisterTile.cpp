@@ -68,6 +68,8 @@ static Value multiplyAdd(ImplicitLocOpBuilder &b, const ContractShape &shape,
     return call("llvm.x86.avx512.vpdpbusd." + Twine(bits), {sum, lhs, rhs});
   if (target.integerDot == IntegerDot::SignedQuads)
     return call("llvm.aarch64.neon.sdot", {sum, rhs, lhs});
+  if (target.integerDot == IntegerDot::SignedBlocks)
+    return call("llvm.aarch64.neon.smmla", {sum, lhs, rhs});
   StringRef pairs = target.architecture == Architecture::Wasm32
                         ? "llvm.wasm.dot"
                     : bits == 128 ? "llvm.x86.sse2.pmadd.wd"
@@ -96,11 +98,57 @@ public:
   Values run() {
     Value zero = emitNumber(b, Width(shape.lanes).of(op.getSumType()), 0);
     size_t count = tile.rows.size() * tile.panels.size() * shape.getVectors();
-    return emitWindow({}, tile.initial.empty() ? Values(count, zero)
-                                               : tile.initial);
+    Values sums = tile.initial.empty() ? Values(count, zero) : tile.initial;
+    if (!multipliesBlocks())
+      return emitWindow({}, sums);
+    sums.append(tile.rows.size() % 2 * count / tile.rows.size(), zero);
+    sums = exchangeHalves(emitWindow({}, exchangeHalves(sums)));
+    sums.truncate(count);
+    return sums;
   }
 
 private:
+  bool multipliesBlocks() const { return shape.group == 8; }
+
+  /// Converts between the sums of two rows by four columns, and the same as two
+  /// blocks of two rows by two columns.
+  Values exchangeHalves(Values sums) {
+    size_t vectors = tile.panels.size() * shape.getVectors();
+    for (size_t pair = 0; pair < sums.size(); pair += 2 * vectors)
+      for (size_t i = pair; i < pair + vectors; ++i) {
+        Value x = sums[i], y = sums[i + vectors];
+        sums[i] =
+            vector::ShuffleOp::create(b, x, y, ArrayRef<int64_t>{0, 1, 4, 5});
+        sums[i + vectors] =
+            vector::ShuffleOp::create(b, x, y, ArrayRef<int64_t>{2, 3, 6, 7});
+      }
+    return sums;
+  }
+
+  /// One step on the blocks of `exchangeHalves`. An odd row pairs with itself.
+  Values emitBlockStep(Index step, Values sums) {
+    size_t vectors = tile.panels.size() * shape.getVectors();
+    Values pairs;
+    for (size_t row = 0; row < lhs.size(); row += 2) {
+      Value first = (lhs[row] + step * 8).load(b, 8);
+      Value second =
+          (lhs[std::min(row + 1, lhs.size() - 1)] + step * 8).load(b, 8);
+      pairs.push_back(vector::ShuffleOp::create(
+          b, first, second, llvm::to_vector(llvm::seq<int64_t>(16))));
+    }
+    for (size_t j = 0; j < vectors; ++j)
+      for (size_t half : {0, 1}) {
+        Index offset =
+            step * rhsStep + (j % shape.getVectors() * 2 + half) * 16;
+        Value columns = (rhs[j / shape.getVectors()] + offset).load(b, 16);
+        for (auto [pair, rows] : llvm::enumerate(pairs)) {
+          Value &sum = sums[(2 * pair + half) * vectors + j];
+          sum = multiplyAdd(b, shape, rows, columns, sum);
+        }
+      }
+    return sums;
+  }
+
   std::pair<Index, Index> getRange(size_t loop, Index size) const {
     return loop == shape.getSplitLoop() ? std::pair(tile.begin, tile.end)
                                         : std::pair(Index(0), size);
@@ -167,7 +215,9 @@ private:
   }
 
   Values emitDepth(ArrayRef<Index> tap, Values sums) {
-    constexpr int64_t unroll = 4, shortDepth = 8;
+    constexpr int64_t shortDepth = 8;
+    // LLVM reassociates the additions after pmaddwd across steps, and spills.
+    int64_t unroll = shape.group == 2 ? 1 : 4;
     locateTap(tap);
     auto [begin, end] = getRange(tap.size(), steps);
     if (Index count = end - begin;
@@ -252,6 +302,10 @@ private:
     emitPrefetches(first, count);
     Values loaded;
     for (int64_t i = 0; i < count; ++i) {
+      if (multipliesBlocks()) {
+        sums = emitBlockStep(first + i, sums);
+        continue;
+      }
       if (i % together == 0)
         loaded.assign(rows, Value());
       // Operands load at their first use. Those of the inner loop stay in

@@ -12,6 +12,22 @@ Type getSumType(Type element) {
              : element;
 }
 
+/// How many products along the depth one instruction adds up.
+static int64_t getGroup(IntegerDot dot) {
+  switch (dot) {
+  case IntegerDot::None:
+    return 1;
+  case IntegerDot::Pairs:
+    return 2;
+  case IntegerDot::UnsignedQuads:
+  case IntegerDot::SignedQuads:
+    return 4;
+  case IntegerDot::SignedBlocks:
+    return 8;
+  }
+  llvm_unreachable("all kinds are handled");
+}
+
 PackedWeights::PackedWeights(ImplicitLocOpBuilder &b, const Target &target,
                              Weights source, Type sumType)
     : weights(std::move(source)), sumType(sumType), lhsType(sumType),
@@ -21,16 +37,16 @@ PackedWeights::PackedWeights(ImplicitLocOpBuilder &b, const Target &target,
       getElementTypeOrSelf(weights.source).isInteger(8)) {
     dot = target.integerDot;
     element = b.getI8Type();
-    group = dot == IntegerDot::None ? 1 : dot == IntegerDot::Pairs ? 2 : 4;
-    lhsType = group == 4 ? element : b.getI16Type();
+    group = getGroup(dot);
+    lhsType = group >= 4 ? element : b.getI16Type();
   }
   tensor = weights.pack(b, element, panel, group);
 }
 
 int64_t PackedWeights::getLhsOffset(bool isUnsigned) const {
-  if (dot == IntegerDot::UnsignedQuads && !isUnsigned)
-    return 128;
-  return dot == IntegerDot::SignedQuads && isUnsigned ? -128 : 0;
+  if (dot == IntegerDot::UnsignedQuads)
+    return isUnsigned ? 0 : 128;
+  return isUnsigned && lhsType.isInteger(8) ? -128 : 0;
 }
 
 Value PackedWeights::prepareLhs(ImplicitLocOpBuilder &b, Value lhs,

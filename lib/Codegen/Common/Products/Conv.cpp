@@ -44,10 +44,12 @@ public:
       return {};
     // A first layer reads its few channels in whatever order they come. So does
     // a pointwise one that reads them only once.
-    bool readsOnce = llvm::all_of(window.kernel, [](int64_t k) { return k == 1; }) &&
+    bool readsOnce =
+        llvm::all_of(window.kernel, [](int64_t k) { return k == 1; }) &&
         features.getStaticOr(INT_MAX) <= target.tileVectors * target.lanes();
     if (auto transpose = image.getDefiningOp<TransposeOp>();
-        transpose && (isShallow || (readsOnce && !target.vulkan)) && groups == 1) {
+        transpose && (isShallow || (readsOnce && !target.vulkan)) &&
+        groups == 1) {
       image = transpose.getInput();
       order =
           order.permute(invertPermutationVector(transpose.getPermutation()));
