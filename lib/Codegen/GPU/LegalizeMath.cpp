@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace mlir::nn::kernel {
@@ -82,6 +83,45 @@ static LogicalResult expandTrunc(math::TruncOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+static unsigned getWidth(Type type) {
+  return type.isIndex() ? 32 : type.getIntOrFloatBitWidth();
+}
+
+/// Compares a widened integer with a constant at its own width. That often
+/// spares a shader 64-bit integers, and Mesa 22.3 gets the wide comparison
+/// wrong.
+static LogicalResult narrowComparison(arith::CmpIOp op,
+                                      PatternRewriter &rewriter) {
+  using Predicate = arith::CmpIPredicate;
+  Operation *cast = op.getLhs().getDefiningOp();
+  Predicate predicate = op.getPredicate();
+  bool isSigned = isa_and_nonnull<arith::ExtSIOp, arith::IndexCastOp>(cast);
+  bool ordersSigned =
+      predicate >= Predicate::slt && predicate <= Predicate::sge;
+  APInt constant;
+  if (!(isSigned ||
+        isa_and_nonnull<arith::ExtUIOp, arith::IndexCastUIOp>(cast)) ||
+      (predicate > Predicate::ne && ordersSigned != isSigned) ||
+      !matchPattern(op.getRhs(), m_ConstantInt(&constant)))
+    return failure();
+  Value narrow = cast->getOperand(0);
+  unsigned width = getWidth(narrow.getType());
+  if (width == 1 || width >= getWidth(op.getLhs().getType()))
+    return failure();
+  if (isSigned ? !constant.isSignedIntN(width) : !constant.isIntN(width)) {
+    bool holds = arith::applyCmpPredicate(
+        predicate, APInt::getZero(constant.getBitWidth()), constant);
+    rewriter.replaceOpWithNewOp<arith::ConstantIntOp>(op, holds, 1);
+    return success();
+  }
+  Value bound = arith::ConstantOp::create(
+      rewriter, op.getLoc(),
+      rewriter.getIntegerAttr(narrow.getType(),
+                              constant.trunc(width).getSExtValue()));
+  rewriter.replaceOpWithNewOp<arith::CmpIOp>(op, predicate, narrow, bound);
+  return success();
+}
+
 namespace {
 struct LegalizeShaderMathPass
     : impl::LegalizeShaderMathPassBase<LegalizeShaderMathPass> {
@@ -111,7 +151,8 @@ struct LegalizeShaderMathPass
     });
 
     RewritePatternSet patterns(&getContext());
-    patterns.add(expandTrunc);
+    patterns.add(expandTrunc).add(narrowComparison);
+    arith::CmpIOp::getCanonicalizationPatterns(patterns, &getContext());
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     arith::populateExpandBFloat16Patterns(patterns);
     math::populateExpansionPatterns(patterns, {"exp2", "fpowi"});

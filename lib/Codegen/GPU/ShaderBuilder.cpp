@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Iterators.h"
 
 namespace mlir::nn::kernel {
 
@@ -192,6 +193,10 @@ void ShaderBuilder::flattenAccesses(gpu::LaunchOp op) {
     }
     inner->erase();
   }
+  op.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *inner) {
+    if (isa<ViewOp, memref::SubViewOp>(inner))
+      inner->erase();
+  });
 }
 
 } // namespace mlir::nn::kernel
