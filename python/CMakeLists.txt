@@ -23,7 +23,8 @@ function(nn_add_extension name)
 endfunction()
 
 nn_add_extension(_runtime bindings/Runtime.cpp LINK NNCAPILoader Python::NumPy)
-nn_add_extension(_compiler bindings/Compiler.cpp LINK NNCAPICompiler)
+nn_add_extension(_compiler bindings/Builder.cpp bindings/Compiler.cpp
+  LINK NNCAPIBuilder NNCAPICompiler)
 
 # Links, so that an edit to the Python source needs no rebuild.
 file(MAKE_DIRECTORY ${package})

@@ -1,3 +1,4 @@
+nn_add_library(NNCAPIBuilder Builder.cpp LINK NNDialect)
 nn_add_library(NNCAPICompiler Compiler.cpp LINK NNCompiler)
 
 nn_add_runtime_library(NNCAPILoader Loader.cpp)

@@ -62,11 +62,10 @@ OwningOpRef<ModuleOp> compiler::loadModel(const ModelSource &source,
 
   if (source.format.value_or(guessFormat(source.path, *buffer)) ==
       Format::ONNX) {
-    SmallString<128> path(source.path);
-    (void)llvm::sys::fs::make_absolute(path);
-    StringRef folder =
-        source.contents ? "" : llvm::sys::path::parent_path(path);
-    return importONNXBuffer(*buffer, &context, options.inputs, folder);
+    // Only a file has a folder for external weights, and can be read again.
+    if (!source.contents && llvm::sys::fs::is_regular_file(source.path))
+      return importONNXFile(source.path, &context, options.inputs);
+    return importONNXBuffer(*buffer, &context, options.inputs);
   }
 
   // The copy has the terminator and the alignment that the readers need.

@@ -1,5 +1,6 @@
 // nn_mlir._compiler: the compiler's C API. Paths and options arrive as bytes.
 
+#include "Builder.h"
 #include "Error.h"
 
 #include "nn-c/Compiler.h"
@@ -75,6 +76,7 @@ private:
 } // namespace
 
 NB_MODULE(_compiler, module) {
+  bindBuilder(module);
   nb::class_<Compiler>(module, "Compiler")
       .def(nb::init<>())
       .def("set", &Compiler::set)

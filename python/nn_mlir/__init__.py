@@ -1,6 +1,8 @@
 """Compiles neural networks to small native libraries, and runs them."""
 
+from . import graph
 from ._accuracy import Deviation, quantization_error
+from ._chainer import from_chainer
 from ._compile import compile
 from ._error import Error
 from ._model import KernelProfile, Model, TensorInfo, load
@@ -16,6 +18,8 @@ __all__ = [
     "Stream",
     "TensorInfo",
     "compile",
+    "from_chainer",
+    "graph",
     "load",
     "quantization_error",
 ]

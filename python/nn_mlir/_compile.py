@@ -7,6 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,13 +20,13 @@ if TYPE_CHECKING:
     from ._compiler import Compiler
 
 
-def _create_compiler() -> Compiler:
-    # Imported late, so that a process that only runs models never loads LLVM.
+def import_compiler() -> ModuleType:
+    """Imports the extension late, so that a process that only runs models never loads LLVM."""
     try:
-        from ._compiler import Compiler
+        from . import _compiler
     except ImportError as error:
         raise Error(f"compiling needs the system's LLVM and MLIR 22 libraries: {error}") from None
-    return Compiler()
+    return _compiler
 
 
 def _set(compiler: Compiler, key: str, value: str | bool) -> None:
@@ -70,7 +71,7 @@ def compile(
     The keywords are nn-compile's flags, and `load`'s `threads`, `device` and `profile`.
     A model for another machine compiles and saves here even if it cannot run here.
     """
-    compiler = _create_compiler()
+    compiler: Compiler = import_compiler().Compiler()
     texts = {"target": target, "cpu": cpu, "name": name, "entry": entry, "quantize": quantize}
     for key, text in texts.items():
         _set(compiler, key, "" if text is None else str(text))

@@ -24,8 +24,13 @@ class Source:
 # where `scratch` is a folder that lasts until the model is compiled. It is found by
 # the top-level package and the name of one of the model's classes, or by a file's suffix,
 # so that no framework is imported before its user imports it.
-_FRONT_END_OF_CLASS = {("onnx", "ModelProto"): "._onnx_source"}
-_FRONT_END_OF_SUFFIX: dict[str, str] = {}
+_FRONT_END_OF_CLASS = {
+    ("keras", "Model"): ".keras",
+    ("nn_mlir", "Graph"): ".graph._source",
+    ("onnx", "ModelProto"): "._onnx_source",
+    ("torch", "Module"): "._torch_source",
+}
+_FRONT_END_OF_SUFFIX = dict.fromkeys([".keras", ".h5", ".hdf5"], ".keras")
 
 
 def _find_front_end(model: Any) -> str | None:

@@ -6,6 +6,7 @@ The frameworks are imported on use, since the default tests run without them.
 import importlib.util
 import shutil
 import warnings
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -143,6 +144,13 @@ def minilm(path, file="model.onnx"):
 
     shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"), path)
     return minilm_inputs(1, 128)
+
+
+def speech():
+    """Three seconds of a LibriVox reading at 16 kHz, from Debian's pocketsphinx-testdata."""
+    folder = Path("/usr/share/pocketsphinx/test/data/librivox")
+    with wave.open(str(folder / "sense_and_sensibility_01_austen_64kb-0880.wav")) as file:
+        return np.frombuffer(file.readframes(file.getnframes()), "<i2") / np.float32(32768)
 
 
 def silero_vad(path, file="silero_vad.onnx"):

@@ -241,7 +241,7 @@ Tensors Emitter::finish(Operation *op, Type firstType) {
   std::string error;
   {
     ScopedDiagnosticHandler handler(
-        op->getContext(), [&](Diagnostic &message) { error = message.str(); });
+        op->getContext(), [&](Diagnostic &message) { if (error.empty()) error = message.str(); });
     if (succeeded(op->getName().verifyInvariants(op)))
       (void)op->getName().verifyRegionInvariants(op);
   }

@@ -1,0 +1,46 @@
+"""The front end for Keras 3 models and their files.
+
+`nn_mlir.compile(model, handlers={MyLayer: handler})` teaches it a layer. A handler takes the
+layer and the arguments of its `call`, with `nn_mlir.graph.Variable`s for tensors, and returns
+what `call` would.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from .._error import Error
+from .._sources import Source
+from ..graph import Graph
+from . import _attention, _core, _merging, _normalization, _operations, _recurrent, _reshaping, _spatial
+from ._converter import Converter, Handler, get_mask, set_mask
+from ._weights import weight
+
+__all__ = ["get_mask", "set_mask", "to_graph", "weight"]
+
+_FAMILIES = (_attention, _core, _merging, _normalization, _operations, _recurrent, _reshaping, _spatial)
+
+
+def to_graph(model: Any, handlers: Mapping[type, Handler] | None = None) -> Graph:
+    """Translates a built Sequential or functional model."""
+    table = {name: handler for family in _FAMILIES for name, handler in family.HANDLERS.items()}
+    return Converter(table, handlers or {}).convert(model)
+
+
+def to_source(
+    model: Any,
+    scratch: Path,
+    handlers: Mapping[type, Handler] | None = None,
+    custom_objects: Mapping[str, Any] | None = None,
+) -> Source:
+    if isinstance(model, Path):
+        known = {kind.__name__: kind for kind in handlers or ()} | dict(custom_objects or {})
+        try:
+            model = keras.saving.load_model(model, known, compile=False, safe_mode=True)
+        except Exception as error:
+            raise Error(f"Keras cannot load '{model}': {error}") from error
+    return Source("mlir", to_graph(model, handlers).to_bytecode())
