@@ -21,11 +21,13 @@ struct NNBuilder {
     context.loadDialect<NNDialect, arith::ArithDialect, func::FuncDialect,
                         tensor::TensorDialect>();
     context.printOpOnDiagnostic(false);
-    context.getDiagEngine().registerHandler(
-        [this](Diagnostic &diagnostic) {
-// The first message has the cause, and the rest its consequences.
-if (error.empty()) error = diagnostic.str(); });
-    function = func::FuncOp::create(loc, "main", builder.getFunctionType({}, {}));
+    context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+      // The first message has the cause, and the rest its consequences.
+      if (error.empty())
+        error = diagnostic.str();
+    });
+    function =
+        func::FuncOp::create(loc, "main", builder.getFunctionType({}, {}));
     builder.setInsertionPointToEnd(function->addEntryBlock());
   }
 
@@ -56,22 +58,26 @@ NNBuilder *nnBuilderCreate() { return new NNBuilder(); }
 
 void nnBuilderDestroy(NNBuilder *self) { delete self; }
 
-MlirStringRef nnBuilderGetError(NNBuilder *self) { return wrap(StringRef(self->error)); }
+MlirStringRef nnBuilderGetError(NNBuilder *self) {
+  return wrap(StringRef(self->error));
+}
 
 void nnBuilderSetLocation(NNBuilder *self, MlirStringRef name, unsigned line) {
   StringAttr text = self->builder.getStringAttr(unwrap(name));
-  self->loc = line ? Location(FileLineColLoc::get(text, line, 0)) : NameLoc::get(text);
+  self->loc =
+      line ? Location(FileLineColLoc::get(text, line, 0)) : NameLoc::get(text);
 }
 
 //===----------------------------------------------------------------------===//
 // Tensors
 //===----------------------------------------------------------------------===//
 
-static SmallVector<std::pair<StringRef, Type>> getElementTypes(MLIRContext *context) {
+static SmallVector<std::pair<StringRef, Type>>
+getElementTypes(MLIRContext *context) {
   Builder b(context);
-  return {{"bool", b.getI1Type()},      {"int8", b.getI8Type()},
-          {"int16", b.getI16Type()},    {"int32", b.getI32Type()},
-          {"int64", b.getI64Type()},    {"float16", b.getF16Type()},
+  return {{"bool", b.getI1Type()},       {"int8", b.getI8Type()},
+          {"int16", b.getI16Type()},     {"int32", b.getI32Type()},
+          {"int64", b.getI64Type()},     {"float16", b.getF16Type()},
           {"bfloat16", b.getBF16Type()}, {"float32", b.getF32Type()},
           {"float64", b.getF64Type()}};
 }
@@ -86,7 +92,8 @@ static Type parseElementType(MLIRContext *context, StringRef name) {
 }
 
 /// Null, with the error set, if the type is unknown or the shape too large.
-static RankedTensorType getType(NNBuilder *self, MlirStringRef name, ArrayRef<int64_t> shape) {
+static RankedTensorType getType(NNBuilder *self, MlirStringRef name,
+                                ArrayRef<int64_t> shape) {
   Type element = parseElementType(&self->context, unwrap(name));
   if (!element) {
     self->fail("the element type '" + unwrap(name) + "' is not supported");
@@ -104,7 +111,8 @@ static RankedTensorType getType(NNBuilder *self, MlirStringRef name, ArrayRef<in
   return RankedTensorType::get(extents, element);
 }
 
-static NamedAttrList describe(Builder &builder, MlirStringRef name, bool isUnsigned) {
+static NamedAttrList describe(Builder &builder, MlirStringRef name,
+                              bool isUnsigned) {
   NamedAttrList attributes;
   attributes.append(NNDialect::kNameAttr, builder.getStringAttr(unwrap(name)));
   if (isUnsigned)
@@ -112,32 +120,41 @@ static NamedAttrList describe(Builder &builder, MlirStringRef name, bool isUnsig
   return attributes;
 }
 
-MlirValue nnBuilderAddInput(NNBuilder *self, MlirStringRef name, MlirStringRef typeName,
-                            intptr_t rank, const int64_t *shape, const MlirStringRef *dimNames) {
+MlirValue nnBuilderAddInput(NNBuilder *self, MlirStringRef name,
+                            MlirStringRef typeName, intptr_t rank,
+                            const int64_t *shape,
+                            const MlirStringRef *dimNames) {
   RankedTensorType type = getType(self, typeName, ArrayRef(shape, rank));
   if (!type)
     return {nullptr};
-  NamedAttrList attributes = describe(self->builder, name, unwrap(typeName).starts_with("u"));
-  auto names = llvm::map_to_vector(ArrayRef(dimNames, rank),
-                                   [](MlirStringRef text) { return unwrap(text); });
+  NamedAttrList attributes =
+      describe(self->builder, name, unwrap(typeName).starts_with("u"));
+  auto names =
+      llvm::map_to_vector(ArrayRef(dimNames, rank),
+                          [](MlirStringRef text) { return unwrap(text); });
   if (!llvm::all_of(names, std::mem_fn(&StringRef::empty)))
-    attributes.append(NNDialect::kDimNamesAttr, self->builder.getStrArrayAttr(names));
+    attributes.append(NNDialect::kDimNamesAttr,
+                      self->builder.getStrArrayAttr(names));
   self->inputAttributes.push_back(attributes.getDictionary(&self->context));
   return wrap(self->function->front().addArgument(type, self->loc));
 }
 
-MlirValue nnBuilderAddConstant(NNBuilder *self, MlirStringRef typeName, intptr_t rank,
-                               const int64_t *shape, MlirStringRef data) {
+MlirValue nnBuilderAddConstant(NNBuilder *self, MlirStringRef typeName,
+                               intptr_t rank, const int64_t *shape,
+                               MlirStringRef data) {
   RankedTensorType type = getType(self, typeName, ArrayRef(shape, rank));
   if (!type)
     return {nullptr};
   if (!type.hasStaticShape() ||
-      data.length != type.getNumElements() * getElementBytes(type.getElementType()))
+      data.length !=
+          type.getNumElements() * getElementBytes(type.getElementType()))
     return self->fail("the constant's data does not fit its shape");
-  return wrap(createConstant(self->builder, self->loc, type, ArrayRef(data.data, data.length)));
+  return wrap(createConstant(self->builder, self->loc, type,
+                             ArrayRef(data.data, data.length)));
 }
 
-void nnBuilderAddOutput(NNBuilder *self, MlirValue tensor, MlirStringRef name, bool isUnsigned) {
+void nnBuilderAddOutput(NNBuilder *self, MlirValue tensor, MlirStringRef name,
+                        bool isUnsigned) {
   self->outputs.push_back(unwrap(tensor));
   self->outputAttributes.push_back(
       describe(self->builder, name, isUnsigned).getDictionary(&self->context));
@@ -162,33 +179,39 @@ MlirStringRef nnTensorGetType(MlirValue tensor) {
 //===----------------------------------------------------------------------===//
 
 MlirValue nnBuilderAddNumber(NNBuilder *self, int64_t number) {
-  return wrap(arith::ConstantIndexOp::create(self->builder, self->loc, number).getResult());
+  return wrap(arith::ConstantIndexOp::create(self->builder, self->loc, number)
+                  .getResult());
 }
 
 MlirValue nnBuilderAddExtent(NNBuilder *self, MlirValue tensor, intptr_t axis) {
   Value value = unwrap(tensor);
   if (!isTensor(value.getType()) || axis < 0 || axis >= getRank(value))
     return self->fail("there is no axis " + Twine(axis));
-  return wrap(self->builder.createOrFold<tensor::DimOp>(self->loc, value, axis));
+  return wrap(
+      self->builder.createOrFold<tensor::DimOp>(self->loc, value, axis));
 }
 
-MlirValue nnBuilderCombineExtents(NNBuilder *self, NNExtentOperator kind, MlirValue lhs, MlirValue rhs) {
+MlirValue nnBuilderCombineExtents(NNBuilder *self, NNExtentOperator kind,
+                                  MlirValue lhs, MlirValue rhs) {
   using Operator = Extent::Operator;
-  constexpr Operator kOperators[] = {Operator::Add, Operator::Sub, Operator::Mul,
-                                     Operator::Div, Operator::Min, Operator::Max};
+  constexpr Operator kOperators[] = {Operator::Add, Operator::Sub,
+                                     Operator::Mul, Operator::Div,
+                                     Operator::Min, Operator::Max};
   Value a = unwrap(lhs), b = unwrap(rhs);
-  if (static_cast<size_t>(kind) >= std::size(kOperators) || !a.getType().isIndex() || !b.getType().isIndex())
+  if (static_cast<size_t>(kind) >= std::size(kOperators) ||
+      !a.getType().isIndex() || !b.getType().isIndex())
     return self->fail("only extents combine, by an NNExtentOperator");
   EmittingShapeContext shapes(self->builder, self->loc);
-  return wrap(shapes.materialize(
-      Extent::apply(kOperators[kind], shapes.getExtent(a), shapes.getExtent(b))));
+  return wrap(shapes.materialize(Extent::apply(
+      kOperators[kind], shapes.getExtent(a), shapes.getExtent(b))));
 }
 
 //===----------------------------------------------------------------------===//
 // Ops
 //===----------------------------------------------------------------------===//
 
-void nnBuilderPushOperand(NNBuilder *self, intptr_t count, const MlirValue *values) {
+void nnBuilderPushOperand(NNBuilder *self, intptr_t count,
+                          const MlirValue *values) {
   for (MlirValue value : ArrayRef(values, count)) {
     if (!value.ptr || unwrap(value).getContext() != &self->context)
       self->pending.error = "an operand is null, or belongs to another builder";
@@ -202,15 +225,19 @@ void nnBuilderSetUnit(NNBuilder *self, MlirStringRef name) {
 }
 
 void nnBuilderSetInteger(NNBuilder *self, MlirStringRef name, int64_t value) {
-  self->pending.attributes.set(unwrap(name), self->builder.getI64IntegerAttr(value));
+  self->pending.attributes.set(unwrap(name),
+                               self->builder.getI64IntegerAttr(value));
 }
 
 void nnBuilderSetFloat(NNBuilder *self, MlirStringRef name, double value) {
-  self->pending.attributes.set(unwrap(name), self->builder.getF64FloatAttr(value));
+  self->pending.attributes.set(unwrap(name),
+                               self->builder.getF64FloatAttr(value));
 }
 
-void nnBuilderSetIntegers(NNBuilder *self, MlirStringRef name, intptr_t count, const int64_t *values) {
-  self->pending.attributes.set(unwrap(name), self->builder.getDenseI64ArrayAttr(ArrayRef(values, count)));
+void nnBuilderSetIntegers(NNBuilder *self, MlirStringRef name, intptr_t count,
+                          const int64_t *values) {
+  self->pending.attributes.set(unwrap(name), self->builder.getDenseI64ArrayAttr(
+                                                 ArrayRef(values, count)));
 }
 
 template <typename AttrT, typename Enum>
@@ -219,10 +246,12 @@ static Attribute getEnumAttr(MLIRContext *context, std::optional<Enum> value) {
 }
 
 /// An attribute's name decides its kind, in every op.
-static Attribute parseKeyword(NNBuilder *self, StringRef name, StringRef keyword) {
+static Attribute parseKeyword(NNBuilder *self, StringRef name,
+                              StringRef keyword) {
   MLIRContext *context = &self->context;
   if (name.ends_with("order"))
-    return OrderAttr::getChecked([&] { return emitError(self->loc); }, context, keyword);
+    return OrderAttr::getChecked([&] { return emitError(self->loc); }, context,
+                                 keyword);
   if (name == "element_type") {
     Type type = parseElementType(context, keyword);
     return type ? TypeAttr::get(type) : Attribute();
@@ -234,24 +263,31 @@ static Attribute parseKeyword(NNBuilder *self, StringRef name, StringRef keyword
   if (name == "mode")
     return getEnumAttr<PadModeAttr>(context, symbolizePadMode(keyword));
   if (name == "reduction")
-    return getEnumAttr<ScatterReductionAttr>(context, symbolizeScatterReduction(keyword));
+    return getEnumAttr<ScatterReductionAttr>(
+        context, symbolizeScatterReduction(keyword));
   if (name == "rounding")
     return getEnumAttr<RoundingAttr>(context, symbolizeRounding(keyword));
   return StringAttr::get(context, keyword);
 }
 
-void nnBuilderSetKeyword(NNBuilder *self, MlirStringRef name, MlirStringRef keyword) {
+void nnBuilderSetKeyword(NNBuilder *self, MlirStringRef name,
+                         MlirStringRef keyword) {
   if (Attribute attribute = parseKeyword(self, unwrap(name), unwrap(keyword)))
     self->pending.attributes.set(unwrap(name), attribute);
   else
-    self->pending.error = ("'" + unwrap(keyword) + "' is not a valid " + unwrap(name)).str();
+    self->pending.error =
+        ("'" + unwrap(keyword) + "' is not a valid " + unwrap(name)).str();
 }
 
-void nnBuilderPushActivation(NNBuilder *self, MlirStringRef kind, double alpha, double beta) {
-  if (std::optional<ActivationKind> known = symbolizeActivationKind(unwrap(kind)))
-    self->pending.activations.push_back(ActivationAttr::get(&self->context, *known, alpha, beta));
+void nnBuilderPushActivation(NNBuilder *self, MlirStringRef kind, double alpha,
+                             double beta) {
+  if (std::optional<ActivationKind> known =
+          symbolizeActivationKind(unwrap(kind)))
+    self->pending.activations.push_back(
+        ActivationAttr::get(&self->context, *known, alpha, beta));
   else
-    self->pending.error = ("'" + unwrap(kind) + "' is not an activation of a gate").str();
+    self->pending.error =
+        ("'" + unwrap(kind) + "' is not an activation of a gate").str();
 }
 
 /// Gives `op`, whose result types are placeholders, its real ones.
@@ -261,9 +297,10 @@ static LogicalResult inferAndVerify(Operation *op) {
     return failure();
   if (auto inferring = dyn_cast<InferTypeOpInterface>(op)) {
     SmallVector<Type> types;
-    if (failed(inferring.inferReturnTypes(op->getContext(), op->getLoc(), op->getOperands(),
-                                          op->getRawDictionaryAttrs(), op->getPropertiesStorage(),
-                                          op->getRegions(), types)))
+    if (failed(inferring.inferReturnTypes(
+            op->getContext(), op->getLoc(), op->getOperands(),
+            op->getRawDictionaryAttrs(), op->getPropertiesStorage(),
+            op->getRegions(), types)))
       return failure();
     for (auto [result, type] : llvm::zip(op->getResults(), types))
       result.setType(type);
@@ -271,7 +308,8 @@ static LogicalResult inferAndVerify(Operation *op) {
   return op->getName().verifyRegionInvariants(op);
 }
 
-MlirLogicalResult nnBuilderAddOp(NNBuilder *self, MlirStringRef opName, intptr_t numResults, MlirValue *results) {
+MlirLogicalResult nnBuilderAddOp(NNBuilder *self, MlirStringRef opName,
+                                 intptr_t numResults, MlirValue *results) {
   NNBuilder::PendingOp pending = std::exchange(self->pending, {});
   OpBuilder &builder = self->builder;
   self->error.clear();
@@ -285,20 +323,25 @@ MlirLogicalResult nnBuilderAddOp(NNBuilder *self, MlirStringRef opName, intptr_t
   if (!pending.error.empty())
     return fail(pending.error);
   if (!pending.activations.empty())
-    pending.attributes.set("activations", builder.getArrayAttr(pending.activations));
+    pending.attributes.set("activations",
+                           builder.getArrayAttr(pending.activations));
   for (NamedAttribute attribute : pending.attributes)
     if (!llvm::is_contained(name->getAttributeNames(), attribute.getName()))
-      return fail(unwrap(opName) + " has no attribute '" + attribute.getName().strref() + "'");
+      return fail(unwrap(opName) + " has no attribute '" +
+                  attribute.getName().strref() + "'");
   if (name->hasTrait<OpTrait::AttrSizedOperandSegments>())
-    pending.attributes.set("operandSegmentSizes", builder.getDenseI32ArrayAttr(pending.segments));
+    pending.attributes.set("operandSegmentSizes",
+                           builder.getDenseI32ArrayAttr(pending.segments));
 
   OperationState state(self->loc, *name);
   state.addOperands(pending.operands);
-  state.types.assign(numResults, RankedTensorType::get({}, builder.getF32Type()));
+  state.types.assign(numResults,
+                     RankedTensorType::get({}, builder.getF32Type()));
   OwningOpRef<Operation *> op = Operation::create(state);
   auto emitError = [&] { return op->emitOpError(); };
   if ((!pending.attributes.empty() &&
-       failed(op->setPropertiesFromAttribute(pending.attributes.getDictionary(&self->context), emitError))) ||
+       failed(op->setPropertiesFromAttribute(
+           pending.attributes.getDictionary(&self->context), emitError))) ||
       failed(inferAndVerify(*op)))
     return mlirLogicalResultFailure();
   for (OpResult result : op->getResults())
@@ -307,17 +350,22 @@ MlirLogicalResult nnBuilderAddOp(NNBuilder *self, MlirStringRef opName, intptr_t
   return mlirLogicalResultSuccess();
 }
 
-MlirLogicalResult nnBuilderWrite(NNBuilder *self, bool asBytecode, MlirStringCallback callback, void *userData) {
+MlirLogicalResult nnBuilderWrite(NNBuilder *self, bool asBytecode,
+                                 MlirStringCallback callback, void *userData) {
   self->error.clear();
-  OwningOpRef<ModuleOp> module = ModuleOp::create(self->builder.getUnknownLoc());
+  OwningOpRef<ModuleOp> module =
+      ModuleOp::create(self->builder.getUnknownLoc());
   auto builder = OpBuilder::atBlockEnd(module->getBody());
   IRMapping mapping;
-  auto function = cast<func::FuncOp>(builder.clone(*self->function->getOperation(), mapping));
+  auto function = cast<func::FuncOp>(
+      builder.clone(*self->function->getOperation(), mapping));
   Block &body = function.front();
-  auto outputs = llvm::map_to_vector(self->outputs, [&](Value value) { return mapping.lookup(value); });
+  auto outputs = llvm::map_to_vector(
+      self->outputs, [&](Value value) { return mapping.lookup(value); });
   builder.setInsertionPointToEnd(&body);
   func::ReturnOp::create(builder, function.getLoc(), outputs);
-  function.setType(builder.getFunctionType(body.getArgumentTypes(), ValueRange(outputs).getTypes()));
+  function.setType(builder.getFunctionType(body.getArgumentTypes(),
+                                           ValueRange(outputs).getTypes()));
   function.setAllArgAttrs(self->inputAttributes);
   function.setAllResultAttrs(self->outputAttributes);
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body)))

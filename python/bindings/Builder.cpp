@@ -25,27 +25,33 @@ public:
   using Shape = std::vector<int64_t>;
   using Attribute = std::variant<bool, int64_t, double, std::string, Shape>;
   using Activation = std::tuple<std::string, double, double>;
-  using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+  using Bytes =
+      nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
   Builder() = default;
   Builder(const Builder &) = delete;
   ~Builder() { nnBuilderDestroy(builder); }
 
   void setLocation(const nb::bytes &name, unsigned line) {
-    nnBuilderSetLocation(builder, mlirStringRefCreate(name.c_str(), name.size()), line);
+    nnBuilderSetLocation(builder,
+                         mlirStringRefCreate(name.c_str(), name.size()), line);
   }
 
-  size_t addInput(const std::string &name, const std::string &type, const Shape &shape,
+  size_t addInput(const std::string &name, const std::string &type,
+                  const Shape &shape,
                   const std::vector<std::string> &dimNames) {
     std::vector<MlirStringRef> names;
     for (size_t axis = 0; axis < shape.size(); ++axis)
       names.push_back(view(dimNames.at(axis)));
-    return keep(nnBuilderAddInput(builder, view(name), view(type), shape.size(), shape.data(), names.data()));
+    return keep(nnBuilderAddInput(builder, view(name), view(type), shape.size(),
+                                  shape.data(), names.data()));
   }
 
-  size_t addConstant(const std::string &type, const Shape &shape, const Bytes &data) {
+  size_t addConstant(const std::string &type, const Shape &shape,
+                     const Bytes &data) {
     const auto *bytes = reinterpret_cast<const char *>(data.data());
-    return keep(nnBuilderAddConstant(builder, view(type), shape.size(), shape.data(),
+    return keep(nnBuilderAddConstant(builder, view(type), shape.size(),
+                                     shape.data(),
                                      mlirStringRefCreate(bytes, data.size())));
   }
 
@@ -62,20 +68,25 @@ public:
     return {std::string(type.data, type.length), shape};
   }
 
-  size_t addNumber(int64_t number) { return keep(nnBuilderAddNumber(builder, number)); }
+  size_t addNumber(int64_t number) {
+    return keep(nnBuilderAddNumber(builder, number));
+  }
 
   size_t addExtent(size_t tensor, intptr_t axis) {
     return keep(nnBuilderAddExtent(builder, values.at(tensor), axis));
   }
 
   size_t combineExtents(int kind, size_t lhs, size_t rhs) {
-    return keep(nnBuilderCombineExtents(builder, static_cast<NNExtentOperator>(kind),
+    return keep(nnBuilderCombineExtents(builder,
+                                        static_cast<NNExtentOperator>(kind),
                                         values.at(lhs), values.at(rhs)));
   }
 
-  std::vector<size_t> addOp(const std::string &name, const std::vector<std::vector<size_t>> &operands,
+  std::vector<size_t> addOp(const std::string &name,
+                            const std::vector<std::vector<size_t>> &operands,
                             const std::map<std::string, Attribute> &attributes,
-                            const std::vector<Activation> &activations, size_t numResults) {
+                            const std::vector<Activation> &activations,
+                            size_t numResults) {
     std::vector<std::vector<MlirValue>> groups;
     for (const std::vector<size_t> &operand : operands) {
       groups.emplace_back();
@@ -90,7 +101,8 @@ public:
       nnBuilderPushActivation(builder, view(kind), alpha, beta);
 
     std::vector<MlirValue> results(numResults);
-    if (mlirLogicalResultIsFailure(nnBuilderAddOp(builder, view(name), numResults, results.data())))
+    if (mlirLogicalResultIsFailure(
+            nnBuilderAddOp(builder, view(name), numResults, results.data())))
       raise();
     std::vector<size_t> positions;
     for (MlirValue result : results)
@@ -103,7 +115,8 @@ public:
     auto append = [](MlirStringRef piece, void *target) {
       static_cast<std::string *>(target)->append(piece.data, piece.length);
     };
-    if (mlirLogicalResultIsFailure(nnBuilderWrite(builder, asBytecode, append, &contents)))
+    if (mlirLogicalResultIsFailure(
+            nnBuilderWrite(builder, asBytecode, append, &contents)))
       raise();
     return nb::bytes(contents.data(), contents.size());
   }

@@ -183,9 +183,13 @@ def from_chainer(inputs: Any, outputs: Any) -> nn.Graph:
         if y.creator_node is None and id(y.node) not in values:
             raise Error(f"output '{name}' has no history; do not use chainer.no_backprop_mode")
 
-    functions = list(_functions_in_order(*([v.node for v in d.values()] for d in (results, sources))))
+    functions = list(
+        _functions_in_order(*([v.node for v in d.values()] for d in (results, sources)))
+    )
     kinds = {type(getattr(function, "function", function)) for function in functions}
-    if unknown := [k for k in kinds if k.__name__ not in _HANDLERS or k.__module__[:8] != "chainer."]:
+    if unknown := [
+        k for k in kinds if k.__name__ not in _HANDLERS or k.__module__[:8] != "chainer."
+    ]:
         names = sorted(kind.__name__ for kind in unknown)
         training = {"BatchNormalization", "Dropout"} & set(names)
         hint = '; run the model under chainer.using_config("train", False)' if training else ""

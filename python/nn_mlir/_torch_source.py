@@ -37,7 +37,7 @@ def _bind_inputs(module: Any, examples: Any) -> dict[str, Any]:
     return arguments
 
 
-class _Flattened(torch.nn.Module):
+class _Flattened(torch.nn.Module):  # type: ignore[misc]
     """Takes one flat list of tensors, which both exporters name and trace alike."""
 
     def __init__(self, module: Any, examples: Any) -> None:

@@ -8,10 +8,8 @@ from onnx import TensorProto, numpy_helper
 
 FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 
-_ORDINARY = {
-    getattr(TensorProto, name)
-    for name in "BOOL FLOAT16 FLOAT DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64".split()
-}
+_NAMES = "BOOL FLOAT16 FLOAT DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
+_ORDINARY = {getattr(TensorProto, name) for name in _NAMES.split()}
 
 
 def load_model(name):

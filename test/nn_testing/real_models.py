@@ -73,9 +73,7 @@ def torchvision_model(path, name, *, dynamo=False, size=224, axes=None, **argume
             layer.momentum = 1.0
     with torch.no_grad():
         module.train()(torch.randn(4, 3, size, size))
-    return export(
-        module, path, {"x": _random(1, 3, size, size)}, dynamo=dynamo, axes=axes
-    )
+    return export(module, path, {"x": _random(1, 3, size, size)}, dynamo=dynamo, axes=axes)
 
 
 def torch_lstm(path, *, dynamo=False):
@@ -88,9 +86,7 @@ def torch_lstm(path, *, dynamo=False):
     return export(torch.nn.LSTM(256, 256), path, inputs, dynamo=dynamo, axes=axes)
 
 
-def transformers_model(
-    path, auto_class, name, inputs, *, dynamo, axes=None, part=None, **call
-):
+def transformers_model(path, auto_class, name, inputs, *, dynamo, axes=None, part=None, **call):
     """A pretrained model (or its attribute `part`), returning its first output."""
     import torch
     import transformers
@@ -104,9 +100,7 @@ def transformers_model(
             self.model = getattr(model, part) if part else model
 
         def forward(self, first, second=None):
-            return self.model(
-                **dict(zip(names, (first, second), strict=False)), **call
-            )[0]
+            return self.model(**dict(zip(names, (first, second), strict=False)), **call)[0]
 
     return export(FirstOutput(), path, inputs, dynamo=dynamo, axes=axes)
 
@@ -114,24 +108,18 @@ def transformers_model(
 def text_model(path, auto_class, name, *, dynamo, **options):
     inputs = tokens(2, 9)
     axes = {key: {0: "batch", 1: "length"} for key in inputs}
-    return transformers_model(
-        path, auto_class, name, inputs, dynamo=dynamo, axes=axes, **options
-    )
+    return transformers_model(path, auto_class, name, inputs, dynamo=dynamo, axes=axes, **options)
 
 
 def whisper_encoder(path, *, dynamo):
     inputs = {"input_features": _random(1, 80, 3000)}
     name = "openai/whisper-tiny"
-    return transformers_model(
-        path, "AutoModel", name, inputs, dynamo=dynamo, part="encoder"
-    )
+    return transformers_model(path, "AutoModel", name, inputs, dynamo=dynamo, part="encoder")
 
 
 def dinov2(path):
     inputs = {"pixel_values": _random(1, 3, 112, 140)}
-    return transformers_model(
-        path, "AutoModel", "facebook/dinov2-small", inputs, dynamo=True
-    )
+    return transformers_model(path, "AutoModel", "facebook/dinov2-small", inputs, dynamo=True)
 
 
 def minilm_inputs(batch, length):

@@ -26,9 +26,7 @@ def _recurrent(g, op, x, width, hidden, *, states=(), direction="forward"):
 def sequence(op, width, hidden, steps, batch=1, *, dynamic=False):
     """One forward layer that returns its whole sequence."""
     g = GraphBuilder(17)
-    x = g.input(
-        g.random(steps, batch, width), ["T", "N", width] if dynamic else None, "x"
-    )
+    x = g.input(g.random(steps, batch, width), ["T", "N", width] if dynamic else None, "x")
     g.output(g.Squeeze(_recurrent(g, op, x, width, hidden)[0], [1], outputs=["y"]))
     return g
 
@@ -69,9 +67,7 @@ def caption_step(width=512, words=8800):
     switch1 = g.input(np.float32([0.75]), name="switch1")
     switch2 = g.input(np.float32([0.25]), name="switch2")
     states = [g.input(g.random(1, 1, width, scale=0.5), name=name) for name in "hc"]
-    x = g.Add(
-        g.Mul(g.Gather(g.weight(words, width), word), switch1), g.Mul(image, switch2)
-    )
+    x = g.Add(g.Mul(g.Gather(g.weight(words, width), word), switch1), g.Mul(image, switch2))
     _, h, c = _recurrent(g, "LSTM", g.Unsqueeze(x, [0]), width, width, states=states)
     logits = _dense(g, g.Squeeze(h, [0]), width, words)
     g.output(
@@ -98,9 +94,7 @@ def transformer_encoder(layers=6, width=384, tokens=128, heads=12):
     size = width // heads
 
     def split_heads(x, perm):
-        return g.Transpose(
-            g.Reshape(_dense(g, x, width, width), [1, -1, heads, size]), perm=perm
-        )
+        return g.Transpose(g.Reshape(_dense(g, x, width, width), [1, -1, heads, size]), perm=perm)
 
     def add_and_normalize(x, y):
         scale = 1 + g.random(width, scale=0.1)
@@ -109,9 +103,7 @@ def transformer_encoder(layers=6, width=384, tokens=128, heads=12):
     x = g.input(g.random(1, tokens, width), name="x")
     for _ in range(layers):
         scores = g.MatMul(split_heads(x, [0, 2, 1, 3]), split_heads(x, [0, 2, 3, 1]))
-        mixed = g.MatMul(
-            g.Softmax(g.Div(scores, size**0.5)), split_heads(x, [0, 2, 1, 3])
-        )
+        mixed = g.MatMul(g.Softmax(g.Div(scores, size**0.5)), split_heads(x, [0, 2, 1, 3]))
         merged = g.Reshape(g.Transpose(mixed, perm=[0, 2, 1, 3]), [1, -1, width])
         x = add_and_normalize(x, _dense(g, merged, width, width))
         y = _dense(g, x, width, 4 * width)

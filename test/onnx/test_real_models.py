@@ -95,7 +95,7 @@ def test_silero_vad_streams_over_speech(name, pinned):
 
 
 def test_quantized_minilm():
-    """Rounding to 8 bits magnifies a last-bit difference, so the embeddings' angles are compared."""
+    """Rounding to 8 bits magnifies a last-bit difference, so this compares the embeddings."""
     case = models.get("minilm_int8")
     assert "MatMulInteger" in {node.op_type for node in onnx.load(case.path).graph.node}
     [ours] = TARGETS["native"].compile(case.path).run(case.inputs)

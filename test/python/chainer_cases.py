@@ -26,7 +26,9 @@ class FromChainer(unittest.TestCase):
         actual = model.run({f"input{i}": array for i, array in enumerate(arrays)})
         for got, wanted in zip(actual, forward(*map(chainer.Variable, arrays)), strict=True):
             self.assertEqual(got.shape, wanted.shape)
-            np.testing.assert_allclose(got, wanted.array, rtol=0, atol=1e-4 * abs(wanted.array).max())
+            np.testing.assert_allclose(
+                got, wanted.array, rtol=0, atol=1e-4 * abs(wanted.array).max()
+            )
 
     def test_resnet50(self):
         model = L.ResNet50Layers(pretrained_model=None)
@@ -50,7 +52,9 @@ class FromChainer(unittest.TestCase):
             a, b = F.split_axis(x, [1], 1)
             return [
                 F.local_response_normalization(F.leaky_relu(conv(x)), 3, alpha=0.5),
-                F.convolution_2d(x, conv.W[:, :1, :2, :2].reshape(1, -1, 2, 2)[:, :4], stride=2, cover_all=True),
+                F.convolution_2d(
+                    x, conv.W[:, :1, :2, :2].reshape(1, -1, 2, 2)[:, :4], stride=2, cover_all=True
+                ),
                 up(x),
                 F.average_pooling_2d(x, 3, 2, 1),
                 F.dropout(F.relu(dense(x))),
@@ -76,7 +80,10 @@ class FromChainer(unittest.TestCase):
 
     def test_refusals(self):
         x = chainer.Variable(random(2, 3))
-        with chainer.using_config("train", True), self.assertRaisesRegex(nn_mlir.Error, "Dropout, Erf.*train"):
+        with (
+            chainer.using_config("train", True),
+            self.assertRaisesRegex(nn_mlir.Error, "Dropout, Erf.*train"),
+        ):
             nn_mlir.from_chainer(x, F.erf(F.dropout(x)))
         with chainer.no_backprop_mode(), self.assertRaisesRegex(nn_mlir.Error, "no history"):
             nn_mlir.from_chainer(x, F.relu(x))

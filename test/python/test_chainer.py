@@ -21,4 +21,6 @@ def test_chainer_models():
         subprocess.run([*install, "--no-build-isolation", "chainer==7.8.1"], check=True)
         ready.touch()
     environment = os.environ | {"PYTHONPATH": str(Path(nn_mlir.__file__).parents[1])}
-    subprocess.run([python, Path(__file__).with_name("chainer_cases.py")], env=environment, check=True)
+    subprocess.run(
+        [python, Path(__file__).with_name("chainer_cases.py")], env=environment, check=True
+    )

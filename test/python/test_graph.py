@@ -26,7 +26,10 @@ from nn_testing.tools import run_tool
         (lambda g, x: x[:, 3], "out of range"),
         (lambda g, x: nn.max_pool(x, 2), "needs named axes"),
         (lambda g, x: nn.pad(x, {}, "mirror"), "'mirror' is not a valid mode"),
-        (lambda g, x: nn.rnn(x[None], np.ones((2, 3)), np.ones((2, 2)), cilp=1), "no attribute 'cilp'"),
+        (
+            lambda g, x: nn.rnn(x[None], np.ones((2, 3)), np.ones((2, 2)), cilp=1),
+            "no attribute 'cilp'",
+        ),
         (lambda g, x: g.op("transpose", [x], [None]), "permutation"),
         (lambda g, x: g.op("add", [x], [None]), "operands"),
         (lambda g, x: g.input("x", [1]), "already an input"),

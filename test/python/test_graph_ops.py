@@ -161,7 +161,9 @@ def test_products_and_reductions(target, cases):
     cases.expect(nn.normalize(x, epsilon=0.1), a / (np.linalg.norm(a, axis=1)[:, None] + 0.1))
     cases.expect(nn.layer_norm(x, "N", 0.1), (a - a.mean(0)) / np.sqrt(a.var(0) + 0.1))
     squares = sliding_window_view(np.pad(a**2, [(0, 0), (1, 1)]), 3, 1).sum(-1)
-    cases.expect(nn.local_response_normalization(x, 3, 2, 0.5, 0.75), a * (2 + 0.5 * squares) ** -0.75)
+    cases.expect(
+        nn.local_response_normalization(x, 3, 2, 0.5, 0.75), a * (2 + 0.5 * squares) ** -0.75
+    )
     pixels = np.uint8([[200, 3], [100, 255]])
     cases.expect(nn.max(cases.input(pixels), 0).astype("float32"), [200, 255])
     cases.check(target)

@@ -80,7 +80,9 @@ def test_files(keras, tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", [".keras", ".h5"])
 def test_loading_keeps_safe_mode(keras, tmp_path, suffix):
-    keras.Sequential([keras.Input([2]), keras.layers.Lambda(lambda x: x + 1)]).save(tmp_path / f"m{suffix}")
+    keras.Sequential([keras.Input([2]), keras.layers.Lambda(lambda x: x + 1)]).save(
+        tmp_path / f"m{suffix}"
+    )
     with pytest.raises(nn_mlir.Error, match="(?s)Keras cannot load.*safe"):
         nn_mlir.compile(tmp_path / f"m{suffix}")
 
@@ -89,7 +91,9 @@ def test_loading_keeps_safe_mode(keras, tmp_path, suffix):
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_spatial_layers(keras, rank, data_format):
     def layer(pattern, *arguments, **options):
-        return getattr(keras.layers, pattern.format(rank))(*arguments, data_format=data_format, **options)
+        return getattr(keras.layers, pattern.format(rank))(
+            *arguments, data_format=data_format, **options
+        )
 
     layers = [
         layer("Conv{}D", 6, 3, strides=2, padding="same", groups=2, activation="gelu"),
@@ -113,7 +117,10 @@ def test_spatial_layers(keras, rank, data_format):
     if rank == 2:
         layers += [layer("UpSampling2D", (2, 3), interpolation="bilinear")]
     if rank < 3:
-        layers += [layer("DepthwiseConv{}D", 3, depth_multiplier=2), layer("SeparableConv{}D", 5, 2)]
+        layers += [
+            layer("DepthwiseConv{}D", 3, depth_multiplier=2),
+            layer("SeparableConv{}D", 5, 2),
+        ]
     spatial = [7, 6, 5][:rank]
     shape = [4, *spatial] if data_format == "channels_first" else [*spatial, 4]
     check(keras, fan_out(keras, keras.Input(shape), layers), random(2, *shape))
@@ -121,14 +128,20 @@ def test_spatial_layers(keras, rank, data_format):
 
 def test_any_image_size(keras):
     L = keras.layers
-    layers = [L.Conv2D(4, 3, strides=2, padding="same"), L.MaxPooling2D(3, 2, "same"), L.UpSampling2D()]
+    layers = [
+        L.Conv2D(4, 3, strides=2, padding="same"),
+        L.MaxPooling2D(3, 2, "same"),
+        L.UpSampling2D(),
+    ]
     model = fan_out(keras, keras.Input([None, None, 3]), layers)
     check(keras, model, random(1, 9, 12, 3))
 
 
 def test_core_and_normalization_layers(keras):
     L = keras.layers
-    names = "elu selu softplus softsign silu hard_silu hard_sigmoid mish leaky_relu relu6 log_softmax"
+    names = (
+        "elu selu softplus softsign silu hard_silu hard_sigmoid mish leaky_relu relu6 log_softmax"
+    )
     layers = [
         *(L.Activation(name) for name in names.split()),
         L.ReLU(1.5, 0.1, 0.3),
@@ -161,7 +174,9 @@ def test_nested_and_shared_layers(keras):
     a, b = keras.Input([6], name="a"), keras.Input([6], name="b")
     pair = [inner(a), inner(b)]
     merges = [L.Subtract, L.Multiply, L.Average, L.Maximum, L.Minimum, L.Concatenate]
-    outputs = {kind.__name__: kind()(pair) for kind in merges} | {"Dot": L.Dot(1, normalize=True)(pair)}
+    outputs = {kind.__name__: kind()(pair) for kind in merges} | {
+        "Dot": L.Dot(1, normalize=True)(pair)
+    }
     compiled = check(keras, keras.Model([a, b], outputs), random(3, 6), random(3, 6)[::-1].copy())
     assert [info.name for info in compiled.outputs] == sorted(outputs)
 
@@ -228,13 +243,19 @@ def test_unknown_layers_and_handlers(keras):
 
     L = keras.layers
     with pytest.raises(nn_mlir.Error, match=r"'one' \(Twice\).*\n.*'two' \(Lambda\)"):
-        nn_mlir.compile(keras.Sequential([keras.Input([3]), Twice(2, name="one"), L.Lambda(abs, name="two")]))
+        nn_mlir.compile(
+            keras.Sequential([keras.Input([3]), Twice(2, name="one"), L.Lambda(abs, name="two")])
+        )
     with pytest.raises(nn_mlir.Error, match="'memory'.*stateful"):
-        nn_mlir.compile(keras.Sequential([keras.Input([4, 3], 2), L.GRU(2, stateful=True, name="memory")]))
+        nn_mlir.compile(
+            keras.Sequential([keras.Input([4, 3], 2), L.GRU(2, stateful=True, name="memory")])
+        )
 
     from nn_mlir.keras import weight
 
     def twice(layer, x):
         return 2 * (x @ weight(layer.kernel) + weight(layer.bias))
 
-    check(keras, keras.Sequential([keras.Input([3]), Twice(2)]), random(4, 3), handlers={Twice: twice})
+    check(
+        keras, keras.Sequential([keras.Input([3]), Twice(2)]), random(4, 3), handlers={Twice: twice}
+    )

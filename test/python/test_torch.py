@@ -40,7 +40,9 @@ def test_lstm_with_states(torch, exporter):
 
     module = torch.nn.LSTM(8, 19, 2, batch_first=True, bidirectional=True)
     axes = {"input": {0: "batch", 1: "time"}, "hx_0": {1: "batch"}, "hx_1": {1: "batch"}}
-    model = nn_mlir.compile(module, example_inputs=sample(3, 5), dynamic_axes=axes, exporter=exporter)
+    model = nn_mlir.compile(
+        module, example_inputs=sample(3, 5), dynamic_axes=axes, exporter=exporter
+    )
     check(model, module, *sample(2, 11))
 
 

@@ -240,8 +240,10 @@ private:
 Tensors Emitter::finish(Operation *op, Type firstType) {
   std::string error;
   {
-    ScopedDiagnosticHandler handler(
-        op->getContext(), [&](Diagnostic &message) { if (error.empty()) error = message.str(); });
+    ScopedDiagnosticHandler handler(op->getContext(), [&](Diagnostic &message) {
+      if (error.empty())
+        error = message.str();
+    });
     if (succeeded(op->getName().verifyInvariants(op)))
       (void)op->getName().verifyRegionInvariants(op);
   }

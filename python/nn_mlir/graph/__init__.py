@@ -1,11 +1,11 @@
 """Builds a model from Python, out of tensors whose axes have names.
 
-    from nn_mlir import graph as nn
+from nn_mlir import graph as nn
 
-    g = nn.Graph()
-    x = g.input("x", ["batch", 3], "NC")
-    g.output(nn.relu(x * 4 + 5), "y")
-    model = nn_mlir.compile(g)
+g = nn.Graph()
+x = g.input("x", ["batch", 3], "NC")
+g.output(nn.relu(x * 4 + 5), "y")
+model = nn_mlir.compile(g)
 """
 
 # isort: off

@@ -31,5 +31,7 @@ def check_order(order: str | None, rank: int) -> str:
 
 def split_mixed(entries: Sequence[int | Extent]) -> tuple[list[Extent], list[int]]:
     """The operand and the attribute in which an op stores a list of numbers and extents."""
-    numbers = [_DYNAMIC if isinstance(n, Extent) else max(operator.index(n), _DYNAMIC + 1) for n in entries]
+    numbers = [
+        _DYNAMIC if isinstance(n, Extent) else max(operator.index(n), _DYNAMIC + 1) for n in entries
+    ]
     return [n for n in entries if isinstance(n, Extent)], numbers

@@ -33,7 +33,9 @@ class Drawing:
         #: The node that makes each value.
         self._makers: dict[int, int] = {}
 
-    def add(self, kind: str, label: str, inputs: Sequence[Variable], results: Sequence[Variable]) -> None:
+    def add(
+        self, kind: str, label: str, inputs: Sequence[Variable], results: Sequence[Variable]
+    ) -> None:
         node = len(self._lines)
         self._lines.append(f"n{node} [label={_quote(label)}, {_STYLES[kind]}];")
         for x in inputs:

@@ -112,7 +112,9 @@ def convolution(
         kernel = [weights.shape[weights.position(axis)] or 1 for axis in _spatial_axes(x)]
         x, padding = _resolve_same(x, kernel, stride, dilation, fill=0)
     window = _window(x, stride, padding, dilation)
-    return x._apply("conv", x.order, weights, weight_order=weights.order, groups=int(groups), **window)
+    return x._apply(
+        "conv", x.order, weights, weight_order=weights.order, groups=int(groups), **window
+    )
 
 
 def deconvolution(
@@ -128,7 +130,9 @@ def deconvolution(
     _check_signed(x, weights)
     window = _window(x, stride, padding, dilation)
     window["output_padding"] = _spread(x, output_padding, "output_padding")
-    return x._apply("deconv", x.order, weights, weight_order=weights.order, groups=int(groups), **window)
+    return x._apply(
+        "deconv", x.order, weights, weight_order=weights.order, groups=int(groups), **window
+    )
 
 
 def _pool(
@@ -176,7 +180,11 @@ def average_pool(
 
 
 def unpool(
-    x: Variable, kernel: PerAxis, stride: PerAxis | None = None, padding: Padding = 0, dilation: PerAxis = 1
+    x: Variable,
+    kernel: PerAxis,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
 ) -> Variable:
     """Copies each value over its window, and sums overlaps."""
     return _pool("unpool", x, kernel, stride, padding, dilation)
@@ -193,7 +201,9 @@ def im2col(
     """Gathers each window along C. `order` is the result's."""
     order = order or x.order
     window = _window(x, stride, padding, dilation)
-    return x._apply("im2col", order, kernel=_spread(x, kernel, "kernel"), result_order=order, **window)
+    return x._apply(
+        "im2col", order, kernel=_spread(x, kernel, "kernel"), result_order=order, **window
+    )
 
 
 def col2im(
@@ -209,4 +219,6 @@ def col2im(
     order = order or x.order
     extents, numbers = split_mixed(size or [])
     window = _window(x, stride, padding, dilation) | {"kernel": _spread(x, kernel, "kernel")}
-    return x._apply("col2im", order, extents, result_order=order, static_size=numbers or None, **window)
+    return x._apply(
+        "col2im", order, extents, result_order=order, static_size=numbers or None, **window
+    )

@@ -38,7 +38,7 @@ def get_item(x: Variable, index: Any) -> Variable:
     entries = _expand_index(x, index)
     for axis, entry in enumerate(e for e in entries if e is not None):
         if not isinstance(entry, slice):
-            if not hasattr(entry, "__index__") or getattr(entry, "ndim", 0):
+            if not hasattr(entry, "__index__") or getattr(entry, "shape", None):
                 raise error("an index must be an integer or a slice; use gather() for arrays")
             entry, size = operator.index(entry), x.shape[axis]
             if size is not None and not -size <= entry < size:
@@ -69,7 +69,9 @@ def broadcast(x: Variable, shape: Sequence[Size], order: str | None = None) -> V
     if order is not None and "_" not in order + x.order:
         x = x.change_order(order)
     extents, numbers = split_mixed(shape)
-    return x._apply("broadcast", order or x.order.rjust(len(shape), "_"), extents, static_shape=numbers)
+    return x._apply(
+        "broadcast", order or x.order.rjust(len(shape), "_"), extents, static_shape=numbers
+    )
 
 
 def tile(x: Variable, repeats: Mapping[Axis, Size]) -> Variable:
@@ -78,7 +80,10 @@ def tile(x: Variable, repeats: Mapping[Axis, Size]) -> Variable:
 
 
 def pad(
-    x: Variable, amounts: Mapping[Axis, tuple[Size, Size]], mode: str = "constant", value: Any = None
+    x: Variable,
+    amounts: Mapping[Axis, tuple[Size, Size]],
+    mode: str = "constant",
+    value: Any = None,
 ) -> Variable:
     """Adds (before, after) elements to axes. `mode` may also be edge, reflect or wrap."""
     pairs = _per_axis(x, amounts, (0, 0))
@@ -120,7 +125,9 @@ def arange(graph: Graph, count: Size, order: str | None = None, dtype: Any = "in
     extents, numbers = split_mixed([count])
     name = dtype_name(dtype)
     attributes = {"static_shape": numbers, "axis": 0, "element_type": name}
-    return graph.op("iota", [extents], [check_order(order, 1)], attributes, unsigned=name[0] == "u")[0]
+    return graph.op(
+        "iota", [extents], [check_order(order, 1)], attributes, unsigned=name[0] == "u"
+    )[0]
 
 
 def join_orders(*orders: str) -> str:

@@ -74,7 +74,12 @@ def _layer(
 
 
 def rnn(
-    x: Variable, weights: Any, recurrent_weights: Any, bias: Any = None, h: Any = None, **options: Any
+    x: Variable,
+    weights: Any,
+    recurrent_weights: Any,
+    bias: Any = None,
+    h: Any = None,
+    **options: Any,
 ) -> tuple[Variable, ...]:
     """Returns the sequence and the final h.
 
@@ -143,6 +148,12 @@ def quantized_lstm(
         raise error(f"quantized_lstm takes uint8 data, not {x}")
     operands: list[Variable | None] = [x, weights, recurrent_weights, scales]
     operands += [as_variable(n, scales) for n in (*input_quantization, *hidden_quantization)]
-    operands += [_with_direction(value, scales, rank) for value, rank in [(bias, 2), (h, 3), (c, 3)]]
-    attributes = {"order": x.order, "direction": direction, "quantized_output": bool(quantized_output)}
+    operands += [
+        _with_direction(value, scales, rank) for value, rank in [(bias, 2), (h, 3), (c, 3)]
+    ]
+    attributes = {
+        "order": x.order,
+        "direction": direction,
+        "quantized_output": bool(quantized_output),
+    }
     return tuple(x.graph.op("quantized_lstm", operands, [x.order, "DNC", "DNC"], attributes))

@@ -74,7 +74,9 @@ class Variable:
         position = self.position(axis)
         if (size := self.shape[position]) is not None:
             return size
-        return Extent(self.graph, self.graph._call(self.graph._builder.add_extent, self._value, position))
+        return Extent(
+            self.graph, self.graph._call(self.graph._builder.add_extent, self._value, position)
+        )
 
     @property
     def extents(self) -> list[int | Extent]:

@@ -16,13 +16,31 @@ import keras
 from .._error import Error
 from .._sources import Source
 from ..graph import Graph
-from . import _attention, _core, _merging, _normalization, _operations, _recurrent, _reshaping, _spatial
+from . import (
+    _attention,
+    _core,
+    _merging,
+    _normalization,
+    _operations,
+    _recurrent,
+    _reshaping,
+    _spatial,
+)
 from ._converter import Converter, Handler, get_mask, set_mask
 from ._weights import weight
 
 __all__ = ["get_mask", "set_mask", "to_graph", "weight"]
 
-_FAMILIES = (_attention, _core, _merging, _normalization, _operations, _recurrent, _reshaping, _spatial)
+_FAMILIES = (
+    _attention,
+    _core,
+    _merging,
+    _normalization,
+    _operations,
+    _recurrent,
+    _reshaping,
+    _spatial,
+)
 
 
 def to_graph(model: Any, handlers: Mapping[type, Handler] | None = None) -> Graph:

@@ -88,7 +88,9 @@ def _attention(
     if query.ndim != 3:
         raise Error("only 3-D inputs are supported")
     causal = _causal_mask(query, key) if use_causal_mask else None
-    scores = masked_softmax(_score(layer, query, key), _combine(_spread(get_mask(value), 2), causal))
+    scores = masked_softmax(
+        _score(layer, query, key), _combine(_spread(get_mask(value), 2), causal)
+    )
     y, mask = scores @ value, get_mask(query)
     y = set_mask(y if mask is None else nn.select(mask[..., None], y, 0), mask)
     return (y, set_mask(scores, None)) if return_attention_scores else y

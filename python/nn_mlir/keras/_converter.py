@@ -161,7 +161,7 @@ class Converter:
         rows = x.reshape([leading[0] * leading[1], *x.extents[2:]])
         if mask is not None and mask.ndim > 2:
             rows = set_mask(rows, mask.reshape([rows.extent(0), *mask.extents[2:]]))
-        y = self._call(layer.layer, rows)
+        y: nn.Variable = self._call(layer.layer, rows)
         y = y.reshape([*leading, *y.extents[1:]])
         return set_mask(y, mask if layer.supports_masking else None)
 
@@ -193,13 +193,13 @@ class Converter:
             raise Error(f"its call is not supported: {error}") from None
         results = handler(layer, *arguments, **keywords)
 
-        first = _flatten([arguments, keywords])[0]
+        inputs = _flatten([arguments, keywords])
 
         def complete(y: nn.Variable) -> nn.Variable:
-            if y is first:
+            if id(y) == id(inputs[0]):
                 return y
             # Unless its handler set a mask, a result gets that of the first input.
-            mask = get_mask(y if hasattr(y, _MASK) else first)
+            mask = get_mask(y if hasattr(y, _MASK) else inputs[0])
             keeps_mask = getattr(layer, "supports_masking", False)
             return set_mask(y.reinterpret(None), mask if keeps_mask else None)
 

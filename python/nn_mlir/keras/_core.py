@@ -72,7 +72,7 @@ def _rescaling(layer: Any, x: Variable) -> Variable:
     scale = np.asarray(layer.scale, np.float32)
     if scale.ndim and keras.config.image_data_format() == "channels_first":
         scale = scale.reshape(scale.shape + (1,) * (3 - scale.ndim))
-    return x.astype("float32") * scale + layer.offset
+    return nn.add(x.astype("float32") * scale, layer.offset)
 
 
 _INACTIVE_IN_INFERENCE = """ActivityRegularization AlphaDropout Dropout GaussianDropout

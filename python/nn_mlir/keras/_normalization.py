@@ -45,14 +45,16 @@ def _layer(layer: Any, x: Variable) -> Variable:
 
 def _group(layer: Any, x: Variable) -> Variable:
     axis, shape = x.position(layer.axis), x.extents
-    split = x.reshape([*shape[:axis], layer.groups, shape[axis] // layer.groups, *shape[axis + 1 :]])
+    split = x.reshape(
+        [*shape[:axis], layer.groups, shape[axis] // layer.groups, *shape[axis + 1 :]]
+    )
     within = [a for a in range(1, split.ndim) if a != axis]
     return _scale_and_shift(layer, nn.layer_norm(split, within, layer.epsilon).reshape(shape))
 
 
 def _rms(layer: Any, x: Variable) -> Variable:
     y = x * nn.rsqrt(nn.mean(x * x, layer.axis, keep_dims=True) + layer.epsilon)
-    return y * _along(x, layer.scale, layer.axis)
+    return nn.multiply(y, _along(x, layer.scale, layer.axis))
 
 
 def _unit(layer: Any, x: Variable) -> Variable:
@@ -63,7 +65,7 @@ def _fixed(layer: Any, x: Variable) -> Variable:
     mean = weight(layer.mean)
     deviation = np.maximum(np.sqrt(weight(layer.variance)), keras.config.epsilon())
     x = x.astype("float32")
-    return x * deviation + mean if layer.invert else (x - mean) / deviation
+    return nn.add(x * deviation, mean) if layer.invert else nn.divide(x - mean, deviation)
 
 
 HANDLERS: dict[str, Handler] = {

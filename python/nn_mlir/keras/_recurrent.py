@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -46,7 +46,9 @@ def _run(
     if type(layer) not in (keras.layers.LSTM, keras.layers.GRU, keras.layers.SimpleRNN):
         raise Error(f"{type(layer).__name__} is not supported")
     if layer.stateful:
-        raise Error("stateful=True is not supported; build it without, and compile with streaming=True")
+        raise Error(
+            "stateful=True is not supported; build it without, and compile with streaming=True"
+        )
     cell, main = layer.cell, _gate(layer.cell.activation)
     operands = [x.reinterpret("NTC"), weight(cell.kernel).T, weight(cell.recurrent_kernel).T]
     bias = weight(cell.bias) if cell.use_bias else None
@@ -103,7 +105,7 @@ def _bidirectional(
     b, backward_states = _run(layer.backward_layer, sequences, initial[half:], mask)
     if layer.forward_layer.go_backwards and layer.return_sequences:
         a, b = a[:, ::-1], b[:, ::-1]
-    merges = {
+    merges: dict[str | None, Callable[[], list[Variable]]] = {
         "concat": lambda: [nn.concat([a, b], -1)],
         "sum": lambda: [a + b],
         "ave": lambda: [(a + b) / 2],

@@ -14,7 +14,7 @@ from ._spatial import spatial_names, with_names
 
 def _reshape_rows(x: Variable, shape: Any) -> Variable:
     # Resolving the -1 within a row keeps it static under a dynamic batch.
-    rest = math.prod(x.extents[1:]) // math.prod(n for n in shape if n != -1)  # type: ignore[type-var]
+    rest = math.prod(x.extents[1:]) // math.prod(n for n in shape if n != -1)
     return x.reshape([x.extent(0), *(rest if n == -1 else n for n in shape)])
 
 
@@ -59,7 +59,11 @@ def _repeat(layer: Any, x: Variable) -> Variable:
     return nn.broadcast(x[:, None], [x.extent(0), layer.n, x.extent(1)])
 
 
-_BY_PATTERN = {"Cropping{}D": _cropping, "UpSampling{}D": _up_sampling, "ZeroPadding{}D": _zero_padding}
+_BY_PATTERN = {
+    "Cropping{}D": _cropping,
+    "UpSampling{}D": _up_sampling,
+    "ZeroPadding{}D": _zero_padding,
+}
 HANDLERS: dict[str, Handler] = {
     **{name.format(n): handler for name, handler in _BY_PATTERN.items() for n in (1, 2, 3)},
     "Flatten": _flatten,

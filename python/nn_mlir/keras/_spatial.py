@@ -24,7 +24,14 @@ def _convolve(layer: Any, x: Variable, kernel: Any, groups: int) -> Variable:
     reach = [(k - 1) * d for k, d in zip(layer.kernel_size, layer.dilation_rate, strict=True)]
     paddings: dict[str, Any] = {"valid": 0, "same": "same", "causal": [(n, 0) for n in reach]}
     weights = x.graph.constant(kernel, f"{spatial_names(x)}CN")
-    return nn.convolution(with_names(layer, x), weights, layer.strides, paddings[layer.padding], layer.dilation_rate, groups)
+    return nn.convolution(
+        with_names(layer, x),
+        weights,
+        layer.strides,
+        paddings[layer.padding],
+        layer.dilation_rate,
+        groups,
+    )
 
 
 def _convolve_depthwise(layer: Any, x: Variable, kernel: Any) -> Variable:
@@ -53,7 +60,9 @@ def _transposed(layer: Any, x: Variable) -> Variable:
     weights = x.graph.constant(weight(layer.kernel), f"{spatial_names(x)}NC")
     crops = []
     extras = layer.output_padding or [None] * len(layer.strides)
-    for k, s, d, extra in zip(layer.kernel_size, layer.strides, layer.dilation_rate, extras, strict=True):
+    for k, s, d, extra in zip(
+        layer.kernel_size, layer.strides, layer.dilation_rate, extras, strict=True
+    ):
         # How much Keras pads the dilated input, of which `reach` gives the full result.
         reach = (k - 1) * d
         if layer.padding == "valid":

@@ -46,7 +46,7 @@ static Tensor transform(Node &node, const Tensor &x, Transform kind) {
   }
   for (int64_t input = 0; input < inputs; ++input) {
     bool isMirrored = toReal && input != 0 && 2 * input != length;
-    double scale = kind.inverse ? (isMirrored ? 2.0 : 1.0) / length : 1;
+    double scale = isMirrored ? 2 : 1;
     for (int64_t part = 0; part < parts; ++part) {
       for (int64_t output = 0; output < outputs; ++output) {
         double cos = cosines[input * output % length],
@@ -63,6 +63,8 @@ static Tensor transform(Node &node, const Tensor &x, Transform kind) {
       mergeAxes(samples, axis, axis + 2),
       node.emitter.constant(matrix, {inputs * parts, outputs * outputParts},
                             samples.type()));
+  if (kind.inverse)
+    y = y / Dim(length);
   return convert(reshapeAxes(y, axis, axis + 1, {outputs, outputParts}),
                  x.type());
 }
