@@ -90,6 +90,7 @@ void buildToVectorPipeline(OpPassManager &pm, const PipelineOptions &options) {
 
 void buildFinalizePipeline(OpPassManager &pm) {
   pm.addPass(createSplitTasksPass());
+  pm.addPass(createSplitHostPass());
   pm.addPass(createSCFToControlFlowPass());
   pm.addPass(createLowerHostPass());
   pm.addPass(createConvertToLLVMPass());

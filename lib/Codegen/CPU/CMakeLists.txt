@@ -11,6 +11,7 @@ nn_add_library(NNCodegenCPU
   LowerHost.cpp
   Memory.cpp
   RegisterTile.cpp
+  SplitHost.cpp
   SplitTasks.cpp
   Transpose.cpp
   Vectorize.cpp

@@ -37,24 +37,13 @@ public:
           b, type, /*isConstant=*/true, LLVM::Linkage::External, weightsSymbol,
           weights, bufferAlignment));
     }
-    if (auto shapes = symbols.lookup<func::FuncOp>(shapesFunctionName)) {
-      Values arguments = addArguments(shapes, 3);
-      inputDims = arguments[0];
-      outputDims = arguments[1];
-      workspaceBytes = arguments[2];
-      lowerBody(shapes);
-    }
-    if (auto run = symbols.lookup<func::FuncOp>(runFunctionName)) {
-      Values arguments = addArguments(run, 5);
-      context = arguments[0];
-      inputDims = arguments[1];
-      inputs = arguments[2];
-      outputs = arguments[3];
-      workspace = arguments[4];
-      Value profile = callRuntime(b, symbols, "nnrt_profile", pointer, context);
-      isProfiling = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, profile,
-                                         LLVM::ZeroOp::create(b, pointer));
-      lowerBody(run);
+    // A function's parts extend its name, and take the same arguments.
+    for (func::FuncOp function :
+         llvm::to_vector(module.getOps<func::FuncOp>())) {
+      if (function.getName().starts_with(shapesFunctionName))
+        lowerShapes(function);
+      else if (function.getName().starts_with(runFunctionName))
+        lowerRun(function);
     }
     module->setAttr("nn.messages", b.getArrayAttr(llvm::to_vector(
                                        llvm::make_first_range(messages))));
@@ -62,6 +51,27 @@ public:
   }
 
 private:
+  void lowerShapes(func::FuncOp function) {
+    Values arguments = addArguments(function, 3);
+    inputDims = arguments[0];
+    outputDims = arguments[1];
+    workspaceBytes = arguments[2];
+    lowerBody(function);
+  }
+
+  void lowerRun(func::FuncOp function) {
+    Values arguments = addArguments(function, 5);
+    context = arguments[0];
+    inputDims = arguments[1];
+    inputs = arguments[2];
+    outputs = arguments[3];
+    workspace = arguments[4];
+    Value profile = callRuntime(b, symbols, "nnrt_profile", pointer, context);
+    isProfiling = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, profile,
+                                       LLVM::ZeroOp::create(b, pointer));
+    lowerBody(function);
+  }
+
   Values addArguments(func::FuncOp function, unsigned count) {
     Values arguments;
     for (unsigned i = 0; i < count; ++i)
@@ -135,6 +145,18 @@ private:
     whenProfiling("nnrt_profile_end", {site, Index(b, op.getFlops())});
   }
 
+  /// Calls a part of `function`, and returns its status if it fails.
+  void lowerCall(func::FuncOp function, func::CallOp op) {
+    Value status = func::CallOp::create(b, op.getCallee(), b.getI32Type(),
+                                        function.getArguments())
+                       .getResult(0);
+    Value failed =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::ne, status,
+                              arith::ConstantIntOp::create(b, 0, 32));
+    emitDetour(failed, true,
+               [&](Block *) { func::ReturnOp::create(b, status); });
+  }
+
   void lowerBody(func::FuncOp function) {
     SmallVector<Operation *> ops;
     for (Operation &op : function.getOps()) {
@@ -168,6 +190,9 @@ private:
         });
       } else if (auto op = dyn_cast<DispatchOp>(operation)) {
         lowerDispatch(op, --site);
+      } else if (auto op = dyn_cast<func::CallOp>(operation);
+                 op && op.getCallee().starts_with(function.getName())) {
+        lowerCall(function, op);
       } else if (isa<func::ReturnOp>(operation)) {
         emitReturn(0);
       } else {

@@ -29,6 +29,13 @@ def SplitTasksPass : Pass<"nnk-split-tasks", "::mlir::ModuleOp"> {
   let dependentDialects = cpuDialects;
 }
 
+def SplitHostPass : Pass<"nnk-split-host", "::mlir::ModuleOp"> {
+  let summary = "Cut long host functions into parts that compile quickly";
+  let dependentDialects = cpuDialects;
+  let options = [Option<"partSize", "part-size", "unsigned", "48",
+                        "The kernel calls and checks in one part">];
+}
+
 def LowerHostPass : Pass<"nnk-lower-host", "::mlir::ModuleOp"> {
   let summary = "Give the host program the artifact's calling convention";
   let description = [{
