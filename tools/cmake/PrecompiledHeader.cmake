@@ -1,6 +1,15 @@
 # One precompiled header of upstream headers, shared by every library. Sources
 # still include what they use, so they also build without it.
 
+# With these settings ccache serves other checkouts and build folders too.
+find_program(NN_CCACHE ccache)
+if(NN_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+    CCACHE_PCH_EXTSUM=1 CCACHE_DEPEND=1
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+    ${NN_CCACHE})
+endif()
+
 set(headers
   llvm/ADT/MapVector.h llvm/ADT/SetVector.h llvm/ADT/StringExtras.h
   llvm/ADT/TypeSwitch.h llvm/Support/FormatVariadic.h
@@ -22,7 +31,7 @@ target_link_libraries(NNPrecompiled PRIVATE NNHeaders)
 target_precompile_headers(NNPrecompiled PRIVATE ${headers})
 
 # ccache hashes this small file in place of the header, whose bytes depend on
-# the checkout's path (pch_external_checksum, which tools/dev sets).
+# the checkout's path.
 file(CONFIGURE
   OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/NNPrecompiled.dir/cmake_pch.hxx.pch.sum
   CONTENT "${LLVM_PACKAGE_VERSION} ${headers}\n")
