@@ -22,7 +22,8 @@ def numpy_type(name: str) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError:
         raise Error("bfloat16 inputs and outputs need the ml_dtypes package") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 def _as_array(value: Any) -> NDArray[Any]:

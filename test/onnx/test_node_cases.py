@@ -16,6 +16,9 @@ REFUSED = dict(
     if not line.startswith("#")
 )
 
+#: These files hold 1.9e-7, the rounding noise of NumPy's FFT, where the exact result is 0.
+NOISY_ZEROS = {"test_dft_inverse", "test_dft_inverse_opset19"}
+
 
 def is_in_quick_slice(name):
     return name in REFUSED or zlib.crc32(name.encode()) % 16 == 0
@@ -44,6 +47,8 @@ def test_node(target, name):
         pytest.skip("Vulkan has no f64")
     for got, wanted in zip(run(), expected, strict=True):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+        if name in NOISY_ZEROS:
+            wanted = np.where(np.abs(wanted) < 2e-7, np.float32(0), wanted)
         if wanted.dtype.kind == "f":
             # The tolerance of onnx's own runner.
             np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-7)

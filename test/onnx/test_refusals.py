@@ -39,7 +39,7 @@ def refusal(tmp_path):
         (lambda g, x: g.MatMul(x, g.random(4, 2), name="n"), "nn.matmul"),
         (lambda g, x: g.Cast(x, name="n", to=TensorProto.STRING), "string is not supported"),
         (lambda g, x: g.Squeeze(x, name="n"), "--input-shape"),
-        (lambda g, x: g.Expand(x, [2**30, 2**30, 1, 1], name="n"), "over the limit"),
+        (lambda g, x: g.Expand(x, [2**21, 2**21, 1, 1], name="n"), "over the limit"),
         (lambda g, x: g.Reshape(x, [1] * 17, name="n"), "over 16 axes"),
         (lambda g, x: g.TopK(x, g.Shape(x, end=1), name="n"), "shape of 'x', which --input-shape"),
         (
