@@ -156,7 +156,7 @@ class Generator:
         if fitting and self.sometimes(0.92):
             return fitting[-min(self.rng.geometric(0.65), len(fitting))]
         rank = self.choose([rank for rank in ranks if rank or len(ranks) == 1] + list(ranks[-3:-1]))
-        value = self.fresh([max(self.extent(), not empty) for _ in range(rank)], constant=0)
+        value = self.fresh([max(self.extent(), 0 if empty else 1) for _ in range(rank)], constant=0)
         self.values.append(value)
         return value
 
