@@ -13,8 +13,11 @@ config.test_exec_root = os.path.join(config.nn_binary_dir, "test")
 config.environment["PATH"] = os.pathsep.join(
     [os.path.join(config.nn_binary_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
+config.environment["PYTHONPATH"] = config.test_source_root
+config.environment["NN_BUILD_DIR"] = config.nn_binary_dir
 config.substitutions += [
     ("%nn_lib", os.path.join(config.nn_binary_dir, "lib")),
+    ("%compare_with_numpy", f"{config.python} -m nn_testing.numpy_lines"),
     ("%nn_source", config.nn_source_dir),
     ("%llvm_lib", config.llvm_lib_dir),
 ]

@@ -1,4 +1,10 @@
+add_subdirectory(plugin)
+if(NOT NN_BUILD_COMPILER)
+  return()
+endif()
+
 add_subdirectory(nn-opt)
 add_subdirectory(nn-translate)
 add_subdirectory(nn-compile)
 add_subdirectory(nn-run)
+add_subdirectory(nn-lsp-server)

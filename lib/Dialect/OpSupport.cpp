@@ -65,6 +65,26 @@ LogicalResult nn::detail::refineTypes(StringRef opName,
   return success();
 }
 
+// Upstream's verifier would apply the rule too, but adds a second, vague error.
+LogicalResult nn::detail::verifyOp(Operation *op) {
+  for (NamedAttribute attribute : op->getDiscardableAttrs())
+    if (!attribute.getName().strref().contains('.'))
+      return op->emitOpError() << "has no attribute " << attribute.getName();
+  if (op->getInherentAttr("is_unsigned").value_or(nullptr) &&
+      isFloatTensor(op->getOperand(0).getType()))
+    return op->emitOpError() << "unsigned needs integers, got "
+                             << getElementType(op->getOperand(0));
+
+  SmallVector<Type> types(op->getResultTypes());
+  if (types.empty())
+    return op->emitOpError() << "needs at least 1 result, got 0";
+  return refineTypes(op->getName().getStringRef(), op->getLoc(),
+                     op->getOperands(), types, [&](ShapeContext &context) {
+                       return cast<ShapeRuleOpInterface>(op).applyShapeRule(
+                           context);
+                     });
+}
+
 LogicalResult nn::detail::reifyShapes(Operation *op, OpBuilder &builder,
                                       ReifiedRankedShapedTypeDims &shapes) {
   EmittingShapeContext context(builder, op->getLoc());

@@ -1,6 +1,7 @@
 //===- FoldAffine.cpp - Merges scales and biases into weights -------------===//
 
 #include "nn/Dialect/Constants.h"
+#include "nn/Dialect/Evaluator.h"
 #include "nn/Dialect/NNOps.h"
 #include "nn/Dialect/Rewriting.h"
 #include "nn/Transforms/Passes.h"
@@ -187,7 +188,9 @@ static bool foldIntoWeights(Affine &affine) {
   Coefficients factors = affine.scale;
   if (factors.size() > 1) {
     std::optional<int64_t> axis = getWeightAxis(op, *affine.axis);
-    if (!axis)
+    // A large splat would stay a product, computed on every call.
+    if (!axis ||
+        (data->isSplat() && data->getNumElements() > kSmallConstantElements))
       return false;
     int64_t features = shape[*axis] = extents[*axis];
     // In a grouped deconvolution, the input channel decides the group.

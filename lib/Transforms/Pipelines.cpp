@@ -22,6 +22,8 @@ void nn::buildOptimizePipeline(OpPassManager &pm,
   pm.addPass(createCanonicalizerPass());
   if (options.removeLastSoftmax)
     pm.addPass(createRemoveLastSoftmaxPass());
+  // Sinking both uncovers padding and puts transposes in its way.
+  pm.addPass(createFoldPaddingPass());
   pm.addPass(options.channelsLast ? createChannelsLastPass()
                                   : createSinkTransposesPass());
   pm.addPass(createFoldConstantsPass());

@@ -5,7 +5,7 @@ import numpy as np
 F32 = np.float32
 
 ACTIVATIONS = {
-    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2,
     "tanh": np.tanh,
     "relu": lambda x: np.maximum(x, 0),
     "softsign": lambda x: x / (1 + np.abs(x)),

@@ -148,7 +148,9 @@ def describe_mismatch(actual, expected, exact=False, within=None):
     if good.all():
         return None
     where = tuple(int(i) for i in np.argwhere(~good)[0])
-    return f"{(~good).sum()} of {good.size} differ; at {where}: {actual[where]} != {expected[where]}"
+    return (
+        f"{(~good).sum()} of {good.size} differ; at {where}: {actual[where]} != {expected[where]}"
+    )
 
 
 def check_cases(target, cases, mode="static", **options):

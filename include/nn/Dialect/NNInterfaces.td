@@ -15,6 +15,7 @@ def NN_ShapeRuleOpInterface : OpInterface<"ShapeRuleOpInterface"> {
         return ConcreteOp::shapeRule(context, $_op);
       }]>
   ];
+  let verify = "return ::mlir::nn::detail::verifyOp($_op);";
 }
 
 def NN_RecurrentOpInterface : OpInterface<"RecurrentOpInterface"> {

@@ -82,6 +82,7 @@ void inferTypes(MLIRContext *context, ValueRange operands, unsigned count,
 LogicalResult refineTypes(StringRef opName, std::optional<Location> location,
                           ValueRange operands, SmallVectorImpl<Type> &types,
                           ShapeRule rule);
+LogicalResult verifyOp(Operation *op);
 LogicalResult reifyShapes(Operation *op, OpBuilder &builder,
                           ReifiedRankedShapedTypeDims &shapes);
 

@@ -129,15 +129,26 @@ def test_pools_and_columns(target, mode):
     unsigned = np.uint8([[[1, 200, 3, 255]]])
     cases = [
         Case(text, [x], F32([[[1.5, 3.5, 5]]])),
-        Case("max_pool %0 order = NCW kernel = [2] unsigned", [unsigned], np.uint8([[[200, 200, 255]]])),
+        Case(
+            "max_pool %0 order = NCW kernel = [2] unsigned",
+            [unsigned],
+            np.uint8([[[200, 200, 255]]]),
+        ),
         *pool_cases(F32),
     ]
     check_cases(target, cases, mode)
 
 
-@pytest.mark.parametrize("dtype", [np.float16, BF16, np.float64, np.int32], ids=["f16", "bf16", "f64", "i32"])
+@pytest.mark.parametrize(
+    "dtype", [np.float16, BF16, np.float64, np.int32], ids=["f16", "bf16", "f64", "i32"]
+)
 def test_other_types(target, dtype):
     few = WINDOWS[1:2]
     control = Case("matmul %0, %0", [F32([[2]])], F32([[4]]))
-    cases = [control, *product_cases(dtype), *convolution_cases(dtype, few), *pool_cases(dtype, few)]
+    cases = [
+        control,
+        *product_cases(dtype),
+        *convolution_cases(dtype, few),
+        *pool_cases(dtype, few),
+    ]
     check_cases(target, cases)

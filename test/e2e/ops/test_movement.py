@@ -16,7 +16,9 @@ def exact(text, inputs, expected):
 
 def reshape_cases(x):
     for permutation in itertools.permutations(range(3)):
-        yield exact(f"transpose %0 permutation = {list(permutation)}", [x], x.transpose(permutation))
+        yield exact(
+            f"transpose %0 permutation = {list(permutation)}", [x], x.transpose(permutation)
+        )
     yield exact("reinterpret %0 order = NTC result_order = NWC", [x], x)
     for shape in ([60], [4, 15], [3, 2, 2, 5], [-1, 5], [1, 6, 1, -1], [12, 5, 1]):
         yield exact(f"reshape %0 shape = {shape}", [x], x.reshape(shape))
@@ -27,7 +29,9 @@ def reshape_cases(x):
     yield exact("reshape %0 shape = [1, 1]", [one.reshape(())], one)
     yield exact("reshape %0 shape = [5, 0]", [x[:0]], x[:0].reshape(5, 0))
     column = x[0, :, :1]
-    yield exact("broadcast %0 shape = [%d1_0, 4, %d1_2]", [column, x], np.broadcast_to(column, x.shape))
+    yield exact(
+        "broadcast %0 shape = [%d1_0, 4, %d1_2]", [column, x], np.broadcast_to(column, x.shape)
+    )
     yield exact("broadcast %0 shape = [2, 3]", [one[0, 0]], np.broadcast_to(one, (2, 3)))
     yield exact("tile %0 repeats = [2, 1, %d0_0]", [x], np.tile(x, (2, 1, 3)))
     yield exact("tile %0 repeats = [0, 1, 2]", [x], np.tile(x, (0, 1, 2)))

@@ -18,7 +18,9 @@ def get_range(low, high):
 
 
 def make_case(x, w, r, scales, ranges, direction="forward", order="TNC", as_u8=False, **operands):
-    expected = model.quantized_lstm(x, w, r, scales, *ranges, as_u8, direction=direction, **operands)
+    expected = model.quantized_lstm(
+        x, w, r, scales, *ranges, as_u8, direction=direction, **operands
+    )
     if order == "NTC":
         x, expected[0] = x.swapaxes(0, 1), expected[0].swapaxes(0, 1)
     text = TEXT + "".join(f" {name} = %{8 + i}" for i, name in enumerate(operands))
