@@ -62,9 +62,12 @@ Values Bufferizer::carry(ValueRange next, ArrayRef<Stored> carried,
     if (j != i && !swaps)
       moved.push_back(i);
   }
-  // A source that is itself carried may be overwritten before it is read.
+  // A source that is itself carried may be overwritten before it is read. What
+  // an inner loop returns may be any of the buffers that it was given.
   for (size_t i : moved) {
-    if (findSlot(sources[i]) == carried.size())
+    Value buffer = sources[i].buffer;
+    if (findSlot(sources[i]) == carried.size() &&
+        !(buffer && buffer.getDefiningOp<scf::ForOp>()))
       continue;
     Stored saved = allocate(sources[i].element, sources[i].dims);
     copy(sources[i], view(saved));

@@ -168,8 +168,8 @@ LogicalResult Bufferizer::convert(Operation *operation) {
     if (!type.isIntOrIndexOrFloat() &&
         !(isa<RankedTensorType>(type) &&
           getElementTypeOrSelf(type).isIntOrIndexOrFloat()))
-      return emitError(operation->getLoc(), "cannot compile a value of type ")
-             << type;
+      return emitError(operation->getLoc(), "cannot compile '")
+             << operation->getName() << "', whose result has type " << type;
   if (getAliasedTensor(operation))
     return convertReshape(operation);
 
