@@ -217,7 +217,9 @@ private:
   Values emitDepth(ArrayRef<Index> tap, Values sums) {
     constexpr int64_t shortDepth = 8;
     // LLVM reassociates the additions after pmaddwd across steps, and spills.
-    int64_t unroll = shape.group == 2 ? 1 : 4;
+    // For WebAssembly it groups the steps by sum, and then the engine spills.
+    bool isWasm = shape.target.architecture == Architecture::Wasm32;
+    int64_t unroll = shape.group == 2 || isWasm ? 1 : 4;
     locateTap(tap);
     auto [begin, end] = getRange(tap.size(), steps);
     if (Index count = end - begin;
