@@ -4,10 +4,12 @@ PYTHONPATH=build/python:test python -m nn_testing.differential 0 5000 --targets=
 """
 
 import argparse
+import importlib
 import multiprocessing
 import sys
 from pathlib import Path
 
+import nn_mlir
 import numpy as np
 import onnx
 
@@ -17,6 +19,7 @@ from .random_nodes import PROPOSALS
 from .targets import TARGETS
 
 TIME_LIMIT_SECONDS = 120
+BATCH = 20
 
 
 def make_case(seed):
@@ -26,7 +29,15 @@ def make_case(seed):
 def check_finite(case, target):
     g = case.build()[0]
     expected = [value.array for value in case.outputs]
-    assert_outputs_match(target.compile(g.model()).run(g.feeds), expected)
+    try:
+        actual = target.compile(g.model()).run(g.feeds)
+    except nn_mlir.Error as error:
+        # The software driver has a limit that real devices lack, and that a run reports.
+        if "lavapipe allows" not in str(error):
+            raise
+        print("skipped a graph that is too long for lavapipe", flush=True)
+        return
+    assert_outputs_match(actual, expected)
 
 
 def check_non_finite(case, target):
@@ -73,7 +84,8 @@ def run_isolated(check, case, target):
 def describe(case):
     g = case.build()[0]
     shapes = ", ".join(f"{name}: {list(array.shape)}" for name, array in g.feeds.items())
-    return f"{onnx.helper.printable_graph(g.graph())}\nrun with {shapes}"
+    lines = [line[:160] for line in onnx.printer.to_text(g.graph()).splitlines()]
+    return "\n".join([*lines, f"run with {shapes}"])
 
 
 def report(check, case, target, problem, stem):
@@ -88,6 +100,20 @@ def report(check, case, target, problem, stem):
     print(f"== {stem} {check.__name__}\n{describe(case)}\n{problem}", flush=True)
 
 
+def check_batch(cases, name, folder):
+    """Runs `cases`, by seed, in one process, and one by one only if that fails."""
+    target = TARGETS[name]
+    work = [(seed, check) for seed in cases for check in checks_for(seed, target)]
+    if not run_isolated(lambda *_: [check(cases[s], target) for s, check in work], None, target):
+        return 0
+    failures = 0
+    for seed, check in work:
+        if problem := run_isolated(check, cases[seed], target):
+            report(check, cases[seed], target, problem, folder / f"{seed}-{name}")
+            failures += 1
+    return failures
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int, help="the first seed")
@@ -96,16 +122,13 @@ def main():
     parser.add_argument("--save", type=Path, default="build/differential", help="for failures")
     arguments = parser.parse_args()
     # Load LLVM once, and not in every child.
-    import nn_mlir._compiler  # noqa: F401
+    importlib.import_module("nn_mlir._compiler")
 
     failures = 0
-    for seed in range(arguments.first, arguments.end):
-        case = make_case(seed)
+    for first in range(arguments.first, arguments.end, BATCH):
+        cases = {seed: make_case(seed) for seed in range(first, min(first + BATCH, arguments.end))}
         for name in arguments.targets.split(","):
-            for check in checks_for(seed, TARGETS[name]):
-                if problem := run_isolated(check, case, TARGETS[name]):
-                    report(check, case, TARGETS[name], problem, arguments.save / f"{seed}-{name}")
-                    failures += 1
+            failures += check_batch(cases, name, arguments.save)
     print(f"seeds {arguments.first} to {arguments.end - 1}: {failures} failures")
     return 1 if failures else 0
 
