@@ -2,6 +2,7 @@
 
 #include "Stages.h"
 
+#include "nn/Codegen/Common/BFloats.h"
 #include "nn/Runtime/EmbeddedFile.h"
 
 #include "mlir/Target/LLVMIR/Dialect/ArmNeon/ArmNeonToLLVMIRTranslation.h"
@@ -179,6 +180,9 @@ Expected<std::string> compiler::emitCode(ModuleOp source,
       "llvm.data_layout",
       StringAttr::get(&sourceContext,
                       machine.createDataLayout().getStringRepresentation()));
+  // LLVM cannot select even a load of a bf16 for WebAssembly.
+  if (program.isWasm())
+    mlir::nn::kernel::retypeBFloats(source);
   LLVMContext context;
   std::unique_ptr<Module> module =
       translateModuleToLLVMIR(source, context, program.description.name);

@@ -93,7 +93,14 @@ struct ConvertToLLVMPass : impl::ConvertToLLVMPassBase<ConvertToLLVMPass> {
                         math::CbrtOp, math::ErfOp, math::ErfcOp, math::ExpM1Op,
                         math::Log1pOp, arith::CeilDivSIOp, arith::CeilDivUIOp,
                         arith::FloorDivSIOp>();
+    // For bf16, LLVM would make a call per element.
+    target.addDynamicallyLegalOp<arith::ExtFOp, arith::TruncFOp>(
+        [](Operation *op) {
+          return !getElementTypeOrSelf(op->getOperand(0)).isBF16() &&
+                 !getElementTypeOrSelf(op->getResult(0)).isBF16();
+        });
     RewritePatternSet patterns(&getContext());
+    arith::populateExpandBFloat16Patterns(patterns);
     populateMathToLibmConversionPatterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     return applyPartialConversion(getOperation(), target, std::move(patterns));

@@ -14,6 +14,7 @@ nn_tablegen(NNKernelPassesGen nn/Codegen/Common/Passes.td
 
 nn_add_library(NNCodegenCommon
   Access.cpp
+  BFloats.cpp
   Bufferize.cpp
   BufferizeControlFlow.cpp
   Bufferizer.cpp

@@ -3,6 +3,7 @@
 
 #include "PassDetail.h"
 
+#include "nn/Codegen/Common/BFloats.h"
 #include "nn/Codegen/Common/Generics.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -56,23 +57,6 @@ static void saturate(Operation *op) {
   op->setOperand(0, wide);
 }
 
-/// Once only moves remain, a bf16 is just its bits.
-static void retypeBFloats(Operation *op) {
-  Type bits = IntegerType::get(op->getContext(), 16);
-  if (auto constant = dyn_cast<arith::ConstantOp>(op);
-      constant && constant.getType().isBF16())
-    constant.setValueAttr(IntegerAttr::get(
-        bits,
-        cast<FloatAttr>(constant.getValue()).getValue().bitcastToAPInt()));
-  SmallVector<Value> values(op->getResults());
-  for (Region &region : op->getRegions())
-    if (!region.empty())
-      llvm::append_range(values, region.getArguments());
-  for (Value value : values)
-    if (value.getType().isBF16())
-      value.setType(bits);
-}
-
 static LogicalResult expandTrunc(math::TruncOp op, PatternRewriter &rewriter) {
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   Value x = op.getOperand();
@@ -80,6 +64,25 @@ static LogicalResult expandTrunc(math::TruncOp op, PatternRewriter &rewriter) {
                                          emitNumber(b, x.getType(), 0));
   Value up = math::CeilOp::create(b, x), down = math::FloorOp::create(b, x);
   rewriter.replaceOpWithNewOp<arith::SelectOp>(op, negative, up, down);
+  return success();
+}
+
+/// Upstream takes absolute values, which is wrong for the lowest integer.
+static LogicalResult expandRemainder(arith::RemSIOp op,
+                                     PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value quotient = arith::DivSIOp::create(b, op.getLhs(), op.getRhs());
+  rewriter.replaceOpWithNewOp<arith::SubIOp>(
+      op, op.getLhs(), arith::MulIOp::create(b, quotient, op.getRhs()));
+  return success();
+}
+
+/// SPIR-V has no arithmetic on booleans.
+template <typename Arithmetic, typename Logic>
+static LogicalResult useLogic(Arithmetic op, PatternRewriter &rewriter) {
+  if (!op.getType().isInteger(1))
+    return failure();
+  rewriter.replaceOpWithNewOp<Logic>(op, op.getLhs(), op.getRhs());
   return success();
 }
 
@@ -151,7 +154,14 @@ struct LegalizeShaderMathPass
     });
 
     RewritePatternSet patterns(&getContext());
-    patterns.add(expandTrunc).add(narrowComparison);
+    patterns.add(expandTrunc).add(expandRemainder).add(narrowComparison);
+    patterns.add(useLogic<arith::AddIOp, arith::XOrIOp>)
+        .add(useLogic<arith::SubIOp, arith::XOrIOp>)
+        .add(useLogic<arith::MulIOp, arith::AndIOp>)
+        .add(useLogic<arith::MinUIOp, arith::AndIOp>)
+        .add(useLogic<arith::MaxUIOp, arith::OrIOp>)
+        .add(useLogic<arith::MinSIOp, arith::OrIOp>)
+        .add(useLogic<arith::MaxSIOp, arith::AndIOp>);
     arith::CmpIOp::getCanonicalizationPatterns(patterns, &getContext());
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
     arith::populateExpandBFloat16Patterns(patterns);
@@ -166,7 +176,7 @@ struct LegalizeShaderMathPass
                                            name);
     });
     (void)applyPatternsGreedily(getOperation(), std::move(patterns));
-    getOperation().walk(retypeBFloats);
+    retypeBFloats(getOperation());
   }
 };
 } // namespace
