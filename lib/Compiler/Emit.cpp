@@ -2,7 +2,7 @@
 
 #include "Stages.h"
 
-#include "nn/Codegen/Common/BFloats.h"
+#include "nn/Codegen/Common/Halves.h"
 #include "nn/Runtime/EmbeddedFile.h"
 
 #include "mlir/Target/LLVMIR/Dialect/ArmNeon/ArmNeonToLLVMIRTranslation.h"
@@ -11,6 +11,8 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
@@ -94,6 +96,21 @@ static void targetGeneratedCode(Module &module, const Program &program) {
       function.addFnAttr("prefer-vector-width",
                          std::to_string(program.target.vectorBytes * 8));
   }
+}
+
+/// Keeps LLVM from narrowing arithmetic to f16, because instruction selection
+/// for WebAssembly never ends on a comparison of f16 vectors.
+static void fenceHalves(Module &module) {
+  for (Function &function : module)
+    for (Instruction &widened : instructions(function)) {
+      if (!isa<FPExtInst>(widened) ||
+          !widened.getOperand(0)->getType()->getScalarType()->isHalfTy())
+        continue;
+      CallInst *fence = IRBuilder<>(widened.getNextNode())
+                            .CreateArithmeticFence(&widened, widened.getType());
+      widened.replaceAllUsesWith(fence);
+      fence->setArgOperand(0, &widened);
+    }
 }
 
 static void placeWeights(Module &module, const Program &program) {
@@ -191,6 +208,8 @@ Expected<std::string> compiler::emitCode(ModuleOp source,
   module->setTargetTriple(machine.getTargetTriple());
   StripDebugInfo(*module);
   targetGeneratedCode(*module, program);
+  if (program.isWasm())
+    fenceHalves(*module);
   runPasses(*module, machine, cleanUpPasses);
 
   defineProgram(

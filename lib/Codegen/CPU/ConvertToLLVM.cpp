@@ -2,6 +2,8 @@
 
 #include "RuntimeCalls.h"
 
+#include "nn/Codegen/Common/Halves.h"
+
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
@@ -87,6 +89,7 @@ struct ConvertToLLVMPass : impl::ConvertToLLVMPassBase<ConvertToLLVMPass> {
 
   /// Rewrites the ops that LLVM lacks, or would compute imprecisely.
   LogicalResult expand() {
+    getOperation().walk(widenHalves);
     ConversionTarget target(getContext());
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
     target.addIllegalOp<math::AcoshOp, math::AsinhOp, math::AtanhOp,
@@ -103,7 +106,10 @@ struct ConvertToLLVMPass : impl::ConvertToLLVMPassBase<ConvertToLLVMPass> {
     arith::populateExpandBFloat16Patterns(patterns);
     populateMathToLibmConversionPatterns(patterns);
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-    return applyPartialConversion(getOperation(), target, std::move(patterns));
+    ConversionConfig config;
+    config.foldingMode = DialectConversionFoldingMode::Never;
+    return applyPartialConversion(getOperation(), target, std::move(patterns),
+                                  config);
   }
 
   void runOnOperation() override {

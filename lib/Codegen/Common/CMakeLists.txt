@@ -14,12 +14,12 @@ nn_tablegen(NNKernelPassesGen nn/Codegen/Common/Passes.td
 
 nn_add_library(NNCodegenCommon
   Access.cpp
-  BFloats.cpp
   Bufferize.cpp
   BufferizeControlFlow.cpp
   Bufferizer.cpp
   Fuse.cpp
   Generics.cpp
+  Halves.cpp
   Index.cpp
   KernelOps.cpp
   Liveness.cpp

@@ -3,8 +3,8 @@
 
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/BFloats.h"
 #include "nn/Codegen/Common/Generics.h"
+#include "nn/Codegen/Common/Halves.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
@@ -14,30 +14,6 @@
 namespace mlir::nn::kernel {
 #define GEN_PASS_DEF_LEGALIZESHADERMATHPASS
 #include "nn/Codegen/GPU/Passes.h.inc"
-
-static bool isHalf(Type type) { return type.isF16() || type.isBF16(); }
-
-/// Computes on 16-bit floats, and converts them, by way of f32.
-static void widenHalves(Operation *op) {
-  if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
-      isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(op))
-    return;
-  ImplicitLocOpBuilder b(op->getLoc(), op);
-  Type single = b.getF32Type();
-  Value result = op->getResult(0);
-  if (isa<arith::ExtFOp, arith::TruncFOp>(op) &&
-      (op->getOperand(0).getType() == single || result.getType() == single))
-    return;
-  for (OpOperand &operand : op->getOpOperands())
-    if (isHalf(operand.get().getType()))
-      operand.set(arith::ExtFOp::create(b, single, operand.get()));
-  if (Type type = result.getType(); isHalf(type)) {
-    result.setType(single);
-    b.setInsertionPointAfter(op);
-    auto narrowed = arith::TruncFOp::create(b, type, result);
-    result.replaceAllUsesExcept(narrowed, narrowed);
-  }
-}
 
 /// An index has 32 bits here, and a clamp that follows must see a large value
 /// as large.
