@@ -6,7 +6,6 @@ import pickle
 import sys
 import threading
 import time
-import timeit
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -148,7 +147,8 @@ def test_saves_what_cannot_run_here(tmp_path, monkeypatch):
         patch.setenv("NN_NODE", "absent")
         nn_mlir.compile(SCALE, target="wasm32").save(tmp_path / "a b.wasm")
     script = """const model = await (await import("./a b.mjs")).load();
-                console.log(model.run({ x: { data: Float32Array.of(2), shape: [1] } })[0].data[0])"""
+                const x = { data: Float32Array.of(2), shape: [1] };
+                console.log(model.run({ x })[0].data[0])"""
     assert run_command("node", "--input-type=module", "-e", script, cwd=tmp_path) == "6\n"
 
 
@@ -211,14 +211,6 @@ def test_releases_the_gil():
     finally:
         sys.setswitchinterval(interval)
         worker.join()
-
-
-@pytest.mark.full
-def test_a_call_costs_under_two_microseconds():
-    g = GraphBuilder()
-    g.output(g.Relu(g.input(X)))
-    run, feeds = nn_mlir.compile(g.model()).run, g.feeds
-    assert min(timeit.repeat(lambda: run(feeds), number=1000, repeat=200)) / 1000 < 2e-6
 
 
 def test_profile():

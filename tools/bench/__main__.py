@@ -3,15 +3,15 @@
 import argparse
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import nn_mlir
 from nn_testing.onnx_graphs import run_onnxruntime
 
-from . import measure, report, rows
-from .peers import PEERS, Call
+from . import costs, kit, measure, report, rows
+from .peers import PEERS, VARIANTS, Call
 from .report import OURS, Result
 
 
@@ -20,41 +20,56 @@ def _parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("pattern", nargs="?", default="", help="only the rows that match this regular expression")
     add("--set", action="append", choices=["suite", "real", "int8", "shapes"], dest="sets")
-    add("--peer", action="append", choices=list(PEERS), dest="peers", help="default: onnxruntime")
+    add("--peer", action="append", choices=[*PEERS, *VARIANTS], dest="peers")
     add("--threads", type=int, default=1)
     add("--target", default="native")
+    add("--cpu")
     add("--rounds", type=int, default=15, help="turns that each contender takes")
     add("--seed", type=int, default=0, help="of the random shapes")
-    add("--details", action="store_true", help="add compile time, size, memory, time from C")
+    add("--details", action="store_true", help="add compile time, sizes and peak memory")
     add("--profile", action="store_true", help="print each kernel's time after each row")
     add("--chart", type=Path, help="also draw the ratios in this SVG file")
+    add("--kit", type=Path, help="also fill this folder with what another machine needs")
+    add("--costs", action="store_true", help="instead, time calls, and how costs grow with size")
     arguments = parser.parse_args()
     arguments.sets = arguments.sets or ["suite"]
     arguments.peers = arguments.peers or ["onnxruntime"]
     return arguments
 
 
-def _describe(row: rows.Row, artifact: Path, compile_seconds: float) -> dict[str, str]:
-    from_c = measure.run_natively(artifact, row.inputs, "--benchmark", "--seconds=0.3")
+def _describe(row: rows.Row, model: nn_mlir.Model, artifact: Path) -> dict[str, str]:
+    flags = [f"--{name}={value}" for name, value in row.options.items()]
+    seconds, megabytes = measure.use_tool(
+        "nn-compile",
+        row.path,
+        f"--target={model.target}",
+        *flags,
+        "-o",
+        artifact.with_stem("again"),
+    )
     ours, theirs = (
         measure.peak_megabytes(runtime, path, row.inputs, artifact.parent)
         for runtime, path in ((OURS, artifact), ("onnxruntime", row.peer_path or row.path))
     )
     return {
-        "from C, ms": f"{measure.find_number(r'median ([0-9.]+)', from_c):.3g}",
-        "compile, s": f"{compile_seconds:.2f}",
+        "compile, s": f"{seconds:.2f}",
+        "compile, MB": f"{megabytes:.0f}",
         "artifact, MB": f"{artifact.stat().st_size / 2**20:.2f}",
+        "workspace, MB": f"{model.query(row.inputs)[1] / 2**20:.2f}",
         "peak MB": f"{ours:.0f}",
         "onnxruntime's": f"{theirs:.0f}",
     }
 
 
+def _prepare_peer(peer: str, row: rows.Row, options: dict[str, Any]) -> Call:
+    if peer in VARIANTS:
+        return partial(nn_mlir.compile(row.path, **options | VARIANTS[peer](row)).run, row.inputs)
+    return PEERS[peer](row.peer_path or row.path, row.inputs, options["threads"])
+
+
 def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Result:
-    start = time.perf_counter()
-    model = nn_mlir.compile(
-        row.path, target=arguments.target, threads=arguments.threads, **row.options
-    )
-    compile_seconds = time.perf_counter() - start
+    options = {name: vars(arguments)[name] for name in ("target", "cpu", "threads")} | row.options
+    model = nn_mlir.compile(row.path, **options)
     model.save(artifact)
     expected = run_onnxruntime(row.path, row.inputs)
     calls: dict[str, Call] = {OURS: partial(model.run, row.inputs)}
@@ -63,7 +78,7 @@ def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Re
 
     for peer in arguments.peers:
         try:
-            call = PEERS[peer](row.peer_path or row.path, row.inputs, arguments.threads)
+            call = _prepare_peer(peer, row, options)
             error = measure.largest_error(call(), expected)
         except Exception as failure:  # Each peer has exceptions of its own.
             print(f"{row.name}: {peer} failed: {str(failure)[:200]}", file=sys.stderr)
@@ -75,7 +90,9 @@ def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Re
     pause = 0.05 if arguments.threads > 1 else 0
     result = Result(row.name, measure.alternate(calls, arguments.rounds, pause))
     if arguments.details:
-        result.details = _describe(row, artifact, compile_seconds)
+        result.details = _describe(row, model, artifact)
+    if arguments.kit:
+        kit.add(arguments.kit, row, artifact)
     return result
 
 
@@ -83,6 +100,8 @@ def main() -> None:
     arguments = _parse_arguments()
     results: list[Result] = []
     with tempfile.TemporaryDirectory() as folder:
+        if arguments.costs:
+            return costs.report(Path(folder), arguments.rounds)
         artifact = Path(folder, "model.so")
         for row in rows.select(arguments.sets, arguments.pattern, Path(folder), arguments.seed):
             results.append(_run_row(row, arguments, artifact))
@@ -95,7 +114,7 @@ def main() -> None:
         if not results:
             sys.exit(f"no row matches '{arguments.pattern}'")
         report.print_means(arguments.peers, results)
-        if arguments.target != "vulkan":
+        if arguments.target == "native":
             peak = measure.find_number(r"peak: ([0-9.]+)", profile("--seconds=0.01"))
             print(f"\nFMA peak of one core: {peak:.0f} GFLOP/s")
     if arguments.chart:

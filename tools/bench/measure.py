@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from nn_testing.tools import input_flags, run_tool
+from nn_testing.tools import BUILD, input_flags
 
 from .peers import Call
 from .rows import Arrays
@@ -49,8 +49,8 @@ def alternate(calls: dict[str, Call], rounds: int, pause: float) -> dict[str, fl
 
 def run_natively(artifact: Path, inputs: Arrays, *flags: str) -> str:
     """What nn-run prints, which calls the artifact from C."""
-    process = run_tool("nn-run", artifact, *input_flags(inputs, artifact.parent), *flags)
-    return str(process.stdout)
+    flags = (*input_flags(inputs, artifact.parent), *flags)
+    return subprocess.check_output([BUILD / "bin" / "nn-run", artifact, *flags], text=True)
 
 
 def find_number(pattern: str, text: str) -> float:
@@ -58,6 +58,24 @@ def find_number(pattern: str, text: str) -> float:
     if not match:
         raise ValueError(f"no '{pattern}' in: {text}")
     return float(match[1])
+
+
+def seconds_from_c(artifact: Path, inputs: Arrays) -> float:
+    printed = run_natively(artifact, inputs, "--benchmark", "--seconds=0.3")
+    return find_number(r"median ([0-9.]+)", printed) / 1e3
+
+
+def use_tool(name: str, *arguments: str | Path) -> tuple[float, float]:
+    """The processor seconds and peak megabytes that a tool takes."""
+    # A child inherits its parent's peak, so a small process stands in between.
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "r = resource.getrusage(resource.RUSAGE_CHILDREN); "
+        "print(r.ru_utime + r.ru_stime, r.ru_maxrss / 1024)"
+    )
+    command = [sys.executable, "-c", script, BUILD / "bin" / name, *arguments]
+    seconds, megabytes = map(float, subprocess.check_output(command).split())
+    return seconds, megabytes
 
 
 _LOADERS = {

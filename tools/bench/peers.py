@@ -9,7 +9,7 @@ from typing import Any
 
 from nn_testing.models import CACHE
 
-from .rows import Arrays
+from .rows import Arrays, Row
 
 Call = Callable[[], Sequence[Any]]
 
@@ -96,3 +96,12 @@ def iree_vulkan(path: Path, inputs: Arrays, threads: int) -> Call:
 
 
 PEERS = {peer.__name__: peer for peer in (onnxruntime, openvino, pytorch, iree, iree_vulkan)}
+
+#: nn-mlir as its own peer: the options that each variant changes.
+VARIANTS: dict[str, Callable[[Row], dict[str, Any]]] = {
+    "one_thread": lambda row: {"threads": 1},
+    "f32": lambda row: {"quantize": None},
+    "pinned": lambda row: {"input_shapes": {name: x.shape for name, x in row.inputs.items()}},
+    "no_winograd": lambda row: {"winograd": False},
+    "no_simd": lambda row: {"target": "wasm32", "cpu": "mvp"},
+}

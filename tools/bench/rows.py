@@ -38,16 +38,14 @@ def suite(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
 
 
 def real(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
-    """Published models, and what dynamic shapes cost."""
+    """Published models, and others with dynamic shapes."""
     if wanted("silero_vad"):
         yield _model("silero_vad")
-    for length, pinned in ((16, False), (128, False), (128, True)):
-        name = f"minilm_{length}" + ("_pinned" if pinned else "")
-        if wanted(name):
-            inputs = real_models.minilm_inputs(1, length)
-            shapes = {key: value.shape for key, value in inputs.items()} if pinned else None
-            yield Row(name, models.get("minilm").path, inputs, {"input_shapes": shapes})
-    yield from (_model(name) for name in ("lstm_256_dynamic", "lstm_16_step") if wanted(name))
+    for length in (16, 128):
+        if wanted(name := f"minilm_{length}"):
+            yield Row(name, models.get("minilm").path, real_models.minilm_inputs(1, length))
+    if wanted("lstm_256_dynamic"):
+        yield _model("lstm_256_dynamic")
 
 
 def int8(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
