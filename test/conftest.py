@@ -1,5 +1,6 @@
 """The `target` fixture, which runs one set of executed tests on every target."""
 
+import os
 import re
 
 import pytest
@@ -13,6 +14,11 @@ def pytest_addoption(parser):
         help=f"what the target fixture covers: all, or some of {','.join(TARGETS)}",
     )
     parser.addoption("--full", action="store_true", help="also run the tests marked full")
+
+
+def pytest_collection_finish():
+    # What tools/sanitize preloads into Python would clash with a tool's own sanitizer.
+    os.environ.pop("LD_PRELOAD", None)
 
 
 def pytest_generate_tests(metafunc):

@@ -14,6 +14,7 @@ config.environment["PATH"] = os.pathsep.join(
     [os.path.join(config.nn_binary_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
 config.environment["PYTHONPATH"] = config.test_source_root
+config.environment["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "")
 config.environment["NN_BUILD_DIR"] = config.nn_binary_dir
 config.substitutions += [
     ("%nn_lib", os.path.join(config.nn_binary_dir, "lib")),

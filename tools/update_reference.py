@@ -10,8 +10,8 @@ NOTICE = "<!-- Generated from the .td files by tools/update_reference.py. -->\n\
 
 
 def _tablegen(source: str, *flags: str) -> str:
-    command = [LLVM / "bin" / "mlir-tblgen", f"-I{LLVM / 'include'}", f"-I{ROOT / 'include'}"]
-    text = subprocess.check_output([*command, *flags, ROOT / "include" / "nn" / source], text=True)
+    command = [f"{LLVM}/bin/mlir-tblgen", f"-I{LLVM / 'include'}", f"-I{ROOT / 'include'}"]
+    text = subprocess.check_output([*command, *flags, f"{ROOT}/include/nn/{source}"], text=True)
     return re.sub(r"<!--.*?-->\n|\[TOC\]\n", "", text)
 
 

@@ -1,10 +1,9 @@
 """Buffers across loops and branches, the arena, and long programs."""
 
+import nn_mlir
 import numpy as np
 import pytest
 from nn_testing.onnx_graphs import GraphBuilder, assert_outputs_match, check_graph
-
-import nn_mlir
 
 T = "tensor<?xf32>"
 X, Y = np.arange(1, 22, dtype=np.float32), np.linspace(-3, 2, 21, dtype=np.float32)

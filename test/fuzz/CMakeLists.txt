@@ -1,5 +1,5 @@
-# libFuzzer targets for the project's own readers. run-fuzzers builds them with
-# instrumentation; an ordinary build only keeps them compiling.
+# libFuzzer targets for the project's own readers. tools/sanitize builds them
+# with instrumentation; an ordinary build only keeps them compiling.
 
 function(nn_add_fuzzer name source)
   if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
@@ -13,4 +13,8 @@ endfunction()
 
 nn_add_fuzzer(nn-fuzz-flags FlagsFuzzer.cpp NNHeaders)
 nn_add_fuzzer(nn-fuzz-npy NpyFuzzer.cpp NNRuntime)
-nn_add_fuzzer(nn-fuzz-onnx ONNXFuzzer.cpp NNImportONNX)
+
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED CONFIG)
+nn_add_fuzzer(nn-fuzz-onnx ONNXFuzzer.cpp NNImportONNX onnx_proto)
+target_sources(nn-fuzz-onnx PRIVATE ONNXMutator.cpp)

@@ -6,8 +6,19 @@
 
 #include <cstdlib>
 
+/// Loading dialects costs more than a run, but a context keeps every attribute
+/// that it has seen, so each one serves a few runs.
+static mlir::MLIRContext &getContext() {
+  constexpr unsigned kRunsPerContext = 200;
+  static std::optional<mlir::MLIRContext> context;
+  static unsigned runs = 0;
+  if (runs++ % kRunsPerContext == 0)
+    context.emplace(mlir::MLIRContext::Threading::DISABLED);
+  return *context;
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  mlir::MLIRContext &context = getContext();
   bool explained = false;
   mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &error) {
     // A refusal names its subject. Anything else is the verifier, on bad IR.

@@ -1,11 +1,16 @@
 """nn-compile's handling of files and flags."""
 
+import os
+import pty
+import subprocess
+
 import numpy as np
 import onnx
 import pytest
+from nn_testing import suite_models
 from nn_testing.examples import DIGITS, SCALE
 from nn_testing.onnx_graphs import GraphBuilder
-from nn_testing.tools import run_artifact, run_command, run_tool
+from nn_testing.tools import BUILD, run_artifact, run_command, run_tool
 
 TWO_FUNCTIONS = """
 func.func @add(%x: tensor<?x2xf32>, %y: tensor<2xf32>, %z: tensor<?x2xf32>) -> tensor<?x2xf32> {
@@ -120,3 +125,19 @@ def test_hostile_names_stay_text(tmp_path):
                 process.stdout.write((await load()).inputs[0].name)"""
     assert run_command("node", "--input-type=module", "-e", script, cwd=tmp_path) == name
     assert '\n  "a*/\\"\\\\\\n#error é=/*??/": Tensor<' in (tmp_path / 'm"#1.d.mts').read_text()
+
+
+def test_a_terminal_shows_progress_and_an_interruption_loses_nothing(tmp_path):
+    onnx.save(suite_models.transformer_encoder(1, 96, 70, 3).model(), tmp_path / "m.onnx")
+    (output := tmp_path / "m.so").write_text("old")
+    screen, terminal = pty.openpty()
+    command = [BUILD / "bin/nn-compile", tmp_path / "m.onnx", "-o", output]
+    with subprocess.Popen(command, stderr=terminal) as process, open(screen, "rb", 0) as shown:
+        os.close(terminal)
+        text = b""
+        while b"optimizing..." not in text:
+            text += shown.read(100)
+        process.terminate()
+    assert process.returncode != 0 and b"reading..." in text
+    assert output.read_text() == "old"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.onnx", "m.so"]
