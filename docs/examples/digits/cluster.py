@@ -1,4 +1,4 @@
-"""Spreads a batch job over Dask workers. They need nn_mlir, but neither LLVM nor the model's file."""
+"""Spreads a batch job over Dask workers. They need nn_mlir, but not LLVM or the model's file."""
 
 from pathlib import Path
 

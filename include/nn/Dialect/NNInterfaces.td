@@ -16,6 +16,8 @@ def NN_ShapeRuleOpInterface : OpInterface<"ShapeRuleOpInterface"> {
       }]>
   ];
   let verify = "return ::mlir::nn::detail::verifyOp($_op);";
+  // A later stage, so that a builder can check operands before it infers results.
+  let verifyWithRegions = 1;
 }
 
 def NN_RecurrentOpInterface : OpInterface<"RecurrentOpInterface"> {
