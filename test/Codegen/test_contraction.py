@@ -95,6 +95,10 @@ CONVOLUTIONS = {
     "depthwise": (37, 37, (9, 11), (3, 3), {"group": 37, "pads": [1, 1, 1, 1]}),
     "strided depthwise": (32, 32, (9, 20), (5, 5), {"group": 32, "strides": [2, 2]}),
     "depth multiplier": (4, 12, (5, 5), (3, 3), {"group": 4, "pads": [1, 0, 1, 0]}),
+    "wide pointwise": (20, 7, (3, 61), (1, 1), {}),
+    "wide and dilated": (2, 13, (7, 62), (2, 3), {"dilations": [3, 2], "strides": [2, 1]}),
+    "wide 1-D": (1, 1, (129,), (11,), {"pads": [3, 5]}),
+    "wide 3-D": (2, 3, (3, 4, 31), (2, 2, 2), {"pads": [1, 0, 1, 0, 1, 0], "strides": [1, 2, 1]}),
     "1-D": (20, 18, (31,), (5,), {"pads": [2, 2]}),
     "1-D depthwise": (20, 20, (31,), (4,), {"pads": [3, 0], "group": 20}),
     "3-D": (16, 7, (4, 5, 3), (2, 3, 2), {"pads": [1, 1, 0, 0, 1, 1]}),
@@ -113,6 +117,15 @@ def test_convolutions(target, dynamic):
     g = GraphBuilder()
     for name, case in list(CONVOLUTIONS.items())[:: 2 if dynamic else 1]:
         g.output(g.Relu(add_convolution(g, *case, dynamic), outputs=[name]))
+    check_graph(target, g)
+
+
+def test_convolutions_inside_a_network(target):
+    """With no transposition after them, they take other kernels."""
+    g = GraphBuilder()
+    for name, case in CONVOLUTIONS.items():
+        y = add_convolution(g, *case)
+        g.output(g.MaxPool(y, kernel_shape=[2] * len(case[2]), outputs=[name]))
     check_graph(target, g)
 
 

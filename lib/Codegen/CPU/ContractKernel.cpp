@@ -16,9 +16,7 @@ class ContractEmitter {
 public:
   ContractEmitter(ImplicitLocOpBuilder &b, const Target &target, ContractOp op)
       : b(b), target(target), op(op), shape(b, target, op), tail(b, op),
-        vectors(shape.getVectors()),
-        tileRows(std::clamp<int64_t>(
-            target.tileRows * target.tileVectors / vectors, 1, 8)),
+        vectors(shape.getVectors()), tileRows(shape.chooseTileRows()),
         tailInstructions(estimateInstructions(op.getTail().front())) {}
 
   void run() {
@@ -103,9 +101,12 @@ private:
   /// operand stays in L2 while the panels stream past; when all panels fit
   /// there too, small blocks also keep the result's rows in cache.
   int64_t chooseBlockTiles(bool isSplit) {
-    constexpr int64_t few = 8, enough = 16;
+    constexpr int64_t few = 8, enough = 16, shortSum = 48;
+    // Short sums wait for their stores, which are fastest along few rows.
+    if ((product(shape.window) * shape.depth).getStaticOr(INT_MAX) <= shortSum)
+      return 2;
     Index allPanels = getPanelBytes() * shape.panels;
-    if (allPanels.getStaticOr(target.l2Bytes) <= target.l2Bytes / 4)
+    if (allPanels.getStaticOr(target.l2Bytes) <= target.l2Bytes / 2)
       return few;
     int64_t rowBytes = std::max<int64_t>(shape.depth.getStaticOr(256), 1) *
                        getStorageBytes(shape.lhs.elementType);
@@ -204,15 +205,19 @@ private:
   /// Has each tile of a block fetch its share of the weights that come next.
   void planPrefetch(Tile &tile, Index number, Index tiles) {
     Index total = getPanelBytes() * shape.panels * product(shape.batch);
-    if (!target.hasPrefetch || !op.getPanel() || op.getBackwards() ||
-        total.getStaticOr(0) <= target.l2Bytes / 8)
+    // A recurrent step's weights stay in L2 if they fit.
+    int64_t cached = target.l2Bytes / (op.getBackwards() ? 2 : 8);
+    if (!target.hasPrefetch || !op.getPanel() || total.getStaticOr(0) <= cached)
       return;
+    Index panel = tile.panels[0];
+    if (op.getBackwards())
+      panel = select(b, op.getBackwards(), panel - 2, panel);
     int64_t perStep = shape.sums * shape.panel * shape.group;
     Index unitSteps = shape.panelElements / perStep / shape.getSplitSize();
     Index first = tile.begin * unitSteps, end = tile.end * unitSteps;
     tile.prefetchStep = ceilDiv(perStep, tiles);
     tile.prefetch = (Pointer::at(b, shape.rhs, tile.batch) +
-                     (tile.panels[0] * shape.panelElements + end * perStep +
+                     (panel * shape.panelElements + end * perStep +
                       (number * (end - first) - first) * tile.prefetchStep))
                         .rebase(b);
   }

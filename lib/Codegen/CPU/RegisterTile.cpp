@@ -49,6 +49,20 @@ SmallVector<Index> ContractShape::locateRow(Index row,
   return position;
 }
 
+int64_t ContractShape::chooseTileRows() const {
+  int64_t vectors = getVectors();
+  int64_t count =
+      std::clamp<int64_t>(target.tileRows * target.tileVectors / vectors, 1, 8);
+  // Beside the sums are the tile's shorter side and one operand of the other.
+  // Pairs also need a register for their products.
+  auto registers = [&] {
+    return count * vectors + std::min(count, vectors) + 1 + (group == 2);
+  };
+  while (count > 1 && registers() > target.vectorRegisters)
+    --count;
+  return count;
+}
+
 /// sum + the products of `lhs` and `rhs`, which holds `group` elements per
 /// lane.
 static Value multiplyAdd(ImplicitLocOpBuilder &b, const ContractShape &shape,
@@ -78,6 +92,26 @@ static Value multiplyAdd(ImplicitLocOpBuilder &b, const ContractShape &shape,
   return arith::AddIOp::create(b, sum, call(pairs, {lhs, rhs}));
 }
 
+/// Whether the depth loop slides along an axis that the rows also walk.
+static bool rowsOverlap(ContractOp op) {
+  return llvm::any_of(op.getLhsMap().getResults(), [&](AffineExpr index) {
+    return index.isFunctionOfDim(op.getDepthLoop()) &&
+           llvm::any_of(
+               llvm::seq<unsigned>(op.getBatchRank(), op.getColumnLoop()),
+               [&](unsigned loop) { return index.isFunctionOfDim(loop); });
+  });
+}
+
+static Index hideFromOptimizer(ImplicitLocOpBuilder &b, Index index) {
+  Value number = arith::IndexCastOp::create(b, b.getI64Type(), index.get(b));
+  auto copy = LLVM::InlineAsmOp::create(
+      b, number.getType(), number, /*asm_string=*/"", /*constraints=*/"=r,0",
+      /*has_side_effects=*/false, /*is_align_stack=*/false,
+      LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
+  return Index(b, arith::IndexCastOp::create(b, b.getIndexType(), copy.getRes())
+                      .getResult());
+}
+
 namespace {
 class TileEmitter {
 public:
@@ -91,7 +125,12 @@ public:
                                                             ? ArrayRef<Access>()
                                                             : shape.lhs));
       position.push_back(0);
-      starts.push_back(Pointer::at(b, shape.lhs, position).rebase(b));
+      Pointer start = Pointer::at(b, shape.lhs, position);
+      // Where rows read the same elements, LLVM would keep those for the next
+      // step, and spill the sums.
+      if (rowsOverlap(op))
+        start.offset = hideFromOptimizer(b, start.offset);
+      starts.push_back(start.rebase(b));
     }
   }
 

@@ -27,6 +27,8 @@ struct ContractShape {
   }
   /// Vectors of sums for one row of one panel.
   int64_t getVectors() const { return sums * panel / lanes; }
+  /// The most rows whose sums stay in registers.
+  int64_t chooseTileRows() const;
 
   const Target &target;
   ContractOp op;

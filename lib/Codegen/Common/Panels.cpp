@@ -19,6 +19,11 @@ int64_t choosePanel(const Target &target, Type sumType, Index columns,
   for (int64_t vectors = widest - 1; vectors > 0; --vectors)
     if (cost(vectors) < cost(best))
       best = vectors;
+  // The same sums, as fewer rows of one more vector, can spare a narrow tile.
+  int64_t wider = widest + 1;
+  if (best == 1 && sums == 1 && isa<FloatType>(sumType) &&
+      target.tileRows * widest % wider == 0 && cost(wider) < cost(best))
+    best = wider;
   return best * lanes;
 }
 
