@@ -55,7 +55,7 @@ OutputFiles::~OutputFiles() {
   if (stagingDescriptor >= 0)
     close(stagingDescriptor);
   if (!staging.empty())
-    (void)fs::remove_directories(staging);
+    std::ignore = fs::remove_directories(staging);
 }
 
 std::string OutputFiles::getName(StringRef extension) const {

@@ -279,7 +279,7 @@ static Value multiplyQuantizedRows(Lowering &l, Value data, Value weights,
                });
 }
 
-static SmallVector<Value> lower(Lowering &l, RecurrentOpInterface op) {
+static SmallVector<Value> lowerRecurrent(Lowering &l, RecurrentOpInterface op) {
   RecurrentLayer layer = op.getLayer();
   auto project = [&](Value data, Value weights, bool isRecurrent, unsigned pass,
                      Extent firstRow) {
@@ -352,7 +352,7 @@ static SmallVector<Value> lowerWeights(Lowering &l, QuantizeLstmWeightsOp op) {
 }
 
 void nn::populateRecurrentLowerings(RewritePatternSet &patterns) {
-  addLowerings<GruOp, LstmOp, RnnOp>(patterns, lower);
+  addLowerings<GruOp, LstmOp, RnnOp>(patterns, lowerRecurrent);
   addLowerings<QuantizedLstmOp>(patterns, lowerQuantizedLstm);
   addLowerings<QuantizeLstmWeightsOp>(patterns, lowerWeights);
 }

@@ -240,8 +240,10 @@ static void foldChain(Operation *head, SmallVectorImpl<Operation *> &chain) {
     Operation *user = *chain.back()->user_begin();
     std::optional<Affine> next = matchAffine(user);
     if (!next || next->input != chain.back()->getResult(0) ||
-        user->getBlock() != head->getBlock() ||
-        !(next = compose(*affine, *next)) || !isRepresentable(*next))
+        user->getBlock() != head->getBlock())
+      break;
+    next = compose(*affine, *next);
+    if (!next || !isRepresentable(*next))
       break;
     affine = next;
     chain.push_back(user);

@@ -91,7 +91,7 @@ int main(int argc, char **argv) {
   // Linking resets the flags.
   mlir::nn::ModelSource source;
   source.path = model;
-  std::string outputPath = output;
+  std::string outputPath = std::move(output.getValue());
   constexpr StringRef clearLine = "\r\033[K";
   if (sys::Process::StandardErrIsDisplayed())
     options.progress = [&](StringRef stage) {

@@ -6,7 +6,7 @@
 
 namespace mlir::nn::kernel {
 
-static bool isTensor(Type type) { return isa<TensorType>(type); }
+static bool isTensorType(Type type) { return isa<TensorType>(type); }
 
 Bufferizer::Bufferizer(func::FuncOp model, func::FuncOp host, bool inPlace)
     : model(model), host(host), inPlace(inPlace),
@@ -241,7 +241,7 @@ LogicalResult Bufferizer::convert(Operation *operation) {
 Values Bufferizer::mapScalars(ValueRange values) {
   Values mapped;
   for (Value value : values)
-    if (!isTensor(value.getType()))
+    if (!isTensorType(value.getType()))
       mapped.push_back(scalars.lookup(value));
   return mapped;
 }
@@ -249,8 +249,8 @@ Values Bufferizer::mapScalars(ValueRange values) {
 LogicalResult Bufferizer::convertArithmetic(Operation *op) {
   bool known = isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
                isa<cf::AssertOp>(op);
-  if (!known || llvm::any_of(op->getOperandTypes(), isTensor) ||
-      llvm::any_of(op->getResultTypes(), isTensor))
+  if (!known || llvm::any_of(op->getOperandTypes(), isTensorType) ||
+      llvm::any_of(op->getResultTypes(), isTensorType))
     return refuse(op);
 
   Values operands = mapScalars(op->getOperands());
@@ -338,8 +338,8 @@ LogicalResult Bufferizer::convertCompute(DestinationStyleOpInterface op) {
       if (Value &memref = captured[extract.getTensor()]; !memref)
         memref = view(read(extract.getTensor()));
     } else if (inner != op && !isa<tensor::DimOp>(inner) &&
-               (llvm::any_of(inner->getOperandTypes(), isTensor) ||
-                llvm::any_of(inner->getResultTypes(), isTensor))) {
+               (llvm::any_of(inner->getOperandTypes(), isTensorType) ||
+                llvm::any_of(inner->getResultTypes(), isTensorType))) {
       return WalkResult(refuse(inner));
     }
     return WalkResult::advance();
@@ -350,7 +350,7 @@ LogicalResult Bufferizer::convertCompute(DestinationStyleOpInterface op) {
   SmallVector<Stored> operands(op->getNumOperands());
   for (OpOperand &operand : op->getOpOperands()) {
     Stored &stored = operands[operand.getOperandNumber()];
-    if (!isTensor(operand.get().getType()))
+    if (!isTensorType(operand.get().getType()))
       continue;
     if (!op.isDpsInit(&operand)) {
       stored = read(operand.get());

@@ -144,7 +144,7 @@ private:
     llvm::sort(factors, [&](Value x, Value y) {
       return times.lookup(x.getDefiningOp()) < times.lookup(y.getDefiningOp());
     });
-    bool roundsScale = !factors.empty() && bytes < bufferAlignment / 4;
+    bool roundsScale = !factors.empty() && 4 * bytes < bufferAlignment;
     temporary.size = llvm::alignTo(std::max<int64_t>(bytes, 1),
                                    roundsScale ? 1 : bufferAlignment);
 

@@ -174,6 +174,8 @@ private:
 
   template <typename T>
   static const T &lower(const T &argument) {
+    // The result is used within the caller's expression.
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter)
     return argument;
   }
   static Value lower(const Tensor &tensor) { return tensor.getValue(); }

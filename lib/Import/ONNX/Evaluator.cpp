@@ -237,7 +237,7 @@ public:
 
 private:
   ArrayRef<int64_t> shapeOf(unsigned operand) {
-    return getTensorType(op->getOperand(operand)).getShape();
+    return nn::getTensorType(op->getOperand(operand)).getShape();
   }
   /// Reads an operand. Positions align at the end, and wrap around, which
   /// broadcasts and tiles.
@@ -274,7 +274,7 @@ std::optional<Element> OpEvaluator::gather(GatherOp gather,
 
 std::optional<Element> OpEvaluator::reduceAll() {
   const Elements &input = *operands[0];
-  if (getTensorType(result).getNumElements() != 1 || input.empty() ||
+  if (nn::getTensorType(result).getNumElements() != 1 || input.empty() ||
       isFloatTensor(result.getType()))
     return std::nullopt;
   std::optional<Element> total = input.front();
@@ -370,7 +370,7 @@ const Elements *Evaluator::evaluate(OpResult result) {
   if (llvm::is_contained(operands, nullptr))
     return nullptr;
 
-  RankedTensorType type = getTensorType(result);
+  RankedTensorType type = nn::getTensorType(result);
   OpEvaluator evaluator(result, operands);
   Elements elements;
   for (int64_t i = 0; i < type.getNumElements(); ++i) {

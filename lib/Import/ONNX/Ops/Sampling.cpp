@@ -113,7 +113,7 @@ static void importAffineGrid(Node &node) {
   };
   Tensor grid = column(rank);
   for (int64_t axis = 0; axis < rank; ++axis) {
-    Dim extent = size[axis + 2];
+    const Dim &extent = size[axis + 2];
     Tensor index = convert(arange(node.emitter, extent), matrix.type());
     Tensor normalized = alignCorners ? 2 * index / maxOf(extent - 1, 1) - 1
                                      : (2 * index + 1) / extent - 1;
