@@ -4,6 +4,7 @@ import hashlib
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,26 @@ def pytorch(path: Path, inputs: Arrays, threads: int) -> Call:
     return prepare(path, inputs, threads)
 
 
-def _iree(path: Path, inputs: Arrays, flags: list[str], device: Any) -> Call:
+def _download(device: Any, array: Any) -> Any:
+    """In place of `to_host`, which hands Vulkan a pointer that is not aligned as it must be."""
+    import iree.runtime as rt
+
+    source = array._buffer_view.get_buffer()
+    staging = device.allocator.allocate_buffer(
+        memory_type=int(rt.MemoryType.HOST_LOCAL | rt.MemoryType.DEVICE_VISIBLE),
+        allowed_usage=int(rt.BufferUsage.TRANSFER_TARGET | rt.BufferUsage.MAPPING_SCOPED),
+        allocation_size=source.byte_length(),
+    )
+    semaphore = device.create_semaphore(0)
+    start, done = (rt.HalFence.create_at(semaphore, value) for value in (0, 1))
+    device.queue_copy(source, staging, wait_semaphores=start, signal_semaphores=done)
+    done.wait()
+    return staging.map().asarray(array.shape, array.dtype)
+
+
+def _iree(
+    path: Path, inputs: Arrays, flags: list[str], device: Any, to_host: Callable[[Any], Any]
+) -> Call:
     import iree.runtime as rt
 
     # IREE takes minutes on some rows, so its output is kept.
@@ -70,7 +90,7 @@ def _iree(path: Path, inputs: Arrays, flags: list[str], device: Any) -> Call:
 
     def call() -> list[Any]:
         results = function(*arguments)
-        return [r.to_host() for r in (results if isinstance(results, tuple) else [results])]
+        return [to_host(r) for r in (results if isinstance(results, tuple) else [results])]
 
     return call
 
@@ -86,13 +106,15 @@ def iree(path: Path, inputs: Arrays, threads: int) -> Call:
     ]
     if threads > 1:
         rt.flags.parse_flags(f"--task_topology_group_count={threads}")
-    return _iree(path, inputs, flags, rt.get_device("local-task" if threads > 1 else "local-sync"))
+    device = rt.get_device("local-task" if threads > 1 else "local-sync")
+    return _iree(path, inputs, flags, device, rt.DeviceArray.to_host)
 
 
 def iree_vulkan(path: Path, inputs: Arrays, threads: int) -> Call:
     import iree.runtime as rt
 
-    return _iree(path, inputs, ["--iree-hal-target-device=vulkan"], rt.get_device("vulkan"))
+    device, flags = rt.get_device("vulkan"), ["--iree-hal-target-device=vulkan"]
+    return _iree(path, inputs, flags, device, partial(_download, device))
 
 
 PEERS = {peer.__name__: peer for peer in (onnxruntime, openvino, pytorch, iree, iree_vulkan)}
