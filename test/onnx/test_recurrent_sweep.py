@@ -1,5 +1,7 @@
 """A seeded sweep over the recurrent ops' attributes, against ONNX Runtime."""
 
+import copy
+
 import numpy as np
 import pytest
 from nn_testing.onnx_graphs import GraphBuilder, assert_outputs_match, run_onnxruntime
@@ -64,7 +66,17 @@ class Layer:
         self.batch_major, self.dynamic = sometimes(0.3), sometimes()
         self.constant_weights, self.has_sequence = sometimes(0.7), sometimes(0.8)
 
-    def add_to(self, g, batch_major):
+    def for_onnxruntime(self):
+        """It refuses layout=1, and its RNN wants an alpha and a beta for every direction."""
+        layer = copy.deepcopy(self)
+        layer.batch_major = False
+        if self.op == "RNN" and (names := self.attributes.get("activations")):
+            for index, key in enumerate(["activation_alpha", "activation_beta"]):
+                layer.attributes[key] = [(*ACTIVATIONS[name], 0.0, 0.0)[index] for name in names]
+        return layer
+
+    def add_to(self, g):
+        batch_major = self.batch_major
         inputs = []
         for index, value in enumerate(self.operands):
             if value is not None and batch_major and index in (0, 5, 6):
@@ -90,11 +102,10 @@ class Layer:
 )
 def test_sweep(target, op, seed):
     rng = np.random.default_rng([seed, GATES[op]])
-    # ONNX Runtime refuses layout=1, so it gets the same layers time-major.
     ours, theirs, labels = GraphBuilder(), GraphBuilder(), []
     for layer in (Layer(op, rng) for _ in range(LAYERS_PER_MODEL)):
-        layer.add_to(ours, layer.batch_major)
-        layer.add_to(theirs, batch_major=False)
+        layer.add_to(ours)
+        layer.for_onnxruntime().add_to(theirs)
         labels += [layer.attributes] * (len(ours.outputs) - len(labels))
     actual = target.compile(ours.model()).run(ours.feeds)
     assert_outputs_match(actual, run_onnxruntime(theirs.model(), theirs.feeds), labels)
