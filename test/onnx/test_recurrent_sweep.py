@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 import pytest
-from nn_testing.onnx_graphs import GraphBuilder, assert_outputs_match, run_onnxruntime
+from nn_testing.onnx_graphs import GraphBuilder, assert_outputs_match, check_graph, run_onnxruntime
 
 GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 #: Each activation's alpha and beta.
@@ -109,6 +109,18 @@ def test_sweep(target, op, seed):
         labels += [layer.attributes] * (len(ours.outputs) - len(labels))
     actual = target.compile(ours.model()).run(ours.feeds)
     assert_outputs_match(actual, run_onnxruntime(theirs.model(), theirs.feeds), labels)
+
+
+def test_an_rnn_with_parameters_for_each_direction(target):
+    g = GraphBuilder()
+    operands = g.input(g.random(4, 2, 3)), g.weight(2, 5, 3), g.weight(2, 5, 5)
+    activations = {
+        "activations": ["Tanh", "Affine"],
+        "activation_alpha": [0.0, 0.4],
+        "activation_beta": [0.0, 0.1],
+    }
+    g.output(g.RNN(*operands, hidden_size=5, direction="bidirectional", **activations))
+    check_graph(target, g)
 
 
 @pytest.mark.parametrize("clip", [0.0, np.inf])

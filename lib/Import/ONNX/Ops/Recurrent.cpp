@@ -35,18 +35,23 @@ static constexpr Activation kActivations[] = {
     {"Softsign", ActivationKind::Softsign, 0, 0},
     {"Softplus", ActivationKind::Softplus, 0, 0}};
 
-/// Each activation takes the next alpha and beta, if it has a use for them.
-static SmallVector<ActivationAttr> readActivations(Node &node) {
+/// Each activation takes the next alpha and beta, if it has a use for them. An
+/// RNN may also list one for each direction, which ONNX Runtime requires.
+static SmallVector<ActivationAttr> readActivations(Node &node, bool isRnn) {
   SmallVector<double> alphas = node.floatsAttr("activation_alpha");
   SmallVector<double> betas = node.floatsAttr("activation_beta");
-  auto next = [](SmallVector<double> &list, double otherwise) {
-    double value = list.empty() ? otherwise : list.front();
-    if (!list.empty())
-      list.erase(list.begin());
+  auto names = node.stringsAttr("activations");
+  bool alphasForAll = isRnn && alphas.size() == names.size();
+  bool betasForAll = isRnn && betas.size() == names.size();
+  auto next = [](SmallVector<double> &list, bool takes, double otherwise) {
+    if (!takes || list.empty())
+      return otherwise;
+    double value = list.front();
+    list.erase(list.begin());
     return value;
   };
   SmallVector<ActivationAttr> activations;
-  for (StringRef name : node.stringsAttr("activations")) {
+  for (StringRef name : names) {
     const Activation *found =
         llvm::find_if(kActivations, [&](const Activation &entry) {
           return entry.name.equals_insensitive(name);
@@ -55,10 +60,11 @@ static SmallVector<ActivationAttr> readActivations(Node &node) {
                     "the activation '{0}' is not supported", name))
       break;
     unsigned count = ActivationAttr::getNumParameters(found->kind);
-    double alpha = count > 0 ? next(alphas, found->alpha) : 0;
-    double beta = count > 1 ? next(betas, found->beta) : 0;
-    activations.push_back(ActivationAttr::get(
-        node.emitter.getBuilder().getContext(), found->kind, alpha, beta));
+    double alpha = next(alphas, count > 0 || alphasForAll, found->alpha);
+    double beta = next(betas, count > 1 || betasForAll, found->beta);
+    activations.push_back(
+        ActivationAttr::get(node.emitter.getBuilder().getContext(), found->kind,
+                            count > 0 ? alpha : 0, count > 1 ? beta : 0));
   }
   return activations;
 }
@@ -95,7 +101,7 @@ static void importLayer(Node &node, Weights weights) {
   layer.batchMajor = node.boolAttr("layout");
   layer.direction = *symbolizeDirection(
       node.choiceAttr("direction", {"forward", "reverse", "bidirectional"}));
-  layer.activations = readActivations(node);
+  layer.activations = readActivations(node, !kIsLstm && !kIsGru);
   // The default that the specification lists for RNN has two entries.
   if (!kIsLstm && !kIsGru && layer.activations.size() == 2)
     layer.activations.truncate(layer.getNumDirections());
