@@ -94,6 +94,12 @@ def _check_still_dynamic(path: Path, axes: Mapping[str, Mapping[int, str]]) -> N
                 )
 
 
+def _forget_recurrent_kernels() -> None:
+    """After a static export, PyTorch keeps kernels that fix the length of a later, dynamic one."""
+    for op in (torch.ops.aten.gru.input, torch.ops.aten.lstm.input):
+        getattr(op, "_dispatch_cache", {}).clear()
+
+
 def to_source(
     module: Any,
     scratch: Path,
@@ -117,6 +123,7 @@ def to_source(
         options |= {"dynamic_axes": axes, "opset_version": 20}
     elif axes:
         options["dynamic_shapes"] = (tuple(axes.get(name) for name in flat.tensors),)
+        _forget_recurrent_kernels()
 
     path = scratch / "exported.onnx"
     modes = {child: child.training for child in module.modules()}

@@ -46,7 +46,7 @@ def test_lstm_with_states(torch, exporter):
     check(model, module, *sample(2, 11))
 
 
-@pytest.mark.parametrize("kind", ["GRU", "RNN"])
+@pytest.mark.parametrize("kind", ["LSTM", "GRU", "RNN"])
 def test_recurrent_layers_stay_ops(torch, kind):
     # Only a recurrent op has a state to expose.
     module, x = getattr(torch.nn, kind)(8, 19), torch.randn(5, 2, 8)
