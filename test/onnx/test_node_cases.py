@@ -1,5 +1,6 @@
 """Conformance: each of onnx's node tests passes, or is listed as refused."""
 
+import re
 import zlib
 from pathlib import Path
 
@@ -18,6 +19,12 @@ REFUSED = dict(
 
 #: These files hold 1.9e-7, the rounding noise of NumPy's FFT, where the exact result is 0.
 NOISY_ZEROS = {"test_dft_inverse", "test_dft_inverse_opset19"}
+
+
+def needs_float64(name, model):
+    # An integer to a float's power is computed in float64.
+    is_mixed_power = re.match(r"test_pow_types_int\d+_float32", name)
+    return is_mixed_power or TensorProto.DOUBLE in node_cases.element_types(model)
 
 
 def is_in_quick_slice(name):
@@ -43,9 +50,14 @@ def test_node(target, name):
             run()
         assert REFUSED[name] in str(refusal.value)
         return
-    if target.is_vulkan and TensorProto.DOUBLE in node_cases.element_types(model):
-        pytest.skip("Vulkan has no f64")
-    for got, wanted in zip(run(), expected, strict=True):
+    try:
+        actual = run()
+    except nn_mlir.Error as error:
+        if not (target.is_vulkan and needs_float64(name, model)):
+            raise
+        assert "Vulkan has no float64" in str(error)
+        pytest.skip("refused: Vulkan has no float64 exp and its kin")
+    for got, wanted in zip(actual, expected, strict=True):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
         if name in NOISY_ZEROS:
             wanted = np.where(np.abs(wanted) < 2e-7, np.float32(0), wanted)
