@@ -120,6 +120,19 @@ def test_convolutions(target, dynamic):
     check_graph(target, g)
 
 
+@pytest.mark.cpu_only("Vulkan promises nothing about NaN")
+@pytest.mark.parametrize(("channels", "groups"), [(4, 4), (2, 1), (20, 1)])
+def test_padding_times_an_infinite_weight_is_nan(target, channels, groups):
+    g = GraphBuilder()
+    weights = g.random(4, channels // groups, 3, 3)
+    weights[1, 0, 0, 1] = np.inf
+    x = g.input(g.random(1, channels, 5, 6))
+    g.output(g.Conv(x, g.constant(weights), pads=[1, 1, 1, 1], group=groups))
+    [y] = target.compile(g.model()).run(g.feeds)
+    assert np.isnan(y[0, 1, 0]).all() and np.isinf(y[0, 1, 1:]).all()
+    assert np.isfinite(y[0, [0, 2, 3]]).all()
+
+
 def test_convolutions_inside_a_network(target):
     """With no transposition after them, they take other kernels."""
     g = GraphBuilder()

@@ -131,28 +131,47 @@ private:
                        inner.push_back(i);
                        return emitWindow(inner, now, width, checks);
                      });
-    // A line of taps in the padding is skipped.
     Value inside = op.getPadded() ? isInsideAxes(position, false) : Value();
-    return emitFor(b, 0, inside ? select(b, inside, 1, 0) : 1, 1, sums,
-                   [&](Index, const Values &now) {
-                     return emitTaps(position, now, width, checks);
-                   });
+    Index times = inside ? select(b, inside, 1, 0) : 1;
+    Values next = emitFor(b, 0, times, 1, sums, [&](Index, const Values &now) {
+      return emitTaps(position, now, width, checks);
+    });
+    return emitFor(b, times, 1, 1, next, [&](Index, const Values &now) {
+      return emitPaddingTaps(position, now);
+    });
   }
 
-  Values emitTaps(const SmallVector<Index> &start, Values sums, Width width,
-                  bool checks) {
+  /// A line of taps in the padding adds zero, unless a weight is not finite.
+  Values emitPaddingTaps(const SmallVector<Index> &start, Values sums) {
+    Value zero = emitNumber(b, sums[0].getType(), 0), total = zero;
+    Pointer weights = locateWeights(start);
+    for (int64_t tap = 0; tap < sizes[tapLoop].getStatic(); ++tap)
+      total = emitMultiplyAdd(
+          b, zero, (weights + tap * *op.getPanel()).load(b, lanes), total);
+    for (Value &sum : sums)
+      sum = emitMultiplyAdd(b, zero, total, sum);
+    return sums;
+  }
+
+  /// The first weights of a line of taps.
+  Pointer locateWeights(const SmallVector<Index> &start) {
     int64_t panel = *op.getPanel();
     Index channel = start[op.getColumnLoop()], block = channel / panel;
     for (unsigned loop = op.getColumnLoop() + 1; loop <= tapLoop; ++loop)
       block = block * sizes[loop] + (loop < tapLoop ? start[loop] : 0);
-    Pointer weights = Pointer{Layout::of(b, op.getRhs()).buffer,
-                              op.getSumType(), block * panel + channel % panel}
-                          .rebase(b);
+    return Pointer{Layout::of(b, op.getRhs()).buffer, op.getSumType(),
+                   block * panel + channel % panel}
+        .rebase(b);
+  }
+
+  Values emitTaps(const SmallVector<Index> &start, Values sums, Width width,
+                  bool checks) {
+    Pointer weights = locateWeights(start);
     Pointer corner = Pointer::at(b, image, start).rebase(b);
 
     std::map<SmallVector<int64_t>, Value> loaded;
     for (int64_t tap = 0; tap < sizes[tapLoop].getStatic(); ++tap) {
-      Value weight = (weights + tap * panel).load(b, lanes);
+      Value weight = (weights + tap * *op.getPanel()).load(b, lanes);
       for (auto [i, sum] : llvm::enumerate(sums)) {
         SmallVector<int64_t> key;
         for (const Axis &axis : axes)
