@@ -178,6 +178,9 @@ class Generator:
         """Adds a node. A `noise` of 0 says that it does not round."""
         inputs = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
         given = [x for x in inputs if x is not None]
+        # A sum that nearly cancels may be exactly zero in another order, and 0 / 0 is NaN.
+        if op == "Div" and not given[1].exact and (np.abs(given[1].array) < 1e-6).any():
+            raise Rejected
         g = GraphBuilder()
         names = [f"y{i}" for i in range(outputs)]
         g.node(op, *(x and g.input(x.array) for x in inputs), outputs=names, **attributes)

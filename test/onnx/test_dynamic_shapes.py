@@ -81,6 +81,14 @@ def test_any_dynamic_extent_may_broadcast(target):
         model.run({"a": g.random(3, 2, 4), "b": g.random(3, 5, 4)})
 
 
+def test_an_extent_that_cannot_be_one_stretches_the_other(target):
+    g = GraphBuilder()
+    longer = g.Concat(g.weight(3), g.input(g.random(4), ["p"], "a"), axis=0)
+    b = g.input(g.random(1), ["q"], "b")
+    g.output(g.Sub(longer, b), g.Sub(b, longer))
+    check_graph(target, g, {"a": g.random(2), "b": g.random(5)})
+
+
 def test_extents_of_one_name_must_agree(target):
     g = GraphBuilder()
     g.output(g.Add(g.input(g.random(3), ["n"], "a"), g.input(g.random(3), ["n"], "b")))

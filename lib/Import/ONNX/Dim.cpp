@@ -360,8 +360,14 @@ bool mayStretch(const Dim &from, const Dim &to) {
 Dim broadcastOf(const Dim &a, const Dim &b) {
   if (a == 1 || b == 1)
     return a == 1 ? b : a;
-  if (a.getConstant() || !mayStretch(b, a))
-    return b.getConstant() && !a.getConstant() ? b : a;
+  if (a.getConstant() || b.getConstant())
+    return a.getConstant() ? a : b;
+  // An extent that cannot be 1 is the result, whatever the other is.
+  for (const Dim &dim : {a, b})
+    if (isEqual(dim, 1) == 0)
+      return dim;
+  if (!mayStretch(b, a))
+    return a;
   if (!mayStretch(a, b))
     return b;
   std::vector<Dim> operands;
