@@ -1,5 +1,5 @@
 # One precompiled header of upstream headers, shared by every library. Sources
-# still include what they use, so they also build without it.
+# may rely on it; public headers must not.
 
 # With these settings ccache serves other checkouts and build folders too.
 find_program(NN_CCACHE ccache)
@@ -36,8 +36,16 @@ file(CONFIGURE
   OUTPUT ${PROJECT_BINARY_DIR}/CMakeFiles/NNPrecompiled.dir/cmake_pch.hxx.pch.sum
   CONTENT "${LLVM_PACKAGE_VERSION} ${headers}\n")
 
+# Other compilers read the same headers as text.
+list(TRANSFORM headers PREPEND "#include " OUTPUT_VARIABLE includes)
+list(JOIN includes "\n" includes)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Upstream.h CONTENT "${includes}\n")
+
 function(nn_use_precompiled_header target)
   if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
     target_precompile_headers(${target} REUSE_FROM NNPrecompiled)
+  else()
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:SHELL:-include \"${PROJECT_BINARY_DIR}/Upstream.h\">")
   endif()
 endfunction()
