@@ -1,7 +1,7 @@
 # One precompiled header of upstream headers, shared by every library. Sources
 # may rely on it; public headers must not.
 
-# With these settings ccache serves other checkouts and build folders too.
+# These settings let ccache work with a precompiled header.
 find_program(NN_CCACHE ccache)
 if(NN_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
