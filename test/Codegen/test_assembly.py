@@ -14,7 +14,15 @@ from nn_testing.tools import run_tool
 def assemble(g, folder, flags):
     onnx.save(g.model(), folder / "model.onnx")
     run_tool("nn-compile", folder / "model.onnx", "--emit=asm", *flags, "-o", folder / "model.s")
-    return (folder / "model.s").read_text()
+    functions = re.split(r"(?=^\.Lfunc_end)", (folder / "model.s").read_text(), flags=re.M)
+    return "".join(map(address_frame_by_stack_pointer, functions))
+
+
+def address_frame_by_stack_pointer(function):
+    """x29 and rbp point at spills only in a function that makes them its frame pointer."""
+    if re.search(r"(mov|add)\s+x29, sp|movq\s+%rsp, %rbp", function):
+        return function.replace("[x29", "[sp").replace("(%rbp", "(%rsp")
+    return function
 
 
 def inner_loop(assembly, instruction):
