@@ -119,6 +119,9 @@ public:
               const Tile &tile)
       : b(b), shape(shape), op(shape.op), tile(tile),
         steps(shape.depth / shape.group) {
+    // Where rows read the same elements, LLVM would keep those for the next
+    // step, and spill the sums.
+    bool hidesStarts = rowsOverlap(op);
     for (Index row : tile.rows) {
       SmallVector<Index> &position = positions.emplace_back(tile.batch);
       llvm::append_range(position, shape.locateRow(row, op.getPadded()
@@ -126,9 +129,7 @@ public:
                                                             : shape.lhs));
       position.push_back(0);
       Pointer start = Pointer::at(b, shape.lhs, position);
-      // Where rows read the same elements, LLVM would keep those for the next
-      // step, and spill the sums.
-      if (rowsOverlap(op))
+      if (hidesStarts)
         start.offset = hideFromOptimizer(b, start.offset);
       starts.push_back(start.rebase(b));
     }

@@ -30,6 +30,8 @@ nn_add_library(NNCodegenCommon
   SplitShapes.cpp
   Products/Contraction.cpp
   Products/Conv.cpp
+  Products/ConvAlongPixels.cpp
+  Products/ConvOperands.cpp
   Products/GateProduct.cpp
   Products/LowerProducts.cpp
   Products/Matmul.cpp

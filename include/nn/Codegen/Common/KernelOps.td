@@ -100,7 +100,8 @@ def Kernel_ContractOp : Kernel_ComputeOp<"contract",
     depth and column loops never leave it.
 
     Without `panel`, `rhs_map` leads from all loops to `rhs`, and the column
-    loop indexes its last axis. With it, `rhs` is packed in reading order as
+    loop steps along its last axis, which summed loops may also move along.
+    With it, `rhs` is packed in reading order as
 
         [leading..., column / panel, window..., depth / group,
          sum, column % panel, depth % group]

@@ -16,6 +16,8 @@ Values lowerTensordot(ImplicitLocOpBuilder &b, const Target &target, Value lhs,
                       Value rhs, ArrayRef<int64_t> lhsAxes,
                       ArrayRef<int64_t> rhsAxes);
 Values lowerConv(ImplicitLocOpBuilder &b, const Target &target, ConvOp op);
+Values lowerConvAlongPixels(ImplicitLocOpBuilder &b, const Target &target,
+                            ConvOp op);
 Values lowerConvToWinograd(ImplicitLocOpBuilder &b, const Target &target,
                            ConvOp op);
 /// Takes an op with a `RecurrentOpInterface`, or `nn.quantized_lstm`.
