@@ -62,6 +62,7 @@ static SmallVector<OpFoldResult> findStatedSizes(Value tensor) {
 }
 
 Shape Lowering::getShape(Value tensor) {
+  // NOLINTNEXTLINE(*-parent-virtual-call): the parent would emit a tensor.dim
   Shape shape = ShapeContext::getShape(tensor);
   if (getTensorType(tensor).hasStaticShape())
     return shape;

@@ -323,7 +323,7 @@ void ExtentResolver::resolveScalar(Value scalar) {
 
 Shape ExtentResolver::getShape(Value tensor) {
   if (getTensorType(tensor).hasStaticShape())
-    return ShapeContext::getShape(tensor);
+    return ShapeContext::getShape(tensor); // NOLINT(*-parent-virtual-call)
   resolve(tensor);
   return shapes.lookup(tensor);
 }
