@@ -8,6 +8,9 @@ if(NN_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHE
     CCACHE_PCH_EXTSUM=1 CCACHE_DEPEND=1
     CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
     ${NN_CCACHE})
+  # CMake's own flags hide the header's path behind -Xclang, where ccache cannot
+  # make it relative, and so cannot serve another checkout.
+  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -include <PCH_HEADER>)
 endif()
 
 set(headers
