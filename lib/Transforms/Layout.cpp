@@ -137,11 +137,11 @@ struct Sinker {
               op.setOrderAttr(op.getOrder().permute(inverse));
               sink();
             })
-        .Case<CumsumOp, LogSoftmaxOp, LrnOp, NormalizeOp, SoftmaxOp, SplitOp>(
-            [&](auto op) {
-              op.setAxis(forward[op.getAxis()]);
-              sink();
-            })
+        .Case<CumsumOp, GatherOp, LogSoftmaxOp, LrnOp, NormalizeOp, SoftmaxOp,
+              SplitOp>([&](auto op) {
+          op.setAxis(forward[op.getAxis()]);
+          sink();
+        })
         .Case([&](SliceOp slice) {
           slice.setAxes(mapAxes(slice.getAxes()));
           sink();
@@ -170,18 +170,64 @@ static TransposeOp findSource(Operation *op) {
   return nullptr;
 }
 
-template <typename OpT>
-static void makeChannelsLast(OpT op) {
-  OrderAttr order = op.getOrder();
+/// Calls `visit` if `op` is a convolution or a pool.
+template <typename Visitor>
+static void visitWindowOp(Operation *op, Visitor visit) {
+  TypeSwitch<Operation *>(op)
+      .Case<AveragePoolOp, ConvOp, DeconvOp, MaxPoolOp, UnpoolOp>(visit);
+}
+
+static Permutation getChannelsLastPermutation(OrderAttr order) {
   Permutation permutation = order.getSpatialAxes();
   permutation.insert(permutation.begin(), order.indexOf('N'));
   permutation.push_back(order.indexOf('C'));
+  return permutation;
+}
+
+template <typename OpT>
+static void makeChannelsLast(OpT op) {
+  OrderAttr order = op.getOrder();
+  Permutation permutation = getChannelsLastPermutation(order);
   if (isIdentityPermutation(permutation))
     return;
   ImplicitLocOpBuilder b(op.getLoc(), op);
   op.getInputMutable().assign(transpose(b, op.getInput(), permutation));
   op.setOrderAttr(order.permute(permutation));
   restoreResults(op, permutation);
+}
+
+/// For values that lead to a convolution or a pool, the transpose that it will
+/// ask of them.
+static DenseMap<Value, Permutation>
+findWantedTransposes(ArrayRef<Operation *> ops) {
+  DenseMap<Value, Permutation> wanted;
+  for (Operation *op : llvm::reverse(ops)) {
+    visitWindowOp(op, [&](auto op) {
+      wanted[op.getInput()] = getChannelsLastPermutation(op.getOrder());
+    });
+    if (!op->hasTrait<Elementwise>() &&
+        !isa<AxiswiseBiasOp, AxiswiseScaleOp, ConcatOp, GatherOp, PadOp,
+             SliceOp>(op))
+      continue;
+    Permutation permutation = wanted.lookup(op->getResult(0));
+    if (permutation.empty())
+      continue;
+    for (Value operand : op->getOperands())
+      if (!operand.getType().isIndex() &&
+          getRank(operand) == getRank(op->getResult(0)))
+        wanted.try_emplace(operand, permutation);
+  }
+  return wanted;
+}
+
+/// A gather often enlarges an image, and so the transpose that passes it. That
+/// pays only if the transpose then cancels, and the gather copies whole pixels.
+static bool paysToSink(GatherOp gather, TransposeOp source,
+                       ArrayRef<int64_t> wanted) {
+  return getRank(gather.getIndices()) == 1 &&
+         llvm::equal(invertPermutationVector(source.getPermutation()),
+                     wanted) &&
+         gather.getAxis() != wanted.back();
 }
 
 /// Composes `op`, a transpose or reshape, with the transposes above it.
@@ -198,15 +244,19 @@ static void foldUpward(Operation *op) {
 static void sweep(Operation *root, bool channelsLast) {
   SmallVector<Operation *> ops;
   root->walk([&](ShapeRuleOpInterface op) { ops.push_back(op); });
+  DenseMap<Value, Permutation> wanted;
+  if (channelsLast)
+    wanted = findWantedTransposes(ops);
   for (Operation *op : ops) {
     if (channelsLast)
-      TypeSwitch<Operation *>(op)
-          .Case<AveragePoolOp, ConvOp, DeconvOp, MaxPoolOp, UnpoolOp>(
-              [](auto op) { makeChannelsLast(op); });
+      visitWindowOp(op, [](auto op) { makeChannelsLast(op); });
     TransposeOp source = findSource(op);
-    if (source && isa<ReshapeOp, TransposeOp>(op))
+    if (!source)
+      continue;
+    auto gather = dyn_cast<GatherOp>(op);
+    if (isa<ReshapeOp, TransposeOp>(op))
       foldUpward(op);
-    else if (source)
+    else if (!gather || paysToSink(gather, source, wanted.lookup(gather)))
       Sinker(op, source).run();
   }
 

@@ -48,3 +48,35 @@ func.func @residual_block(%x: !image, %w: tensor<4x4x1x1xf32>, %b: tensor<4xf32>
   %5 = nn.reshape %4 shape = [-1, 4] : (tensor<?x4x1x1xf32>) -> tensor<?x4xf32>
   return %5 : tensor<?x4xf32>
 }
+
+!small = tensor<1x4x5x6xf32>
+!large = tensor<1x4x10x6xf32>
+
+// CHECK-LABEL: func @upsample_between_pools
+// SINK-NOT: nn.transpose
+// LAST-NEXT: nn.transpose %arg0 permutation = [0, 2, 3, 1]
+// LAST-NEXT: nn.max_pool
+// LAST-NEXT: nn.gather {{.*}} axis = 1
+// LAST-NEXT: nn.relu
+// LAST-NEXT: nn.max_pool
+// LAST-NEXT: nn.transpose
+// LAST-NEXT: return
+func.func @upsample_between_pools(%x: !small, %rows: tensor<10xi32>) -> !large {
+  %0 = nn.max_pool %x order = NCHW kernel = [2, 2] pads_end = [1, 1] : (!small) -> !small
+  %1 = nn.gather %0, %rows axis = 2 : (!small, tensor<10xi32>) -> !large
+  %2 = nn.relu %1 : !large
+  %3 = nn.max_pool %2 order = NCHW kernel = [2, 2] pads_end = [1, 1] : (!large) -> !large
+  return %3 : !large
+}
+
+// Nothing would cancel the transpose, so it stays on the smaller image.
+// CHECK-LABEL: func @upsample_at_the_end
+// LAST: nn.max_pool
+// LAST-NEXT: nn.transpose
+// LAST-NEXT: nn.gather {{.*}} axis = 2
+// LAST-NEXT: return
+func.func @upsample_at_the_end(%x: !small, %rows: tensor<10xi32>) -> !large {
+  %0 = nn.max_pool %x order = NCHW kernel = [2, 2] pads_end = [1, 1] : (!small) -> !small
+  %1 = nn.gather %0, %rows axis = 2 : (!small, tensor<10xi32>) -> !large
+  return %1 : !large
+}

@@ -103,6 +103,13 @@ class Graph:
         bounds = f"starts = [{start}] ends = [{end}] steps = [{step}]"
         return self.op(f"slice {x} axes = [{axis}] {bounds}", result)
 
+    def grow_gather(self, x, a):
+        axis = self.pick(range(4))
+        indices = self.rng.integers(-a.shape[axis], a.shape[axis], self.pick([1, 3, 7]))
+        y = self.op(f"gather {x}, {self.constant(indices)} axis = {axis}", a.take(indices, axis))
+        # Transposes pass only a gather that leads to a window.
+        return self.pick([y, self.grow_window(y, self.arrays[y])])
+
     def grow_concat(self, x, a):
         axis, negated = self.pick(range(4)), self.op(f"neg {x}", -a)
         return self.op(f"concat {x}, {negated} axis = {axis}", np.concatenate([a, -a], axis))

@@ -126,6 +126,19 @@ def test_image_size(target):
     check_graph(target, g, *samples(g, (1, 3, 10, 7), (3, 3, 4, 5)))
 
 
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+def test_resize_between_convolutions(target, mode):
+    g = GraphBuilder()
+    x = g.input(g.random(2, 3, 9, 12), ["n", 3, "h", "w"], "x")
+    skip = g.Conv(x, g.weight(5, 3, 1, 1))
+    small = g.Conv(skip, g.weight(19, 5, 3, 3), pads=[1, 1, 1, 1], strides=[2, 2])
+    sizes = g.Concat(g.Shape(small, end=2), g.Shape(x, start=2), axis=0)
+    large = g.Resize(small, None, None, sizes, mode=mode, nearest_mode="floor")
+    g.output(g.Conv(g.Concat(large, skip, axis=1), g.weight(4, 24, 3, 3)), large)
+    check_graph(target, g, *samples(g, (1, 3, 10, 7), (3, 3, 4, 5)))
+    check_graph(target, g, input_shapes={"x": [2, 3, 9, 12]})
+
+
 def test_bad_indices_are_errors(target):
     g = GraphBuilder()
     x, i = g.input(g.random(3, 4)), g.input(np.array([[0, -1], [2, 3]]), ["n", 2], "i")

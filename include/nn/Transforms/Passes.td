@@ -86,7 +86,8 @@ def ChannelsLastPass : Pass<"nn-channels-last"> {
   let summary = "Run convolutions and pools with the channels innermost";
   let description = [{
     Gives them the order N, spatial axes, C, then sinks the transposes that this
-    takes. Function signatures and weight orders stay as they are.
+    takes. They also pass a `gather` of pixels, as in a resize, that leads to
+    another such op. Function signatures and weight orders stay as they are.
   }];
 }
 
