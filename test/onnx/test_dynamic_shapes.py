@@ -89,6 +89,15 @@ def test_an_extent_that_cannot_be_one_stretches_the_other(target):
     check_graph(target, g, {"a": g.random(2), "b": g.random(5)})
 
 
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_concat_sized_after_a_reduction(target, axis):
+    """The concat is considered for the reduction's kernel before its extents exist."""
+    g = GraphBuilder()
+    x = g.input(g.random(2, 6, 9, 5), ["n", "c", "h", "w"], "x")
+    g.output(g.ReduceMean(x, [3]), g.Relu(g.Concat(x, x, axis=axis)))
+    check_graph(target, g, *samples(g, (1, 3, 2, 17)))
+
+
 def test_extents_of_one_name_must_agree(target):
     g = GraphBuilder()
     g.output(g.Add(g.input(g.random(3), ["n"], "a"), g.input(g.random(3), ["n"], "b")))

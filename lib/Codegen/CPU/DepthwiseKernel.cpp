@@ -23,7 +23,7 @@ public:
     if (sizes[tapLoop].getStaticOr(longestUnrolled + 1) > longestUnrolled)
       ++tapLoop;
     for (auto [expr, size] : llvm::zip_equal(op.getLhsMap().getResults(),
-                                             Layout::of(b, op.getLhs()).sizes))
+                                             Axes::of(op.getLhs()).sizes))
       if (!expr.isFunctionOfDim(op.getColumnLoop()))
         axes.push_back(
             {*LinearForm::of(expr, sizes.size()), size.get(b),

@@ -16,7 +16,7 @@ public:
   /// The first `pinned` loops are kept as they are.
   Nest(ImplicitLocOpBuilder &b, const Target &target, linalg::GenericOp op,
        unsigned pinned)
-      : b(b), op(op), monomials(getLoopSizes(b, op)) {
+      : b(b), op(op), monomials(getLoopSizes(op)) {
     int64_t widest = 4;
     for (OpOperand &operand : op->getOpOperands()) {
       widest = std::max(widest,

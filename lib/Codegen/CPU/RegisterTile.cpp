@@ -214,7 +214,7 @@ private:
     AffineMap map = op.getLhsMap();
     Value inside;
     for (auto [expr, size] :
-         llvm::zip_equal(map.getResults(), Layout::of(b, op.getLhs()).sizes)) {
+         llvm::zip_equal(map.getResults(), Axes::of(op.getLhs()).sizes)) {
       if (expr.isFunctionOfDim(op.getDepthLoop()))
         continue;
       if (auto loop = dyn_cast<AffineDimExpr>(expr);

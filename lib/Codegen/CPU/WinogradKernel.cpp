@@ -91,7 +91,7 @@ void emitWinogradInput(ImplicitLocOpBuilder &b, const Target &target,
   int64_t tile = op.getTile(), side = tile + 2;
   int64_t channels = op.getOutput().getType().getShape().back();
   Access image = Access::of(b, op.getImage(), b.getMultiDimIdentityMap(4));
-  SmallVector<Monomial> sizes = Layout::of(b, op.getImage()).sizes;
+  SmallVector<Monomial> sizes = Axes::of(op.getImage()).sizes;
   Arithmetic arithmetic{b};
   forEachTile(
       b, target, op.getOutput(), [&](ArrayRef<Index> at, Pointer points) {

@@ -35,31 +35,42 @@ bool Monomial::operator==(const Monomial &other) const {
                              other.factors.begin(), other.factors.end());
 }
 
-Layout Layout::of(ImplicitLocOpBuilder &b, Value memref) {
+Axes Axes::of(Value memref) {
+  Axes axes;
   if (auto subview = memref.getDefiningOp<memref::SubViewOp>()) {
-    Layout whole = of(b, subview.getSource());
-    Layout part{whole.buffer, whole.elementType, whole.offset, {}, {}};
+    Axes whole = of(subview.getSource());
     llvm::SmallBitVector dropped = subview.getDroppedDims();
     for (auto [axis, stride] : llvm::enumerate(whole.strides)) {
-      part.offset = part.offset +
-                    Index(b, subview.getMixedOffsets()[axis]) * stride.get(b);
       if (dropped[axis])
         continue;
-      part.sizes.push_back(Monomial::of(subview.getMixedSizes()[axis]));
-      part.strides.push_back(stride *
+      axes.sizes.push_back(Monomial::of(subview.getMixedSizes()[axis]));
+      axes.strides.push_back(stride *
                              Monomial::of(subview.getMixedStrides()[axis]));
     }
-    return part;
+    return axes;
   }
   auto view = cast<ViewOp>(memref.getDefiningOp());
-  Layout layout{view.getBuffer(), view.getType().getElementType(), 0, {}, {}};
   for (OpFoldResult size :
-       getMixedValues(view.getType().getShape(), view.getDynamicSizes(), b))
-    layout.sizes.push_back(Monomial::of(size));
-  layout.strides.assign(layout.sizes.size(), 1);
-  for (size_t axis = layout.sizes.size(); axis-- > 1;)
-    layout.strides[axis - 1] = layout.strides[axis] * layout.sizes[axis];
-  return layout;
+       getMixedValues(view.getType().getShape(), view.getDynamicSizes(),
+                      view.getContext()))
+    axes.sizes.push_back(Monomial::of(size));
+  axes.strides.assign(axes.sizes.size(), 1);
+  for (size_t axis = axes.sizes.size(); axis-- > 1;)
+    axes.strides[axis - 1] = axes.strides[axis] * axes.sizes[axis];
+  return axes;
+}
+
+Layout Layout::of(ImplicitLocOpBuilder &b, Value memref) {
+  if (auto view = memref.getDefiningOp<ViewOp>())
+    return {Axes::of(view), view.getBuffer(), view.getType().getElementType(),
+            0};
+  auto subview = cast<memref::SubViewOp>(memref.getDefiningOp());
+  Layout whole = of(b, subview.getSource());
+  Index offset = whole.offset;
+  for (auto [start, stride] :
+       llvm::zip_equal(subview.getMixedOffsets(), whole.strides))
+    offset = offset + Index(b, start) * stride.get(b);
+  return {Axes::of(subview), whole.buffer, whole.elementType, offset};
 }
 
 static bool accumulate(AffineExpr expr, int64_t scale, LinearForm &form) {
@@ -151,16 +162,15 @@ bool areContiguous(ArrayRef<Access> accesses, unsigned outer, unsigned inner,
   });
 }
 
-SmallVector<Monomial> getLoopSizes(ImplicitLocOpBuilder &b,
-                                   Operation *linalgOp) {
+SmallVector<Monomial> getLoopSizes(Operation *linalgOp) {
   auto op = cast<linalg::LinalgOp>(linalgOp);
   SmallVector<std::optional<Monomial>> sizes(op.getNumLoops());
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
       continue;
-    Layout layout = Layout::of(b, operand.get());
+    Axes axes = Axes::of(operand.get());
     for (auto [expr, size] : llvm::zip_equal(
-             op.getMatchingIndexingMap(&operand).getResults(), layout.sizes))
+             op.getMatchingIndexingMap(&operand).getResults(), axes.sizes))
       if (auto dim = dyn_cast<AffineDimExpr>(expr))
         if (!sizes[dim.getPosition()] || size.factors.empty())
           sizes[dim.getPosition()] = size;

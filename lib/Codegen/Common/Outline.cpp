@@ -51,7 +51,7 @@ struct Group {
 class RowGrouper {
 public:
   explicit RowGrouper(linalg::GenericOp reduction)
-      : b(reduction.getLoc(), reduction), sizes(getLoopSizes(b, reduction)) {
+      : sizes(getLoopSizes(reduction)) {
     group.rowRank = reduction.getNumParallelLoops();
   }
 
@@ -95,7 +95,7 @@ private:
 
   /// An op works on whole rows or on one value per row.
   bool hasMatchingLoops(linalg::GenericOp op) {
-    SmallVector<Monomial> own = getLoopSizes(b, op);
+    SmallVector<Monomial> own = getLoopSizes(op);
     if (own.size() < group.rowRank ||
         (op.getNumReductionLoops() != 0 &&
          op.getNumParallelLoops() != group.rowRank) ||
@@ -113,23 +113,22 @@ private:
   RowStrides getRowStrides(Value memref, AffineMap map) {
     if (!memref.getDefiningOp<ViewOp>())
       return std::nullopt;
-    Layout layout = Layout::of(b, memref);
+    Axes axes = Axes::of(memref);
     SmallVector<Monomial> strides;
     unsigned axis = 0;
     for (unsigned loop = 0; loop < group.rowRank; ++loop) {
       if (sizes[loop].is(1))
         continue;
-      while (axis < layout.sizes.size() && layout.sizes[axis].is(1))
+      while (axis < axes.sizes.size() && axes.sizes[axis].is(1))
         ++axis;
-      if (axis == layout.sizes.size() ||
-          map.getResult(axis) != b.getAffineDimExpr(loop))
+      if (axis == axes.sizes.size() ||
+          map.getResult(axis) != getAffineDimExpr(loop, map.getContext()))
         return std::nullopt;
-      strides.push_back(layout.strides[axis++]);
+      strides.push_back(axes.strides[axis++]);
     }
     return strides;
   }
 
-  ImplicitLocOpBuilder b;
   SmallVector<Monomial> sizes;
   llvm::SmallDenseMap<Value, BufferUse> buffers;
 };

@@ -104,8 +104,8 @@ private:
     Position position = extend(row, 0, k);
     Value inside = isLess(b, k, depth);
     if (op.getPadded())
-      for (auto [expr, size] : llvm::zip_equal(
-               op.getLhsMap().getResults(), Layout::of(b, op.getLhs()).sizes)) {
+      for (auto [expr, size] : llvm::zip_equal(op.getLhsMap().getResults(),
+                                               Axes::of(op.getLhs()).sizes)) {
         if (auto loop = dyn_cast<AffineDimExpr>(expr);
             loop && sizes[loop.getPosition()].isSame(size.get(b)))
           continue;

@@ -22,7 +22,7 @@ public:
                  unsigned outerRank)
       : shader(shader), b(shader.b), op(op) {
     for (auto [loop, size, kind] :
-         llvm::enumerate(getLoopSizes(b, op), op.getIteratorTypesArray())) {
+         llvm::enumerate(getLoopSizes(op), op.getIteratorTypesArray())) {
       bool isOuter = kind == utils::IteratorType::parallel &&
                      outerLoops.size() < outerRank;
       (isOuter ? outerLoops : innerLoops).push_back(loop);

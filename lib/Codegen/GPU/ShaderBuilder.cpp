@@ -33,7 +33,7 @@ ShaderBuilder::ShaderBuilder(func::FuncOp kernel)
   for (ViewOp view : views) {
     // A view inside a loop has sizes from outside it: they follow from shapes.
     Index bytes = getStorageBytes(view.getType().getElementType());
-    for (const Monomial &size : Layout::of(b, view).sizes)
+    for (const Monomial &size : Axes::of(view).sizes)
       bytes = bytes * size.get(b);
     auto [entry, isFirst] = bufferBytes.try_emplace(view.getBuffer(), bytes);
     if (!isFirst)

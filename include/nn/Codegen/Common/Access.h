@@ -24,14 +24,21 @@ struct Monomial {
   bool operator==(const Monomial &other) const;
 };
 
-/// The layout of a memref that is an `nnk.view`, or a subview of one. All
-/// distances count elements.
-struct Layout {
+/// The axes of a memref that is an `nnk.view`, or a subview of one. All
+/// distances count elements. Finding them creates no ops, so analyses may.
+struct Axes {
+  SmallVector<Monomial> sizes, strides;
+
+  static Axes of(Value memref);
+};
+
+/// The axes of a memref, and where it starts.
+struct Layout : Axes {
   Value buffer;
   Type elementType;
   Index offset;
-  SmallVector<Monomial> sizes, strides;
 
+  /// Computes the offset at `b`, which `memref` must dominate.
   static Layout of(ImplicitLocOpBuilder &b, Value memref);
 };
 
@@ -76,8 +83,7 @@ bool areContiguous(ArrayRef<Access> accesses, unsigned outer, unsigned inner,
                    const Monomial &innerSize);
 
 /// The extent of each loop of a linalg op on memrefs.
-SmallVector<Monomial> getLoopSizes(ImplicitLocOpBuilder &b,
-                                   Operation *linalgOp);
+SmallVector<Monomial> getLoopSizes(Operation *linalgOp);
 
 } // namespace mlir::nn::kernel
 
