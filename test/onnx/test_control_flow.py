@@ -99,6 +99,32 @@ def test_scan_axes_and_directions(target):
     check_graph(target, g, {"x": g.random(3, 2)})
 
 
+@pytest.mark.parametrize("is_static", [True, False])
+@pytest.mark.parametrize("shape", [(4, 0), (4, 2, 0), (4, 0, 2), (0, 3), (0, 0)])
+@pytest.mark.parametrize("op", ["Scan", "Loop"])
+def test_empty_scan_outputs(target, op, shape, is_static):
+    g = GraphBuilder()
+    x = g.input(g.random(*shape), None if is_static else ["t", "a", "b"][: len(shape)], "x")
+    body = g.subgraph()
+    if op == "Loop":
+        counter = body.input(np.int64(0))
+        body.output(body.Identity(body.input(np.bool_(True))))
+    steps = body.Add(body.input(np.float32(0)), 1.0)
+    row = body.Gather(x, counter) if op == "Loop" else body.input(g.random(*shape[1:]))
+    body.output(steps, body.Neg(row))
+    if op == "Loop":
+        g.output(*g.Loop(g.Gather(g.Shape(x), 0), None, 0.0, body=body.graph(), outputs=2))
+    else:
+        g.output(*g.Scan(0.0, x, body=body.graph(), num_scan_inputs=1, outputs=2))
+    if is_static and shape[0] == 0:
+        # The body can only ever index out of range.
+        with pytest.raises(nn_mlir.Error, match=r"node .*extent must be at least 1"):
+            target.compile(g.model())
+        return
+    count, rows = target.compile(g.model()).run(g.feeds)
+    assert (count, rows.shape) == (shape[0], shape)
+
+
 def test_functions(target):
     def define(name, nodes, **options):
         opsets = [helper.make_opsetid("", 21), helper.make_opsetid("local", 1)]

@@ -187,6 +187,11 @@ Tensors LoopBody::finishFor(const Dim &count) {
     SmallVector<Value> yields = getValues(results);
     for (size_t i = initial.size(); i < results.size(); ++i) {
       Value rows = block->addArgument(inits[i].getValue().getType(), loc);
+      // The verifier finds any slice of an empty tensor out of bounds.
+      if (llvm::is_contained(inits[i].shape(), Dim(0))) {
+        yields[i] = rows;
+        continue;
+      }
       SmallVector<OpFoldResult> offsets(inits[i].rank(),
                                         builder.getIndexAttr(0));
       SmallVector<OpFoldResult> strides(inits[i].rank(),
