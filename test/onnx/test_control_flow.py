@@ -6,8 +6,6 @@ import pytest
 from nn_testing.onnx_graphs import GraphBuilder, check_graph
 from onnx import AttributeProto, TensorProto, helper
 
-pytestmark = pytest.mark.cpu_only("Vulkan refuses control flow that depends on data")
-
 
 def branch(g, build):
     body = g.subgraph()
