@@ -1,11 +1,9 @@
 """Keras 3 models against Keras."""
 
-import os
-
 import nn_mlir
 import numpy as np
 import pytest
-from nn_testing.onnx_graphs import assert_outputs_match
+from nn_testing.random_keras import assert_matches_keras, draw_model, import_keras, randomize
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore")]
 
@@ -15,33 +13,16 @@ IDS = np.int32([[3, 1, 4, 1, 0, 0], [0, 0, 2, 6, 5, 3], [5, 0, 0, 9, 7, 0]])
 
 @pytest.fixture
 def keras():
-    os.environ.setdefault("KERAS_BACKEND", "torch")
-    import keras
-
-    keras.utils.set_random_seed(0)
-    return keras
+    return import_keras(seed=0)
 
 
 def random(*shape):
     return np.random.default_rng(len(shape)).standard_normal(shape).astype(np.float32)
 
 
-def randomize(model):
-    """Fresh layers have zero biases and unit scales, which would hide mistakes."""
-    rng = np.random.default_rng(0)
-    for w in model.weights:
-        if "float" in w.dtype:
-            w.assign(w.numpy() + rng.uniform(0, 0.2, w.shape) * rng.choice([-1, 1], w.shape))
-    return model
-
-
 def check(keras, model, *inputs, source=None, **options):
-    compiled = nn_mlir.compile(source or randomize(model), **options)
-    expected = keras.tree.flatten(model(inputs[0] if len(inputs) == 1 else list(inputs)))
-    actual = compiled.run(dict(zip((i.name for i in compiled.inputs), inputs, strict=True)))
-    labels = [info.name for info in compiled.outputs]
-    assert_outputs_match(actual, [keras.ops.convert_to_numpy(y) for y in expected], labels)
-    return compiled
+    feeds = {x.name: array for x, array in zip(model.inputs, inputs, strict=True)}
+    return assert_matches_keras(model if source else randomize(model), feeds, source, **options)
 
 
 def fan_out(keras, x, layers):
@@ -132,6 +113,8 @@ def test_any_image_size(keras):
         L.Conv2D(4, 3, strides=2, padding="same"),
         L.MaxPooling2D(3, 2, "same"),
         L.UpSampling2D(),
+        L.UpSampling2D(3, interpolation="bilinear"),
+        L.Resizing(5, 17),
     ]
     model = fan_out(keras, keras.Input([None, None, 3]), layers)
     check(keras, model, random(1, 9, 12, 3))
@@ -164,6 +147,14 @@ def test_core_and_normalization_layers(keras):
         lambda x: keras.ops.expand_dims(keras.ops.transpose(x, (0, 2, 1)), 1),
     ]
     check(keras, fan_out(keras, keras.Input([5, 6]), layers), random(3, 5, 6))
+
+
+def test_layers_of_the_applications(keras):
+    from keras.src.applications import convnext, inception_resnet_v2
+
+    x = keras.Input([4])
+    y = inception_resnet_v2.CustomScaleLayer(0.17)([x, convnext.LayerScale(0.5, 4)(x)])
+    check(keras, keras.Model(x, y), random(3, 4))
 
 
 def test_nested_and_shared_layers(keras):
@@ -215,6 +206,7 @@ def test_recurrent_layers(keras, masked):
         L.GRU(5)(L.Conv1D(3, 1)(x)),
         L.GRU(5)(L.Conv1D(3, 1)(x), mask=keras.ops.greater(ids, 2)),
         L.Multiply()([x, L.Dense(7)(x)]),
+        L.RNN(L.LSTMCell(5), **whole)(x),
     ]
     check(keras, keras.Model(ids, keras.tree.flatten(outputs)), IDS)
 
@@ -227,13 +219,31 @@ def test_attention(keras, masked):
     memory = L.Dense(8)(x)
     outputs = [
         L.MultiHeadAttention(2, 3, 5)(x, memory, return_attention_scores=True),
-        # Backends disagree on a masked query, so only the others are used.
-        L.GlobalAveragePooling1D()(L.MultiHeadAttention(2, 4)(x, x, use_causal_mask=True)),
+        L.MultiHeadAttention(2, 4)(x, x, use_causal_mask=True),
         L.Attention(use_scale=True)([x, memory], use_causal_mask=True),
         L.Attention(score_mode="concat")([x, memory, x]),
         L.AdditiveAttention()([x, memory]),
     ]
     check(keras, keras.Model(ids, keras.tree.flatten(outputs)), IDS)
+
+
+def test_attention_over_several_axes(keras):
+    L, x = keras.layers, keras.Input([3, 5, 4])
+    allowed = np.random.default_rng(0).random((2, 3, 5, 3, 5)) < 0.3
+    outputs = [
+        L.MultiHeadAttention(2, 3)(x, x, attention_mask=allowed, return_attention_scores=True),
+        L.MultiHeadAttention(2, 3, attention_axes=2, output_shape=(2, 3))(x, x * 2),
+        L.MultiHeadAttention(2, 3, attention_axes=1)(x, x, use_causal_mask=True),
+        L.Attention()([x, x * 2], use_causal_mask=True),
+        L.Attention()([x[:, 0, 0], x[:, 1, 1]]),
+        L.Dot((2, 1))([x, x[:, 0]]),
+    ]
+    check(keras, keras.Model(x, keras.tree.flatten(outputs)), random(2, 3, 5, 4))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_models(seed):
+    assert_matches_keras(*draw_model(seed))
 
 
 def test_unknown_layers_and_handlers(keras):

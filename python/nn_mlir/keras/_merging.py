@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import string
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 from .. import graph as nn
-from .._error import Error
 from ..graph import Variable
-from ._converter import Handler, get_mask, set_mask
-
-_Combine = Callable[[Variable, Variable], Variable]
+from ._converter import Handler
+from ._elementwise import Binary, add, divide, maximum, minimum, multiply, subtract
+from ._masks import get_mask, set_mask
+from ._products import einsum
+from ._reductions import normalize
+from ._types import promote, where
 
 
 def _merged_mask(inputs: Sequence[Variable]) -> Variable | None:
@@ -25,70 +28,75 @@ def _same_rank(inputs: Sequence[Variable]) -> list[Variable]:
     return [x if x.ndim == rank else x[(slice(None), *[None] * (rank - x.ndim))] for x in inputs]
 
 
-def _plain(combine: _Combine, average: bool = False) -> Handler:
+def _plain(combine: Binary, average: bool = False) -> Handler:
     def merge(layer: Any, inputs: Sequence[Variable]) -> Variable:
         y = reduce(combine, _same_rank(inputs))
-        return set_mask(y / len(inputs) if average else y, _merged_mask(inputs))
+        return set_mask(divide(y, len(inputs)) if average else y, _merged_mask(inputs))
 
     return merge
 
 
 def _multiply(layer: Any, inputs: Sequence[Variable]) -> Variable:
     """A masked element counts as 1, and the product of none is 0."""
+    operands = _same_rank(inputs)
     factors = [
-        x if (mask := get_mask(x)) is None else nn.select(mask[..., None], x, 1)
-        for x in _same_rank(inputs)
+        x if (mask := get_mask(x)) is None else nn.select(mask[..., None], x, 1) for x in operands
     ]
-    y, mask = reduce(nn.multiply, factors), _merged_mask(inputs)
-    return set_mask(y if mask is None else nn.select(mask[..., None], y, 0), mask)
+    y = reduce(multiply, factors)
+    if (mask := _merged_mask(operands)) is None:
+        return set_mask(y, _merged_mask(inputs))
+    return set_mask(nn.select(mask[..., None], y, 0), mask)
 
 
-def _extreme(combine: _Combine) -> Handler:
+def _extreme(combine: Binary) -> Handler:
     """A masked element gives way to the other."""
 
     def merge_two(a: Variable, b: Variable) -> Variable:
-        x = b if (mask := get_mask(b)) is None else nn.select(mask[..., None], b, a)
-        y = a if (mask := get_mask(a)) is None else nn.select(mask[..., None], a, x)
+        x = b if (mask := get_mask(b)) is None else where(mask[..., None], b, a)
+        y = a if (mask := get_mask(a)) is None else where(mask[..., None], a, x)
         return set_mask(combine(y, x), _merged_mask([a, b]))
 
-    return lambda layer, inputs: reduce(merge_two, _same_rank(inputs))
+    return lambda layer, inputs: set_mask(
+        reduce(merge_two, _same_rank(inputs)), _merged_mask(inputs)
+    )
+
+
+def _row_mask(x: Variable) -> Variable:
+    """A mask for all axes of `x` but the last, whatever shape its own has."""
+    mask = get_mask(x)
+    if mask is not None and mask.ndim == x.ndim:
+        return nn.max(mask, -1)
+    return nn.broadcast(x.graph.constant(True) if mask is None else mask, x.extents[:-1])
 
 
 def _concatenate(layer: Any, inputs: Sequence[Variable]) -> Variable:
-    y = nn.concat(inputs, layer.axis)
-    masks, axis = [get_mask(x) for x in inputs], y.position(layer.axis)
-    if all(mask is None for mask in masks):
+    y = nn.concat(promote(*inputs), layer.axis)
+    if all(get_mask(x) is None for x in inputs):
         return set_mask(y, None)
-    true = y.graph.constant(True)
-    full = [
-        nn.broadcast(true, x.extents[:-1]) if mask is None else mask
-        for x, mask in zip(inputs, masks, strict=True)
-    ]
-    return set_mask(y, reduce(nn.logical_or, full) if axis == y.ndim - 1 else nn.concat(full, axis))
+    masks, axis = [_row_mask(x) for x in inputs], y.position(layer.axis)
+    is_last = axis == y.ndim - 1
+    return set_mask(y, reduce(nn.logical_or, masks) if is_last else nn.concat(masks, axis))
 
 
 def _dot(layer: Any, inputs: Sequence[Variable]) -> Variable:
     axes = [layer.axes] * 2 if isinstance(layer.axes, int) else layer.axes
-    matrices, free = [], []
+    labels, terms, operands = iter(string.ascii_lowercase), [], []
     for x, axis in zip(inputs, axes, strict=True):
-        if x.ndim > 3:
-            raise Error("inputs of more than three axes are not supported")
-        if layer.normalize:
-            x = x / nn.maximum(nn.sqrt(nn.sum(x * x, axis, keep_dims=True)), 1e-7)
-        rows = x[:, None] if x.ndim == 2 else x.transpose([0, 2, 1]) if x.position(axis) == 1 else x
-        matrices.append(rows)
-        free += [rows.extent(1)] * (x.ndim == 3)
-    y = matrices[0] @ matrices[1].transpose([0, 2, 1])
-    return set_mask(y.reshape([y.extent(0), *(free or [1])]), None)
+        own = ("K" if a == x.position(axis) else next(labels) for a in range(1, x.ndim))
+        terms.append("N" + "".join(own))
+        operands.append(normalize(x, axis) if layer.normalize else x)
+    free = "".join(filter(str.islower, "".join(terms)))
+    y = einsum(f"{','.join(terms)}->N{free}", *operands)
+    return set_mask(y if free else y[:, None], None)
 
 
 HANDLERS: dict[str, Handler] = {
-    "Add": _plain(nn.add),
-    "Average": _plain(nn.add, average=True),
+    "Add": _plain(add),
+    "Average": _plain(add, average=True),
     "Concatenate": _concatenate,
     "Dot": _dot,
-    "Maximum": _extreme(nn.maximum),
-    "Minimum": _extreme(nn.minimum),
+    "Maximum": _extreme(maximum),
+    "Minimum": _extreme(minimum),
     "Multiply": _multiply,
-    "Subtract": _plain(nn.subtract),
+    "Subtract": _plain(subtract),
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -11,6 +12,7 @@ from .. import graph as nn
 from .._error import Error
 from ..graph import Variable
 from ._converter import Handler
+from ._reductions import normalize
 from ._weights import weight
 
 
@@ -34,7 +36,8 @@ def _batch(layer: Any, x: Variable, mask: Variable | None = None) -> Variable:
     if layer.scale:
         scale = scale * weight(layer.gamma)
     bias = (weight(layer.beta) if layer.center else 0) - weight(layer.moving_mean) * scale
-    return nn.axiswise_bias(nn.axiswise_scale(x, scale, layer.axis), bias, layer.axis)
+    y = nn.axiswise_scale(x.astype("float32"), scale, layer.axis)
+    return nn.axiswise_bias(y, bias, layer.axis)
 
 
 def _layer(layer: Any, x: Variable) -> Variable:
@@ -57,8 +60,16 @@ def _rms(layer: Any, x: Variable) -> Variable:
     return nn.multiply(y, _along(x, layer.scale, layer.axis))
 
 
-def _unit(layer: Any, x: Variable) -> Variable:
-    return x / nn.maximum(nn.sqrt(nn.sum(x * x, layer.axis, keep_dims=True)), 1e-12)
+def _rounding(standardize: Callable[[Any, Variable], Variable], dtype: str | None) -> Handler:
+    """Keras rounds the result to the input's type, even an integer one, and then gives `dtype`."""
+
+    def apply(layer: Any, x: Variable) -> Variable:
+        if x.is_unsigned or x.dtype == "bool":
+            raise Error(f"Keras forces the result into the type of {x}; cast it to a float first")
+        y = standardize(layer, x.astype("float32")).astype(x.dtype)
+        return y.astype(dtype or x.dtype)
+
+    return apply
 
 
 def _fixed(layer: Any, x: Variable) -> Variable:
@@ -70,9 +81,9 @@ def _fixed(layer: Any, x: Variable) -> Variable:
 
 HANDLERS: dict[str, Handler] = {
     "BatchNormalization": _batch,
-    "GroupNormalization": _group,
-    "LayerNormalization": _layer,
+    "GroupNormalization": _rounding(_group, "float32"),
+    "LayerNormalization": _rounding(_layer, "float32"),
     "Normalization": _fixed,
-    "RMSNormalization": _rms,
-    "UnitNormalization": _unit,
+    "RMSNormalization": _rounding(_rms, None),
+    "UnitNormalization": lambda layer, x: normalize(x, layer.axis, 1e-12),
 }

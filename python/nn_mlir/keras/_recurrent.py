@@ -10,8 +10,10 @@ import keras
 from .. import graph as nn
 from .._error import Error
 from ..graph import Variable
-from ._converter import Handler, get_mask, set_mask
-from ._weights import activation_name, weight
+from ._activations import activation_name
+from ._converter import Handler
+from ._masks import get_mask, set_mask
+from ._weights import weight
 
 _GATE_ACTIVATIONS: dict[str, Any] = {
     **{name: name for name in ("relu", "sigmoid", "softplus", "softsign", "tanh")},
@@ -20,6 +22,8 @@ _GATE_ACTIVATIONS: dict[str, Any] = {
     "leaky_relu": ("leaky_relu", 0.2),
     "linear": ("affine", 1, 0),
 }
+_CELLS = (keras.layers.LSTMCell, keras.layers.GRUCell, keras.layers.SimpleRNNCell)
+_LAYERS = (keras.layers.LSTM, keras.layers.GRU, keras.layers.SimpleRNN, keras.layers.RNN)
 _States = Variable | Sequence[Variable] | None
 
 
@@ -31,26 +35,30 @@ def _gate(function: Any) -> Any:
 
 
 def _as_list(states: _States) -> list[Variable]:
-    return [states] if isinstance(states, Variable) else list(states or ())
+    return [] if states is None else [x.astype("float32") for x in keras.tree.flatten(states)]
 
 
-def _find_mask(x: Variable, initial_state: _States, given: Variable | None) -> Variable | None:
-    """Keras passes an input's mask on only if that is the call's one tensor."""
-    return get_mask(x) if given is None and initial_state is None else given
+def _step_mask(mask: Any) -> Variable | None:
+    """[batch, time]. Keras also takes it as the first of a list, or with a last axis of 1."""
+    first: Variable | None = keras.tree.flatten(mask)[0]
+    return first if first is None or first.ndim != 3 else first.reshape(first.extents[:2])
 
 
 def _run(
     layer: Any, x: Variable, states: Sequence[Variable], mask: Variable | None
 ) -> tuple[Variable, list[Variable]]:
     """Returns the layer's output, a sequence in time order or its last step, and its states."""
-    if type(layer) not in (keras.layers.LSTM, keras.layers.GRU, keras.layers.SimpleRNN):
+    if type(layer) not in _LAYERS:
         raise Error(f"{type(layer).__name__} is not supported")
+    if type(layer.cell) not in _CELLS:
+        raise Error(f"the cell {type(layer.cell).__name__} is not supported")
     if layer.stateful:
         raise Error(
             "stateful=True is not supported; build it without, and compile with streaming=True"
         )
     cell, main = layer.cell, _gate(layer.cell.activation)
-    operands = [x.reinterpret("NTC"), weight(cell.kernel).T, weight(cell.recurrent_kernel).T]
+    x = x.astype("float32").reinterpret("NTC")
+    operands = [x, weight(cell.kernel).T, weight(cell.recurrent_kernel).T]
     bias = weight(cell.bias) if cell.use_bias else None
     options: dict[str, Any] = {
         "direction": "reverse" if layer.go_backwards else "forward",
@@ -59,9 +67,9 @@ def _run(
     }
     op: Any = nn.rnn
     options["activations"] = [main]
-    if type(layer) is keras.layers.LSTM:
+    if type(cell) is keras.layers.LSTMCell:
         op, options["activations"] = nn.lstm, [_gate(cell.recurrent_activation), main, main]
-    elif type(layer) is keras.layers.GRU:
+    elif type(cell) is keras.layers.GRUCell:
         op, options["activations"] = nn.gru, [_gate(cell.recurrent_activation), main]
         options["linear_before_reset"] = cell.reset_after
         if cell.reset_after and bias is not None:
@@ -79,7 +87,10 @@ def _run(
     return finals[0] if is_state else sequence[:, 0 if layer.go_backwards else -1], finals
 
 
-def _pack(layer: Any, outputs: Sequence[Variable], states: Sequence[Variable], mask: Any) -> Any:
+def _pack(
+    layer: Any, x: Variable, mask: Any, outputs: Sequence[Variable], states: Sequence[Variable]
+) -> Any:
+    mask = get_mask(x) if mask is None else mask
     results = [set_mask(y, mask if layer.return_sequences else None) for y in outputs]
     results += [set_mask(state, None) for state in states if layer.return_state]
     return results[0] if len(results) == 1 else results
@@ -88,17 +99,17 @@ def _pack(layer: Any, outputs: Sequence[Variable], states: Sequence[Variable], m
 def _recurrent(
     layer: Any, sequences: Variable, initial_state: _States = None, mask: Variable | None = None
 ) -> Any:
-    mask = _find_mask(sequences, initial_state, mask)
+    mask = _step_mask(mask)
     y, states = _run(layer, sequences, _as_list(initial_state), mask)
     # Keras emits steps in the order in which it computes them.
     y = y[:, ::-1] if layer.go_backwards and layer.return_sequences else y
-    return _pack(layer, [y], states, mask)
+    return _pack(layer, sequences, mask, [y], states)
 
 
 def _bidirectional(
     layer: Any, sequences: Variable, initial_state: _States = None, mask: Variable | None = None
 ) -> Any:
-    mask = _find_mask(sequences, initial_state, mask)
+    mask = _step_mask(mask)
     initial = _as_list(initial_state)
     half = len(initial) // 2
     a, forward_states = _run(layer.forward_layer, sequences, initial[:half], mask)
@@ -112,12 +123,14 @@ def _bidirectional(
         "mul": lambda: [a * b],
         None: lambda: [a, b],
     }
-    return _pack(layer, merges[layer.merge_mode](), forward_states + backward_states, mask)
+    outputs = merges[layer.merge_mode]()
+    return _pack(layer, sequences, mask, outputs, forward_states + backward_states)
 
 
 HANDLERS: dict[str, Handler] = {
     "Bidirectional": _bidirectional,
     "GRU": _recurrent,
     "LSTM": _recurrent,
+    "RNN": _recurrent,
     "SimpleRNN": _recurrent,
 }

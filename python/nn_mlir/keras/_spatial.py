@@ -7,8 +7,11 @@ from typing import Any
 
 from .. import graph as nn
 from ..graph import Variable
-from ._converter import Handler, get_mask, set_mask
-from ._weights import finish, weight
+from ._activations import finish
+from ._converter import Handler
+from ._masks import set_mask
+from ._types import canonical, to_float
+from ._weights import weight
 
 
 def spatial_names(x: Variable) -> str:
@@ -25,7 +28,7 @@ def _convolve(layer: Any, x: Variable, kernel: Any, groups: int) -> Variable:
     paddings: dict[str, Any] = {"valid": 0, "same": "same", "causal": [(n, 0) for n in reach]}
     weights = x.graph.constant(kernel, f"{spatial_names(x)}CN")
     return nn.convolution(
-        with_names(layer, x),
+        with_names(layer, to_float(x)),
         weights,
         layer.strides,
         paddings[layer.padding],
@@ -72,7 +75,8 @@ def _transposed(layer: Any, x: Variable) -> Variable:
             before = min((total + 1) // 2, reach)
         crops.append((reach - before, reach - (total - before)))
     padding = [(begin, max(end, 0)) for begin, end in crops]
-    y = nn.deconvolution(with_names(layer, x), weights, layer.strides, padding, layer.dilation_rate)
+    x = with_names(layer, to_float(x))
+    y = nn.deconvolution(x, weights, layer.strides, padding, layer.dilation_rate)
     if any(end < 0 for _, end in crops):
         ends = zip(spatial_names(x), crops, strict=True)
         y = nn.pad(y, {axis: (0, max(-end, 0)) for axis, (_, end) in ends})
@@ -82,19 +86,18 @@ def _transposed(layer: Any, x: Variable) -> Variable:
 def _pooling(pool: Callable[..., Variable]) -> Handler:
     def apply(layer: Any, x: Variable) -> Variable:
         padding = "same" if layer.padding == "same" else 0
-        return pool(with_names(layer, x), layer.pool_size, layer.strides, padding)
+        return pool(with_names(layer, canonical(x)), layer.pool_size, layer.strides, padding)
 
     return apply
 
 
 def _global_max(layer: Any, x: Variable) -> Variable:
-    return nn.max(with_names(layer, x), spatial_names(x), layer.keepdims)
+    return nn.max(with_names(layer, canonical(x)), spatial_names(x), layer.keepdims)
 
 
 def _global_average(layer: Any, x: Variable, mask: Variable | None = None) -> Variable:
-    named, axes = with_names(layer, x), spatial_names(x)
-    mask = get_mask(x) if mask is None else mask
-    if mask is None or x.ndim != 3:
+    named, axes = with_names(layer, to_float(x)), spatial_names(x)
+    if mask is None:
         return set_mask(nn.mean(named, axes, layer.keepdims), None)
     steps = mask.astype("bool").reinterpret("NW").change_order(named.order)
     total = nn.sum(nn.select(steps, named, 0), axes, layer.keepdims)
