@@ -84,12 +84,13 @@ static void populateUnary(RewritePatternSet &p) {
   });
 }
 
+/// Neither form adds 1 to a value near -1, which would lose the negative tail.
 static Scalar gelu(GeluOp op, Scalar x) {
-  Scalar curve = op.getApproximate()
-                     ? ((x * x * 0.044715 + 1) * x * 0.7978845608028654)
-                           .apply<math::TanhOp>()
-                     : (x * llvm::numbers::inv_sqrt2).apply<math::ErfOp>();
-  return (curve + 1) * x * 0.5;
+  if (!op.getApproximate())
+    return x * 0.5 * (x * -llvm::numbers::inv_sqrt2).apply<math::ErfcOp>();
+  constexpr double slope = -2 * 0.7978845608028654;
+  Scalar exponent = (x * x * (0.044715 * slope) + slope) * x;
+  return x / (exponent.apply<math::ExpOp>() + 1);
 }
 
 static void populateActivations(RewritePatternSet &p) {

@@ -67,18 +67,31 @@ static Scalar combine(ScatterReduction reduction, Scalar old, Scalar update) {
   llvm_unreachable("unknown reduction");
 }
 
-static SmallVector<Value> lower(Lowering &l, ScatterOp op) {
+static Value lower(Lowering &l, ScatterOp op) {
   Extent rows = l.getResultShape().front();
-  return l.loop(
-      l.getShape(op.getUpdates()), op.getInput(),
-      [&](ArrayRef<Scalar> at, ValueRange data) {
-        Scalars target(at);
-        target[0] = resolveIndex(l, l.extract(op.getIndices(), at[0]), rows);
-        Scalar old = l.extract(data[0], target).asUnsigned(op.getIsUnsigned());
-        Scalar update = l.extract(op.getUpdates(), at);
-        return SmallVector<Value>{
-            l.insert(combine(op.getReduction(), old, update), data[0], target)};
-      });
+  Shape updates = l.getShape(op.getUpdates());
+  bool adds = op.getReduction() == ScatterReduction::Add;
+  bool rounds = adds || op.getReduction() == ScatterReduction::Mul;
+  SmallVector<Value> tensors = {rounds ? l.convert(op.getInput(), l.computeType)
+                                       : op.getInput()};
+  // Every update may go to one row.
+  bool compensates = adds && mayRoundTooOften(l.computeType, updates.front());
+  if (compensates)
+    tensors.push_back(l.fill(l.getResultShape(), l.constant(l.computeType, 0)));
+  auto apply = [&](ArrayRef<Scalar> at, ValueRange data) -> SmallVector<Value> {
+    Scalars target(at);
+    target[0] = resolveIndex(l, l.extract(op.getIndices(), at[0]), rows);
+    Scalar old = l.extract(data[0], target).asUnsigned(op.getIsUnsigned());
+    Scalar update = l.extract(op.getUpdates(), at);
+    if (!compensates)
+      return {
+          l.insert(combine(op.getReduction(), old, update), data[0], target)};
+    CompensatedSum next =
+        CompensatedSum{old, l.extract(data[1], target)} + update;
+    return {l.insert(next.sum, data[0], target),
+            l.insert(next.excess, data[1], target)};
+  };
+  return l.convert(l.loop(updates, tensors, apply)[0], l.elementType);
 }
 
 static SmallVector<Value> lower(Lowering &l, CheckOp op) {

@@ -96,6 +96,12 @@ private:
   SmallVector<Shape, 1> resultShapes;
 };
 
+/// Whether adding `count` values of `type` in a row could lose too many digits.
+inline bool mayRoundTooOften(Type type, Extent count) {
+  return isa<FloatType>(type) &&
+         (!count.isStatic() || count.getStatic() > 2048);
+}
+
 /// `tensor` as a value of the compatible `type`.
 Value castTo(ImplicitLocOpBuilder &b, Value tensor, Type type);
 

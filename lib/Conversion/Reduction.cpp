@@ -109,27 +109,45 @@ static Value lower(Lowering &l, SoftmaxOp op) {
 static Value lower(Lowering &l, LogSoftmaxOp op) {
   Reducer r(l, op.getInput(), op.getAxis());
   Access largest = r.extreme(/*isMax=*/true);
-  Access sum = r.sum({r.input, largest}, [](Elements x) {
-    return (x[0] - x[1]).apply<math::ExpOp>();
+  // The winners' terms are exactly 1, and would round the others away.
+  auto sumOver =
+      [&](function_ref<Scalar(Scalar isWinner, Scalar shifted)> term) {
+        return r.sum({r.input, largest}, [&](Elements x) {
+          Scalar shifted = x[0] - x[1];
+          return term(shifted == 0, shifted);
+        });
+      };
+  Access winners = sumOver(
+      [](Scalar isWinner, Scalar x) { return isWinner.select(x.like(1), 0); });
+  Access others = sumOver([](Scalar isWinner, Scalar x) {
+    return isWinner.select(0, x.apply<math::ExpOp>());
   });
-  return l.map({r.input, largest, sum}, [](Elements x) {
-    Scalar shifted = x[0] - x[1];
-    return shifted - x[2].apply<math::LogOp>();
-  });
+  Access logarithm(l.map(r.keptShape, r.type, {winners.tensor, others.tensor},
+                         [](Elements x) {
+                           return (x[0] - 1 + x[1]).apply<math::Log1pOp>();
+                         }),
+                   r.keptAxes);
+  return l.map({r.input, largest, logarithm},
+               [](Elements x) { return x[0] - x[1] - x[2]; });
 }
 
 static Value lower(Lowering &l, LayerNormOp op) {
   Reducer r(l, op.getInput(),
             llvm::to_vector(llvm::seq(op.getAxis(), getRank(op.getInput()))));
-  auto center = [&](Elements x) { return x[0] - x[1] / r.getCount(); };
-  Access sum = r.sum(r.input);
-  Access squares = r.sum({r.input, sum}, [&](Elements x) {
+  // Measuring from the row's first element keeps a common offset out of the
+  // sums, and makes a flat row give exactly 0.
+  Access first(op.getInput());
+  std::fill(first.loops.begin() + op.getAxis(), first.loops.end(),
+            Access::kBroadcast);
+  auto center = [&](Elements x) { return x[0] - x[1] - x[2] / r.getCount(); };
+  Access sum = r.sum({r.input, first}, [](Elements x) { return x[0] - x[1]; });
+  Access squares = r.sum({r.input, first, sum}, [&](Elements x) {
     Scalar centered = center(x);
     return centered * centered;
   });
-  return l.map({r.input, sum, squares}, [&](Elements x) {
+  return l.map({r.input, first, sum, squares}, [&](Elements x) {
     Scalar deviation =
-        (x[2] / r.getCount() + op.getEpsilon()).apply<math::SqrtOp>();
+        (x[3] / r.getCount() + op.getEpsilon()).apply<math::SqrtOp>();
     Scalar scale = deviation.like(1) / deviation;
     return center(x) * scale;
   });
@@ -211,17 +229,38 @@ static SmallVector<Value> forEachLine(
 static SmallVector<Value> lower(Lowering &l, CumsumOp op) {
   const Shape &shape = l.getResultShape();
   int64_t axis = op.getAxis();
-  auto scan = [&](Elements line, ValueRange result) {
-    auto step = [&](Elements i, ValueRange carried) {
-      Scalars at = replace(
-          line, axis, op.getReverse() ? l.index(shape[axis] - 1) - i[0] : i[0]);
+  Extent length = shape[axis];
+  Scalar zero = l.constant(l.computeType, 0);
+  // Scans `count` elements from `first` on. Returns the result and their sum.
+  auto scanBlock = [&](Elements line, Value result, Scalar first, Extent count,
+                       Scalar offset) {
+    return l.loop(count, {result, zero}, [&](Elements i, ValueRange carried) {
+      Scalar position = first + i[0];
+      Scalars at =
+          replace(line, axis,
+                  op.getReverse() ? l.index(length - 1) - position : position);
       Scalar before = l.scalar(carried[1]);
       Scalar after = before + l.extract(op.getInput(), at);
+      Scalar sum = op.getExclusive() ? before : after;
       return SmallVector<Value>{
-          l.insert(op.getExclusive() ? before : after, carried[0], at), after};
+          l.insert(offset ? offset + sum : sum, carried[0], at), after};
+    });
+  };
+  auto scan = [&](Elements line, ValueRange result) -> SmallVector<Value> {
+    if (!mayRoundTooOften(l.computeType, length))
+      return {scanBlock(line, result[0], l.index(0), length, {})[0]};
+    constexpr int64_t block = 256;
+    auto step = [&](Elements i, ValueRange carried) {
+      Scalar first = i[0] * block;
+      CompensatedSum total{l.scalar(carried[1]), l.scalar(carried[2])};
+      SmallVector<Value> scanned = scanBlock(
+          line, carried[0], first,
+          l.getExtent((l.index(length) - first).min(block)), total.sum);
+      total = total + l.scalar(scanned[1]);
+      return SmallVector<Value>{scanned[0], total.sum, total.excess};
     };
-    return SmallVector<Value>{l.loop(
-        shape[axis], {result[0], l.constant(l.computeType, 0)}, step)[0]};
+    return {l.loop(floorDiv(length + (block - 1), block),
+                   {result[0], zero, zero}, step)[0]};
   };
   return forEachLine(l, shape, axis, l.empty(shape, l.elementType), scan);
 }

@@ -102,6 +102,13 @@ Scalar Scalar::to(Type type, bool toUnsigned) const {
                          : convert(arith::ExtSIOp(), type);
 }
 
+CompensatedSum CompensatedSum::operator+(Scalar term) const {
+  Scalar wanted = term - excess, next = sum + wanted;
+  Scalar error = next - sum - wanted;
+  // An infinite sum has no error to carry.
+  return {next, (error.apply<math::AbsFOp>() < INFINITY).select(error, 0)};
+}
+
 Scalar nn::activate(ActivationKind kind, Scalar x, double alpha, double beta) {
   switch (kind) {
   case ActivationKind::Sigmoid:

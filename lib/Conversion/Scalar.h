@@ -114,6 +114,14 @@ private:
   bool isUnsigned = false;
 };
 
+/// A float sum that carries its rounding error into the next addition, for
+/// terms that cannot be added in blocks.
+struct CompensatedSum {
+  Scalar sum, excess;
+
+  CompensatedSum operator+(Scalar term) const;
+};
+
 /// Applies an activation of a recurrent layer.
 Scalar activate(ActivationKind kind, Scalar x, double alpha = 0,
                 double beta = 0);

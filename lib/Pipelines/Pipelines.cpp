@@ -56,7 +56,8 @@ void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options) {
   }
   pm.addPass(createConvertNNToLinalgPass());
   addCleanUp(pm);
-  pm.addPass(createNormalizePass({/*serialize=*/!options.reference}));
+  pm.addPass(createNormalizePass(
+      {/*keepRows=*/!options.reference || options.target == "vulkan"}));
   pm.addPass(createLowerAffinePass());
   addCleanUp(pm);
   if (!options.reference) {

@@ -59,6 +59,20 @@ public:
          1.68052939e-05});
   }
 
+  /// The polynomial is the logarithm, so small results keep their digits: the
+  /// error is 1.1e-6 at most, and 1e-3 of any result above 1e-8.
+  Value erfc(Value x) {
+    Value magnitude = math::AbsFOp::create(b, x);
+    Value slope = polynomial(magnitude, {-1.12842464, -0.636098087, -0.10475038,
+                                         0.0226691291, -0.00325420336,
+                                         0.000262809859, -8.59497322e-06});
+    Value tail = exp(arith::MulFOp::create(b, magnitude, slope));
+    Value isNegative =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x, number(0));
+    return arith::SelectOp::create(
+        b, isNegative, arith::SubFOp::create(b, number(2), tail), tail);
+  }
+
 private:
   /// x * p(x^2) / q(x^2), which reaches 1 at `end` and stays there.
   Value saturating(Value x, double end, ArrayRef<double> p,
@@ -154,10 +168,11 @@ struct ApproximateMathPass
     : impl::ApproximateMathPassBase<ApproximateMathPass> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
-    // Upstream's versions of these three take half as many instructions again.
+    // Upstream's versions of these take half as many instructions again.
     patterns.add(approximate<math::ExpOp, &Approximation::exp>)
         .add(approximate<math::TanhOp, &Approximation::tanh>)
         .add(approximate<math::ErfOp, &Approximation::erf>)
+        .add(approximate<math::ErfcOp, &Approximation::erfc>)
         .add(relaxFma)
         .add(formFma)
         .add(multiplySmallPower)

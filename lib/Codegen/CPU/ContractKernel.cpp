@@ -5,6 +5,7 @@
 #include "RegisterTile.h"
 
 #include "nn/Codegen/Common/Generics.h"
+#include "nn/Codegen/Common/Sums.h"
 
 namespace mlir::nn::kernel {
 
@@ -92,7 +93,10 @@ private:
     if (bytes <= target.l2Bytes / 2 ||
         shape.rows.getStaticOr(tileRows + 1) <= tileRows)
       return size;
-    Index part = ceilDiv(size, llvm::divideCeil(bytes, target.l2Bytes / 4));
+    int64_t terms = (product(shape.window) * shape.depth).getStatic();
+    Index part =
+        ceilDiv(size, std::max(llvm::divideCeil(bytes, target.l2Bytes / 4),
+                               llvm::divideCeil(terms, longestSerialSum)));
     return shape.getSplitLoop() < shape.window.size() ? part
                                                       : roundUp(part, 16);
   }
@@ -189,9 +193,10 @@ private:
     size_t count = tile.rows.size() * vectors;
     emitIf(b, isEqual(b, tile.begin, 0),
            [&] { save(Values(count, zero), saved); });
-    for (size_t i = 0; i < count; ++i)
-      tile.initial.push_back((saved + i * shape.lanes).load(b, shape.lanes));
+    tile.isPart = true;
     Values sums = emitRegisterTile(b, shape, tile);
+    for (auto [i, sum] : llvm::enumerate(sums))
+      sum = emitAdd(b, (saved + i * shape.lanes).load(b, shape.lanes), sum);
     emitIf(
         b, isLess(b, tile.end, shape.getSplitSize()),
         [&] { save(sums, saved); }, [&] { finish(tile, sums, rows); });

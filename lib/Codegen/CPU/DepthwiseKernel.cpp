@@ -5,6 +5,7 @@
 #include "PassDetail.h"
 
 #include "nn/Codegen/Common/Generics.h"
+#include "nn/Codegen/Common/Sums.h"
 
 #include <map>
 
@@ -125,7 +126,7 @@ private:
   Values emitWindow(const SmallVector<Index> &position, const Values &sums,
                     Width width, bool checks) {
     if (position.size() < tapLoop)
-      return emitFor(b, 0, sizes[position.size()], 1, sums,
+      return emitSum(b, 0, sizes[position.size()], 1, sums,
                      [&](Index i, const Values &now) {
                        SmallVector<Index> inner = position;
                        inner.push_back(i);

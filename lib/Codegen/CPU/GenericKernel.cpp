@@ -6,6 +6,7 @@
 #include "Transpose.h"
 
 #include "nn/Codegen/Common/Generics.h"
+#include "nn/Codegen/Common/Sums.h"
 
 namespace mlir::nn::kernel {
 
@@ -172,7 +173,7 @@ private:
                       function_ref<Values(ArrayRef<Index>, Values)> body) {
     if (position.size() >= vectorLoop.value_or(0))
       return body(position, carried);
-    return emitFor(b, 0, sizes[position.size()], 1, carried,
+    return emitSum(b, 0, sizes[position.size()], 1, carried,
                    [&](Index i, const Values &now) {
                      SmallVector<Index> inner = position;
                      inner.push_back(i);
@@ -256,7 +257,7 @@ private:
     Values sums = forEachOuter(
         row, Values(chains, neutral), [&](ArrayRef<Index> outer, Values now) {
           Index split = chains == 1 ? 0 : length - length % (chains * lanes);
-          now = emitFor(
+          now = emitSum(
               b, 0, split, chains * lanes, now, [&](Index i, Values all) {
                 for (auto [chain, sum] : llvm::enumerate(all))
                   sum = accumulate(outer, i + chain * lanes, lanes, sum);

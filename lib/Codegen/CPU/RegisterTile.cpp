@@ -4,6 +4,7 @@
 
 #include "nn/Codegen/Common/Generics.h"
 #include "nn/Codegen/Common/Panels.h"
+#include "nn/Codegen/Common/Sums.h"
 
 namespace mlir::nn::kernel {
 
@@ -138,7 +139,7 @@ public:
   Values run() {
     Value zero = emitNumber(b, Width(shape.lanes).of(op.getSumType()), 0);
     size_t count = tile.rows.size() * tile.panels.size() * shape.getVectors();
-    Values sums = tile.initial.empty() ? Values(count, zero) : tile.initial;
+    Values sums(count, zero);
     if (!multipliesBlocks())
       return emitWindow({}, sums);
     sums.append(tile.rows.size() % 2 * count / tile.rows.size(), zero);
@@ -194,15 +195,25 @@ private:
                                         : std::pair(Index(0), size);
   }
 
+  /// Emits a summed loop. One that is split into parts is in blocks already.
+  Values emitLoop(size_t loop, Index begin, Index end, int64_t step,
+                  const Values &sums,
+                  function_ref<Values(Index, Values)> body) {
+    if (tile.isPart && loop == shape.getSplitLoop())
+      return emitFor(b, begin, end, step, sums, body);
+    return emitSum(b, begin, end, step, sums, body);
+  }
+
   Values emitWindow(const SmallVector<Index> &tap, const Values &sums) {
     if (tap.size() == shape.window.size())
       return emitDepth(tap, sums);
     auto [begin, end] = getRange(tap.size(), shape.window[tap.size()]);
-    return emitFor(b, begin, end, 1, sums, [&](Index i, const Values &now) {
-      SmallVector<Index> inner = tap;
-      inner.push_back(i);
-      return emitWindow(inner, now);
-    });
+    return emitLoop(tap.size(), begin, end, 1, sums,
+                    [&](Index i, const Values &now) {
+                      SmallVector<Index> inner = tap;
+                      inner.push_back(i);
+                      return emitWindow(inner, now);
+                    });
   }
 
   /// Whether a row's tap lies inside the left operand; null if all do.
@@ -267,10 +278,9 @@ private:
       return emitSteps(begin, count.getStatic(), sums);
     // A part starts at a multiple of the unrolling.
     Index split = (steps % unroll).is(0) ? end : end - end % unroll;
-    sums =
-        emitFor(b, begin, split, unroll, sums, [&](Index k, const Values &now) {
-          return emitSteps(k, unroll, now);
-        });
+    sums = emitLoop(
+        tap.size(), begin, split, unroll, sums,
+        [&](Index k, const Values &now) { return emitSteps(k, unroll, now); });
     return emitFor(b, split, end, 1, sums, [&](Index k, const Values &now) {
       return emitSteps(k, 1, now);
     });

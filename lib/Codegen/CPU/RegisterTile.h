@@ -47,9 +47,10 @@ struct Tile {
   SmallVector<Index> batch;
   /// Repeats are harmless: they stand in for rows and panels past the end.
   SmallVector<Index> rows, panels;
-  /// The part of `ContractShape::getSplitSize` to add, and the sums so far.
+  /// The part of `ContractShape::getSplitSize` to add, and whether there are
+  /// others.
   Index begin, end;
-  Values initial;
+  bool isPart = false;
   /// If set, weights to prefetch as the tile goes, `prefetchStep` elements
   /// further for each step of depth.
   std::optional<Pointer> prefetch;

@@ -28,6 +28,7 @@ nn_add_library(NNCodegenCommon
   Panels.cpp
   PlanMemory.cpp
   SplitShapes.cpp
+  Sums.cpp
   Products/Contraction.cpp
   Products/Conv.cpp
   Products/ConvAlongPixels.cpp

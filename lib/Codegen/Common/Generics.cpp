@@ -68,6 +68,12 @@ Value emitNumber(ImplicitLocOpBuilder &b, Type type, double number) {
   return arith::ConstantOp::create(b, value);
 }
 
+Value emitAdd(ImplicitLocOpBuilder &b, Value x, Value y) {
+  if (isa<FloatType>(getElementTypeOrSelf(x)))
+    return arith::AddFOp::create(b, x, y);
+  return arith::AddIOp::create(b, x, y);
+}
+
 Value emitLimit(ImplicitLocOpBuilder &b, Value x, arith::CmpFPredicate beyond,
                 double bound) {
   Value limit = emitNumber(b, x.getType(), bound);

@@ -4,6 +4,7 @@
 
 #include "nn/Codegen/Common/Access.h"
 #include "nn/Codegen/Common/Generics.h"
+#include "nn/Codegen/Common/Sums.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -141,8 +142,7 @@ static bool reducesAlongMemory(linalg::GenericOp op) {
 static LogicalResult serializeReduction(linalg::GenericOp op,
                                         PatternRewriter &rewriter) {
   unsigned rank = op.getNumParallelLoops();
-  if (rank == op.getNumLoops() || !op.hasPureTensorSemantics() ||
-      reducesAlongMemory(op))
+  if (rank == op.getNumLoops() || !op.hasPureTensorSemantics())
     return failure();
   auto resultMap =
       AffineMap::getMultiDimIdentityMap(op.getNumLoops(), op.getContext())
@@ -228,6 +228,20 @@ struct Generalize : OpInterfaceRewritePattern<linalg::LinalgOp> {
   }
 };
 
+struct SerializeReduction : OpRewritePattern<linalg::GenericOp> {
+  SerializeReduction(MLIRContext *context, bool keepRows)
+      : OpRewritePattern(context), keepRows(keepRows) {}
+
+  LogicalResult matchAndRewrite(linalg::GenericOp op,
+                                PatternRewriter &rewriter) const override {
+    if (keepRows && op.getNumReductionLoops() != 0 && reducesAlongMemory(op))
+      return rewriter.notifyMatchFailure(op, "has kernels of its own");
+    return serializeReduction(op, rewriter);
+  }
+
+  bool keepRows;
+};
+
 struct NormalizePass : impl::NormalizePassBase<NormalizePass> {
   using Base::Base;
 
@@ -240,15 +254,20 @@ struct NormalizePass : impl::NormalizePassBase<NormalizePass> {
         .add(sinkExtract)
         .add(orderLoops, /*benefit=*/2)
         .add<Generalize>(context);
-    if (serialize)
-      patterns.add(serializeReduction);
+    patterns.add<SerializeReduction>(context, keepRows);
     linalg::populateElementwiseToLinalgConversionPatterns(patterns);
     linalg::populateDecomposePadPatterns(patterns);
     tensor::populateDecomposeTensorConcatPatterns(patterns);
     memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
     tensor::DimOp::getCanonicalizationPatterns(patterns, context);
     if (failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
-      signalPassFailure();
+      return signalPassFailure();
+    SmallVector<scf::ForOp> loops;
+    getOperation().walk([&](scf::ForOp loop) {
+      if (loop->getParentOfType<linalg::GenericOp>())
+        loops.push_back(loop);
+    });
+    llvm::for_each(loops, addInBlocks);
   }
 };
 } // namespace

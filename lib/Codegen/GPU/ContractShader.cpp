@@ -9,6 +9,7 @@
 #include "ShaderBuilder.h"
 
 #include "nn/Codegen/Common/Generics.h"
+#include "nn/Codegen/Common/Sums.h"
 
 namespace mlir::nn::kernel {
 
@@ -144,16 +145,10 @@ private:
     });
   }
 
-  Value add(Value x, Value y) {
-    if (isa<FloatType>(op.getSumType()))
-      return arith::AddFOp::create(b, x, y);
-    return arith::AddIOp::create(b, x, y);
-  }
-
   Value multiplyAdd(Value scalar, Value vector, Value sum) {
     if (isa<FloatType>(op.getSumType()))
       return vector::FMAOp::create(b, splat(scalar), vector, sum);
-    return add(arith::MulIOp::create(b, splat(scalar), vector), sum);
+    return emitAdd(b, arith::MulIOp::create(b, splat(scalar), vector), sum);
   }
 
   Value getLane(Value vector, Index lane) {
@@ -288,7 +283,7 @@ private:
             return next;
           };
           Values totals =
-              emitFor(b, 0, depth, workgroup.tileDepth,
+              emitSum(b, 0, depth, workgroup.tileDepth,
                       Values(tile.rowsEach * sums, zero(vectorType)), step);
 
           // Loops keep the tail to one copy. Selects find their sums, since
@@ -319,7 +314,7 @@ private:
           Index column = left + thread % across * lanes;
           Values zeros(sums, zero(vectorType));
           Values shares =
-              emitFor(b, thread / across, depth, slices, zeros,
+              emitSum(b, thread / across, depth, slices, zeros,
                       [&](Index k, Values totals) {
                         Value scalar = readLhs(position, k, /*asVector=*/false);
                         for (auto [sum, total] : llvm::enumerate(totals))
@@ -339,8 +334,9 @@ private:
                 b, 0, slices, 1, zeros, [&](Index slice, Values totals) {
                   Index owner = slice * across + thread / lanes;
                   for (auto [sum, total] : llvm::enumerate(totals))
-                    total = add(total, shader.loadShared(memory, vectorType,
-                                                         owner * sums + sum));
+                    total = emitAdd(b, total,
+                                    shader.loadShared(memory, vectorType,
+                                                      owner * sums + sum));
                   return totals;
                 });
             for (Value &total : totals)

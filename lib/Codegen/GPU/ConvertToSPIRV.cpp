@@ -106,6 +106,14 @@ static void decorateVariables(spirv::ModuleOp module, bool sharesWrites) {
   }
 }
 
+/// Left alone, a driver reassociates: (x + 2^23) - 2^23 becomes x.
+static void pinAdditions(spirv::ModuleOp module) {
+  module.walk([](Operation *op) {
+    if (isa<spirv::FAddOp, spirv::FSubOp>(op))
+      op->setAttr("no_contraction", UnitAttr::get(op->getContext()));
+  });
+}
+
 namespace {
 struct ConvertToSPIRVPass : impl::ConvertToSPIRVPassBase<ConvertToSPIRVPass> {
   LogicalResult convert(gpu::GPUModuleOp shader) {
@@ -142,6 +150,7 @@ struct ConvertToSPIRVPass : impl::ConvertToSPIRVPassBase<ConvertToSPIRVPass> {
       return failure();
     module->removeAttr(spirv::getTargetEnvAttrName());
     decorateVariables(module, sharesWrites);
+    pinAdditions(module);
     return success();
   }
 

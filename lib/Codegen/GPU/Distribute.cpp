@@ -5,6 +5,7 @@
 #include "ShaderBuilder.h"
 
 #include "nn/Codegen/Common/Generics.h"
+#include "nn/Codegen/Common/Sums.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -101,7 +102,7 @@ private:
     };
     Value neutral =
         arith::ConstantOp::create(b, *arith::getNeutralElement(combiner));
-    Value share = emitFor(b, thread, innerCount, threads, neutral,
+    Value share = emitSum(b, thread, innerCount, threads, neutral,
                           [&](Index inner, const Values &sum) {
                             return compute(getPosition(outer, inner), sum[0]);
                           })[0];

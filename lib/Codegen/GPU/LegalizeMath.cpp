@@ -43,6 +43,25 @@ static LogicalResult expandTrunc(math::TruncOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Upstream's form needs a logarithm that is precise near 1, which Vulkan does
+/// not promise. Near 0 this takes the Taylor series.
+static LogicalResult expandExpM1(math::ExpM1Op op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value x = op.getOperand(), one = emitNumber(b, x.getType(), 1), series = one;
+  for (int power = 7; power > 1; --power) {
+    Value ratio =
+        arith::MulFOp::create(b, x, emitNumber(b, x.getType(), 1.0 / power));
+    series = math::FmaOp::create(b, series, ratio, one);
+  }
+  Value near = arith::MulFOp::create(b, series, x);
+  Value far = arith::SubFOp::create(b, math::ExpOp::create(b, x), one);
+  Value magnitude = math::AbsFOp::create(b, x);
+  Value isNear = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, magnitude,
+                                       emitNumber(b, x.getType(), 0.35));
+  rewriter.replaceOpWithNewOp<arith::SelectOp>(op, isNear, near, far);
+  return success();
+}
+
 /// Upstream takes absolute values, which is wrong for the lowest integer.
 static LogicalResult expandRemainder(arith::RemSIOp op,
                                      PatternRewriter &rewriter) {
@@ -130,7 +149,10 @@ struct LegalizeShaderMathPass
     });
 
     RewritePatternSet patterns(&getContext());
-    patterns.add(expandTrunc).add(expandRemainder).add(narrowComparison);
+    patterns.add(expandTrunc)
+        .add(expandExpM1)
+        .add(expandRemainder)
+        .add(narrowComparison);
     patterns.add(useLogic<arith::AddIOp, arith::XOrIOp>)
         .add(useLogic<arith::SubIOp, arith::XOrIOp>)
         .add(useLogic<arith::MulIOp, arith::AndIOp>)
@@ -147,8 +169,8 @@ struct LegalizeShaderMathPass
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
       name.consume_front("math.");
       return llvm::is_contained<StringRef>({"acos", "asin", "atan", "atan2",
-                                            "cbrt", "erf", "erfc", "expm1",
-                                            "log1p", "tanh"},
+                                            "cbrt", "erf", "erfc", "log1p",
+                                            "tanh"},
                                            name);
     });
     (void)applyPatternsGreedily(getOperation(), std::move(patterns));

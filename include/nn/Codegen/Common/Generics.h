@@ -26,6 +26,9 @@ Value convertTensor(ImplicitLocOpBuilder &b, Value tensor, Type element,
 /// A constant scalar, or a vector that repeats it.
 Value emitNumber(ImplicitLocOpBuilder &b, Type type, double number);
 
+/// x + y, on floats or integers.
+Value emitAdd(ImplicitLocOpBuilder &b, Value x, Value y);
+
 /// `bound` where `x` compares as `beyond` it, and otherwise `x`.
 Value emitLimit(ImplicitLocOpBuilder &b, Value x, arith::CmpFPredicate beyond,
                 double bound);

@@ -21,13 +21,13 @@ def LowerProductsPass : Pass<"nnk-lower-products", "::mlir::ModuleOp"> {
 def NormalizePass : Pass<"nnk-normalize", "::mlir::ModuleOp"> {
   let summary = "Rewrite computation on tensors as linalg.generic ops";
   let description = [{
-    With `serialize`, only reductions along memory keep reduction loops. The
-    others become parallel ops with a loop in their body, so that they vectorize
-    across results and take a fused tail.
+    A reduction becomes a parallel op with loops in its body, so that it
+    vectorizes across results and takes a fused tail. Long sums in such loops
+    are added in blocks.
   }];
   let dependentDialects = kernelDialects;
-  let options = [Option<"serialize", "serialize", "bool", "true",
-                        "Move reductions across memory into the body">];
+  let options = [Option<"keepRows", "keep-rows", "bool", "true",
+                        "Leave reductions along memory as they are">];
 }
 
 def FusePass : Pass<"nnk-fuse", "::mlir::ModuleOp"> {
