@@ -65,6 +65,9 @@ static std::optional<Affine> matchAffine(Operation *op) {
            ScalarAffineOp, SubOp>(op) ||
       !isFloatTensor(op->getResult(0).getType()))
     return std::nullopt;
+  // Merged coefficients would be rounded to 16 bits, or overflow them.
+  if (getElementType(op->getResult(0)).getIntOrFloatBitWidth() < 32)
+    return std::nullopt;
   Value x = op->getOperand(0);
   if (auto scalar = dyn_cast<ScalarAffineOp>(op))
     return Affine{x, std::nullopt, {scalar.getScale()}, {scalar.getBias()}};
@@ -124,6 +127,79 @@ static bool isRepresentable(const Affine &affine) {
                       [&](double x) { return std::abs(x) <= most; });
 }
 
+static bool isProduct(Value value) {
+  return isa_and_present<ConvOp, DeconvOp, LinearOp, MatmulOp, TensordotOp>(
+      value.getDefiningOp());
+}
+
+namespace {
+/// How a merged chain rounds, compared with its steps.
+enum class Accuracy : uint8_t {
+  Alike,
+  /// It loses digits that the steps keep, as for (x - 1.7e9) / 3600.
+  Lower,
+  /// It keeps digits that the steps may drop on purpose, as x + 2^23 - 2^23.
+  Higher,
+};
+} // namespace
+
+static bool isPowerOfTwo(double number) {
+  int exponent = 0;
+  return std::abs(std::frexp(number, &exponent)) == 0.5;
+}
+
+/// The error of `merged` is a few units in the last place of its result or of
+/// its bias. The bias matters where the two nearly cancel, so the steps are
+/// followed from the input that gives 0, and what they round on the way is
+/// compared with it.
+static Accuracy compareRounding(ArrayRef<Affine> steps, const Affine &merged) {
+  Accuracy accuracy = Accuracy::Alike;
+  constexpr double slack = 4, moderate = 16;
+  for (size_t i = 0; i < std::max(merged.scale.size(), merged.bias.size());
+       ++i) {
+    double scale = at(merged.scale, i), bias = std::abs(at(merged.bias, i));
+    if (scale == 0)
+      continue;
+    // The sum of what is rounded, in the units of the current step's result.
+    double rounded = 0, value = -at(merged.bias, i) / scale;
+    for (const Affine &step : steps) {
+      double factor = at(step.scale, i);
+      value *= factor;
+      rounded *= std::abs(factor);
+      if (!isPowerOfTwo(factor))
+        rounded += std::abs(value);
+      value += at(step.bias, i);
+      if (at(step.bias, i) != 0)
+        rounded += std::abs(value);
+    }
+    // A product is rounded too, though a large one may be an exact copy.
+    if (isProduct(merged.input))
+      rounded += std::min(bias, moderate);
+    if (rounded > slack * std::max(bias, moderate))
+      return Accuracy::Higher;
+    bool isExact = isPowerOfTwo(scale) && static_cast<float>(bias) == bias;
+    if (!isExact && bias > slack * rounded)
+      accuracy = Accuracy::Lower;
+  }
+  return accuracy;
+}
+
+/// Whether the scaled weights stay far from the limits of f32.
+static bool staysInRange(const ConstantData &weights, ArrayRef<double> scale) {
+  constexpr double limit = 1e20;
+  auto getLargest = [](auto values) {
+    double largest = 0;
+    for (auto value : values)
+      largest = std::max<double>(largest, std::abs(value));
+    return largest;
+  };
+  double largest =
+      getLargest(scale) * (weights.getType().getElementType().isF32()
+                               ? getLargest(weights.getValues<float>())
+                               : getLargest(weights.getValues<double>()));
+  return largest == 0 || (largest > 1 / limit && largest < limit);
+}
+
 /// Index and quantization arithmetic, where a last bit can move a whole step.
 static bool needsExactRounding(Value input, Value result) {
   auto cast = input.getDefiningOp<CastOp>();
@@ -174,13 +250,14 @@ static std::optional<int64_t> getWeightAxis(Operation *op, int64_t axis) {
 /// Moves the scale into the weights of the op that computes the input.
 static bool foldIntoWeights(Affine &affine) {
   Operation *op = affine.input.getDefiningOp();
-  if (!isa_and_present<ConvOp, DeconvOp, LinearOp, MatmulOp, TensordotOp>(op) ||
-      !affine.input.hasOneUse() || isAll(affine.scale, 1))
+  if (!isProduct(affine.input) || !affine.input.hasOneUse() ||
+      isAll(affine.scale, 1))
     return false;
   // Scaling shared weights would store them twice.
   Value weights = op->getOperand(1);
   std::optional<ConstantData> data = ConstantData::get(weights);
-  if (!data || (!weights.hasOneUse() && data->getBytes().size() > 8192))
+  if (!data || (!weights.hasOneUse() && data->getBytes().size() > 8192) ||
+      !staysInRange(*data, affine.scale))
     return false;
 
   ArrayRef<int64_t> extents = data->getType().getShape();
@@ -235,19 +312,34 @@ static void foldChain(Operation *head, SmallVectorImpl<Operation *> &chain) {
   std::optional<Affine> affine = matchAffine(head);
   if (!affine || !isRepresentable(*affine))
     return;
+  // Bounds the work on a long chain, which is merged piece by piece.
+  constexpr size_t longest = 64;
+  SmallVector<Affine, 4> steps = {*affine};
+  Affine merged = *affine;
+  size_t length = 1;
   chain.push_back(head);
-  while (chain.back()->hasOneUse()) {
+  while (chain.back()->hasOneUse() && chain.size() < longest) {
     Operation *user = *chain.back()->user_begin();
     std::optional<Affine> next = matchAffine(user);
     if (!next || next->input != chain.back()->getResult(0) ||
         user->getBlock() != head->getBlock())
       break;
-    next = compose(*affine, *next);
+    steps.push_back(*next);
+    next = compose(merged, *next);
     if (!next || !isRepresentable(*next))
       break;
-    affine = next;
+    merged = *next;
+    Accuracy accuracy = compareRounding(steps, merged);
+    if (accuracy == Accuracy::Higher)
+      break;
     chain.push_back(user);
+    // A later step may still make a large bias small.
+    if (accuracy == Accuracy::Alike) {
+      affine = merged;
+      length = chain.size();
+    }
   }
+  chain.truncate(length);
 
   Operation *tail = chain.back();
   if (needsExactRounding(affine->input, tail->getResult(0)) ||

@@ -81,3 +81,32 @@ func.func @a_rounding_follows(%x: !v) -> !v {
   %2 = nn.floor %1 : !v
   return %2 : !v
 }
+
+// CHECK-LABEL: func @a_large_offset_cancels_first
+// CHECK-NEXT: nn.scalar_affine %arg0 bias = -1.7
+// CHECK-NEXT: nn.scalar_affine %{{.*}} scale = 3.000000e-01 bias = 1.0
+// CHECK-NEXT: return
+func.func @a_large_offset_cancels_first(%x: !v) -> !v {
+  %0 = nn.scalar_affine %x bias = -1.7e9 : !v
+  %1 = nn.scalar_affine %0 scale = 0.3 : !v
+  %2 = nn.scalar_affine %1 bias = 1.0 : !v
+  return %2 : !v
+}
+
+// CHECK-LABEL: func @rounding_on_purpose
+// CHECK-COUNT-2: nn.scalar_affine
+func.func @rounding_on_purpose(%x: !v) -> !v {
+  %0 = nn.scalar_affine %x bias = 12582912.0 : !v
+  %1 = nn.scalar_affine %0 bias = -12582912.0 : !v
+  return %1 : !v
+}
+
+// CHECK-LABEL: func @the_weights_would_overflow
+// CHECK: nn.matmul
+// CHECK-NEXT: nn.scalar_affine
+func.func @the_weights_would_overflow(%x: !w) -> !w {
+  %w = arith.constant dense<[[1.0e30, 2.0], [3.0, 4.0]]> : !w
+  %0 = nn.matmul %x, %w : (!w, !w) -> !w
+  %1 = nn.scalar_affine %0 scale = 1.0e10 : !w
+  return %1 : !w
+}

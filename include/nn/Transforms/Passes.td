@@ -59,8 +59,12 @@ def FoldAffinePass : Pass<"nn-fold-affine"> {
     `linear`, `matmul`, `tensordot`, `conv` or `deconv`.
 
     This rounds differently: the error is a few units in the last place of the
-    largest intermediate value. Arithmetic that starts from integers, or ends in
-    a rounding or a comparison, stays as it is.
+    result or of the merged bias. So a chain is merged only if, near a result of
+    0, its own steps round values of at least a quarter of that bias, and of at
+    most 64 or four times the bias. A preceding product counts as such a step,
+    for a bias of up to 64. `(x - 1.7e9) / 3600` and `(x + 2^23) - 2^23` stay as
+    they are. So do 16-bit floats, arithmetic that starts from integers or ends
+    in a rounding or a comparison, and weights that would leave 1e-20 to 1e20.
   }];
 }
 
@@ -130,6 +134,13 @@ def QuantizePass : Pass<"nn-quantize"> {
     scale per output feature. Data gets one per row at run time, so there is no
     calibration, and a row's result does not depend on the rest of the batch. A
     row with NaN or infinity gives NaN.
+
+    Weights show the scale of each input feature: a large feature has small
+    weights. If some are over 8 times larger or smaller than the median, each
+    feature is multiplied by its largest weight, and its weights are divided by
+    that. A layer stays in `f32`, with a warning, if the recurrent weights of a
+    unit are over 16 times the median. The pass also warns if it finds nothing
+    to quantize.
   }];
 }
 
