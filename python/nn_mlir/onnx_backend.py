@@ -85,7 +85,12 @@ class PreparedModel(base.BackendRep):
         feeds = {name: np.asarray(value) for name, value in inputs.items()}
         model = self._specialise(feeds)
         data = {name: value for name, value in feeds.items() if name not in self.pinned}
-        return self._outputs(*model.run(data))
+        try:
+            return self._outputs(*model.run(data))
+        except Error as error:
+            # An open extent of 1 may have a meaning of its own, as it has to Squeeze.
+            self._pin_more(error)
+        return self.run(feeds)
 
 
 class Backend(base.Backend):

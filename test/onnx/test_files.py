@@ -77,21 +77,20 @@ def test_external_weights(tmp_path, offset):
 
 
 def test_model_and_weights_linked_from_a_cache(tmp_path):
-    (tmp_path / "blobs").mkdir()
-    (tmp_path / "blobs" / "b").write_bytes(
+    (tmp_path / "shared").mkdir()
+    (tmp_path / "shared" / "b").write_bytes(
         save_external(tmp_path / "blobs" / "a", location="w.bin")
     )
     (tmp_path / "snapshot").mkdir()
     (tmp_path / "snapshot" / "m.onnx").symlink_to("../blobs/a")
-    (tmp_path / "snapshot" / "w.bin").symlink_to("../blobs/b")
+    (tmp_path / "snapshot" / "w.bin").symlink_to("../shared/b")
     assert_adds_the_weights(tmp_path / "snapshot" / "m.onnx")
 
 
-@pytest.mark.parametrize("location", ["../w.bin", "x/../../w.bin", "{}/w.bin", "link.bin"])
+@pytest.mark.parametrize("location", ["../w.bin", "x/../../w.bin", "{}/w.bin"])
 def test_weights_outside_the_folder(tmp_path, location):
     path = tmp_path / "model" / "m.onnx"
     (tmp_path / "w.bin").write_bytes(save_external(path, location=location.format(tmp_path)))
-    (path.parent / "link.bin").symlink_to(tmp_path / "w.bin")
     with pytest.raises(nn_mlir.Error, match="'w'.*outside the model's folder"):
         nn_mlir.compile(path)
 

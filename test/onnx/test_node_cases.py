@@ -1,14 +1,16 @@
 """Conformance: each of onnx's node tests passes, or is listed as refused."""
 
+import os
 import re
+import sys
 import zlib
 from pathlib import Path
 
 import nn_mlir
-import numpy as np
 import pytest
 from nn_mlir.onnx_backend import PreparedModel
 from nn_testing import node_cases
+from nn_testing.tools import ROOT, run_command
 from onnx import TensorProto
 
 REFUSED = dict(
@@ -17,8 +19,12 @@ REFUSED = dict(
     if not line.startswith("#")
 )
 
-#: These files hold 1.9e-7, the rounding noise of NumPy's FFT, where the exact result is 0.
-NOISY_ZEROS = {"test_dft_inverse", "test_dft_inverse_opset19"}
+
+#: Later releases of onnx correct what these expect, to what ONNX Runtime gives.
+CORRECTED = {
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+}
 
 
 def needs_float64(name, model):
@@ -41,6 +47,8 @@ def is_in_quick_slice(name):
 def test_node(target, name):
     model = node_cases.load_model(name)
     inputs, expected = (node_cases.load_tensors(name, kind) for kind in ("input", "output"))
+    if name in CORRECTED:
+        expected = node_cases.run_on_onnxruntime(model, inputs)
 
     def run():
         return PreparedModel(model, target.compile).run(inputs)
@@ -57,17 +65,18 @@ def test_node(target, name):
             raise
         assert "Vulkan has no float64" in str(error)
         pytest.skip("refused: Vulkan has no float64 exp and its kin")
-    for got, wanted in zip(actual, expected, strict=True):
-        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-        if name in NOISY_ZEROS:
-            wanted = np.where(np.abs(wanted) < 2e-7, np.float32(0), wanted)
-        if wanted.dtype.kind == "f":
-            # The tolerance of onnx's own runner.
-            np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-7)
-        else:
-            np.testing.assert_array_equal(got, wanted)
+    node_cases.assert_node_outputs_match(name, actual, expected)
 
 
 def test_enough_cases_are_supported():
     assert set(REFUSED) <= set(node_cases.names())
     assert len(node_cases.names()) - len(REFUSED) >= 1250
+
+
+@pytest.mark.full
+def test_newest_onnx(tmp_path):
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
+    run_command(*install, tmp_path, "onnx")
+    path = os.pathsep.join(map(str, [tmp_path, Path(nn_mlir.__file__).parents[1], ROOT / "test"]))
+    command = [sys.executable, "-m", "nn_testing.newest_node_cases"]
+    print(run_command(*command, env=os.environ | {"PYTHONPATH": path}))

@@ -35,10 +35,16 @@ def refusal(tmp_path):
         (lambda g, x: g.Elu(x, name="n", alpha=1), "'alpha' must be a float"),
         (lambda g, x: g.Gelu(x, name="n", approximate="fast"), "one of: none, tanh"),
         (lambda g, x: g.Softmax(x, name="n", axis=2), "axis 2 is out of range for rank 2"),
-        (lambda g, x: g.Gather(x, 3, name="n", axis=1), "index 3 is out of range"),
+        (
+            lambda g, x: g.Gather(x, 3, name="n", axis=1),
+            "index 3 is out of range for an extent of 3",
+        ),
         (lambda g, x: g.MatMul(x, g.random(4, 2), name="n"), "nn.matmul"),
         (lambda g, x: g.Cast(x, name="n", to=TensorProto.STRING), "string is not supported"),
-        (lambda g, x: g.Squeeze(x, name="n"), "--input-shape"),
+        (lambda g, x: g.Squeeze(x, [1], name="n"), "extent 1 must be 1, got 3"),
+        (lambda g, x: g.Expand(x, [4], name="n"), "?x3 and 4 do not broadcast"),
+        (lambda g, x: g.ScatterND(x, [[0]], g.random(1, 4), name="n"), "must be 3, got 4"),
+        (lambda g, x: g.STFT(x, 1, None, 5, name="n"), "must be at least 5, got 3"),
         (lambda g, x: g.Expand(x, [2**21, 2**21, 1, 1], name="n"), "over the limit"),
         (lambda g, x: g.Reshape(x, [1] * 17, name="n"), "over 16 axes"),
         (lambda g, x: g.TopK(x, g.Shape(x, end=1), name="n"), "shape of 'x', which --input-shape"),
@@ -67,7 +73,29 @@ def test_every_unsupported_node_is_listed(refusal):
     assert {line.split("'")[1] for line in lines} == {"first", "downstream", "beside", "nested"}
 
 
-@pytest.mark.parametrize("opset", [6, 99])
+def test_refusals_of_one_kind_take_one_line(refusal):
+    g = GraphBuilder()
+    x = y = g.input(g.random(2))
+    for i in range(200):
+        y = g.Mystery(y, name=f"m{i}", domain="acme")
+        g.initializers.append(helper.make_tensor(f"w{i}", TensorProto.INT4, [2], [1, 2]))
+        g.output(g.DequantizeLinear(f"w{i}", 1.0, name=f"d{i}"))
+    g.output(y, g.Elu(x, name="a", beta=1.0), g.Elu(x, name="b", gamma=1.0))
+    mystery, weights, first, second = refusal(g).splitlines()
+    assert mystery.endswith("not supported; likewise 'm1', 'm2', 'm3' and 196 more")
+    assert "'w0' has the element type int4" in weights and weights.endswith("196 more")
+    assert "'beta'" in first and "'gamma'" in second
+
+
+def test_nodes_that_cannot_be_ordered(refusal):
+    g = GraphBuilder()
+    g.output(g.Relu(g.Neg("t", name="n"), outputs=["t"]))
+    assert "node 'n' depends on its own output" in refusal(g)
+    g.nodes[0] = helper.make_node("Neg", [g.input(g.random(2))], ["t"])
+    assert "'t' is defined twice" in refusal(g)
+
+
+@pytest.mark.parametrize("opset", [0, 99])
 def test_opset(refusal, opset):
     g = GraphBuilder(opset)
     g.output(g.Relu(g.input(g.random(2))))

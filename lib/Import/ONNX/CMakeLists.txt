@@ -12,6 +12,7 @@ nn_add_library(NNImportONNX
   Inputs.cpp
   Model.cpp
   Node.cpp
+  NodeOrder.cpp
   Ops/Activation.cpp
   Ops/Attention.cpp
   Ops/ControlFlow.cpp
@@ -19,6 +20,7 @@ nn_add_library(NNImportONNX
   Ops/Elementwise.cpp
   Ops/Generator.cpp
   Ops/Indexing.cpp
+  Ops/Legacy.cpp
   Ops/Loss.cpp
   Ops/Matrix.cpp
   Ops/Movement.cpp
@@ -32,6 +34,8 @@ nn_add_library(NNImportONNX
   Ops/Shape.cpp
   Ops/Signal.cpp
   Ops/Window.cpp
+  Precision.cpp
+  Problems.cpp
   Reader.cpp
   LINK NNDialect)
 target_include_directories(NNImportONNX PRIVATE .)

@@ -106,23 +106,20 @@ Type Emitter::getType(DataType type) {
 // Errors
 //===----------------------------------------------------------------------===//
 
-Emitter::Subject::Subject(Emitter &emitter, Location loc,
-                          std::string description)
+Emitter::Subject::Subject(Emitter &emitter, Location loc, Culprit culprit)
     : emitter(emitter), outerLoc(std::exchange(emitter.loc, loc)),
-      outerDescription(
-          std::exchange(emitter.description, std::move(description))),
+      outerCulprit(std::exchange(emitter.culprit, std::move(culprit))),
       outerFailed(std::exchange(emitter.failed, false)) {}
 
 Emitter::Subject::~Subject() {
   emitter.loc = outerLoc;
-  emitter.description = std::move(outerDescription);
+  emitter.culprit = std::move(outerCulprit);
   emitter.failed |= outerFailed;
 }
 
 void Emitter::report(StringRef message) {
   failed = true;
-  // The description already has the name that the location would repeat.
-  emitError(builder.getUnknownLoc()) << description << ": " << message;
+  problems.add(culprit, message);
 }
 
 void Emitter::require(const Dim &condition, const Twine &message) {
@@ -131,7 +128,29 @@ void Emitter::require(const Dim &condition, const Twine &message) {
   if (condition.getConstant() || failed)
     return;
   cf::AssertOp::create(builder, loc, materializeCondition(condition),
-                       (description + ": " + message).str());
+                       (culprit.describe() + ": " + message).str());
+}
+
+void Emitter::requireRelation(const Dim &condition, const Dim &actual,
+                              const Twine &rule, const Dim &bound) {
+  std::string message = rule.str();
+  message += bound.getConstant() ? toString(bound)
+                                 : "the extent that the other inputs imply";
+  if (actual.getConstant())
+    message += ", got " + toString(actual);
+  require(condition, message);
+}
+
+void Emitter::requireEqual(const Dim &actual, const Dim &expected,
+                           const Twine &what) {
+  requireRelation(isEqual(actual, expected), actual, what + " must be ",
+                  expected);
+}
+
+void Emitter::requireAtLeast(const Dim &actual, const Dim &bound,
+                             const Twine &what) {
+  requireRelation(1 - isLess(actual, bound), actual,
+                  what + " must be at least ", bound);
 }
 
 std::string Emitter::explainHowToPin(const Tensor &tensor) {

@@ -13,6 +13,7 @@
 #include "Dim.h"
 #include "Evaluator.h"
 #include "Model.h"
+#include "Problems.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -43,6 +44,10 @@ public:
   /// The element type, in which an unsigned integer is `ui8` and so on.
   Type type() const;
   bool isFloat() const { return value && isa<FloatType>(type()); }
+  /// Whether it is f16 or bf16.
+  bool isHalf() const {
+    return isFloat() && type().getIntOrFloatBitWidth() < 32;
+  }
   bool isBool() const { return value && type().isInteger(1); }
   bool isUnsigned() const { return hasNoSign; }
   /// The same bits, with the given sign.
@@ -82,7 +87,7 @@ public:
   /// stop only what is built within it.
   class Subject {
   public:
-    Subject(Emitter &emitter, Location loc, std::string description);
+    Subject(Emitter &emitter, Location loc, Culprit culprit);
     ~Subject();
     Subject(const Subject &) = delete;
     Subject &operator=(const Subject &) = delete;
@@ -90,7 +95,7 @@ public:
   private:
     Emitter &emitter;
     Location outerLoc;
-    std::string outerDescription;
+    Culprit outerCulprit;
     bool outerFailed;
   };
 
@@ -104,9 +109,13 @@ public:
   /// Fails because of an error that is already reported.
   void abandon() { failed = true; }
   bool hasFailed() const { return failed; }
+  const Problems &getProblems() const { return problems; }
 
   /// Requires a condition on extents: now if it is decidable, else at run time.
   void require(const Dim &condition, const Twine &message);
+  /// The same, with the extents in the message. `what` names `actual`.
+  void requireEqual(const Dim &actual, const Dim &expected, const Twine &what);
+  void requireAtLeast(const Dim &actual, const Dim &bound, const Twine &what);
 
   /// Says which inputs to pin so that `tensor` becomes a constant.
   std::string explainHowToPin(const Tensor &tensor);
@@ -150,6 +159,19 @@ public:
 
   /// Wraps a value that no nn op made, or overrides the extents of one.
   Tensor define(Value value, Dims shape, bool isUnsigned);
+  /// Notes that `rounded` stands for an f32 tensor. See Precision.cpp.
+  void setUnrounded(const Tensor &rounded, Tensor exact) {
+    unrounded[rounded.getValue()] = std::move(exact);
+  }
+  /// Null if there is no such note.
+  Tensor getUnrounded(const Tensor &rounded) const {
+    return unrounded.lookup(rounded.getValue());
+  }
+  /// Notes that the model itself asked for the rounding of `x`.
+  void markCastResult(const Tensor &x) { castResults.insert(x.getValue()); }
+  bool isCastResult(const Tensor &x) const {
+    return castResults.contains(x.getValue());
+  }
   /// Returns `dim` as an index value.
   Value materialize(const Dim &dim);
 
@@ -193,6 +215,8 @@ private:
   }
 
   void report(StringRef message);
+  void requireRelation(const Dim &condition, const Dim &actual,
+                       const Twine &rule, const Dim &bound);
   Tensors finish(Operation *op, Type firstType);
   Tensor finishResult(Value result, Dims shape, bool isUnsigned);
   Value materialize(const Atom &atom);
@@ -201,12 +225,15 @@ private:
 
   OpBuilder builder;
   Location loc;
-  std::string description;
+  Culprit culprit;
+  Problems problems;
   bool failed = false;
 
   DimContext dimContext;
   Evaluator evaluator;
   DenseMap<Value, Dims> shapes;
+  DenseMap<Value, Tensor> unrounded;
+  DenseSet<Value> castResults;
   /// What each materialized index value stands for.
   DenseMap<Value, Dim> indices;
   /// The index values of each enclosing block, innermost last.

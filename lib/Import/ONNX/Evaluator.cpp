@@ -167,10 +167,27 @@ static std::optional<Element> applyToRatios(Operation *op, const Element &lhs,
   return result;
 }
 
-static std::optional<Element> applyCast(CastOp op, const Element &x) {
-  Type type = op.getElementType();
-  if (op.getFromUnsigned() || op.getToUnsigned())
+/// Reads the bits of an integer of `type` as unsigned, if the result fits.
+static std::optional<Element> dropSign(const Element &x, Type type) {
+  if (isLess(x.numerator, 0) == 0)
+    return x;
+  unsigned bits = type.getIntOrFloatBitWidth();
+  if (!x.numerator.getConstant() || bits == 64)
     return std::nullopt;
+  return x.numerator + (int64_t{1} << bits);
+}
+
+static std::optional<Element> applyCast(CastOp op, Element x) {
+  Type type = op.getElementType();
+  if (op.getToUnsigned())
+    return std::nullopt;
+  if (op.getFromUnsigned()) {
+    std::optional<Element> magnitude =
+        dropSign(x, getElementType(op.getInput()));
+    if (!magnitude)
+      return std::nullopt;
+    x = *magnitude;
+  }
   if (isa<FloatType>(type)) {
     if (!x.real && x.denominator == 1 && x.numerator.getConstant()) {
       int64_t integer = x.numerator.getOffset();

@@ -6,6 +6,7 @@
 #include "nn/Dialect/BinaryOps.h"
 #include "nn/Dialect/Constants.h"
 #include "nn/Dialect/ContractionOps.h"
+#include "nn/Dialect/Evaluator.h"
 #include "nn/Dialect/IndexingOps.h"
 #include "nn/Dialect/MovementOps.h"
 #include "nn/Dialect/ReductionOps.h"
@@ -160,7 +161,7 @@ Tensor log(const Tensor &x) { return emit<LogOp>(x); }
 Tensor tanh(const Tensor &x) { return emit<TanhOp>(x); }
 Tensor sigmoid(const Tensor &x) { return emit<SigmoidOp>(x); }
 
-Tensor convert(const Tensor &x, Type type) {
+Tensor roundTo(const Tensor &x, Type type) {
   if (!x || !type)
     return {};
   bool toUnsigned = type.isUnsignedInteger();
@@ -172,15 +173,36 @@ Tensor convert(const Tensor &x, Type type) {
       .withUnsigned(toUnsigned);
 }
 
+/// `x`, which is a 16-bit float, as f32.
+static Tensor toSingles(const Tensor &x) {
+  Emitter &emitter = x.getEmitter();
+  if (Tensor exact = emitter.getUnrounded(x))
+    return exact;
+  // Handlers and idioms look for small constants.
+  Type single = emitter.getType(DataType::Float);
+  std::optional<ConstantData> data = ConstantData::get(x.getValue());
+  if (!data || data->getNumElements() > kSmallConstantElements)
+    return roundTo(x, single);
+  SmallVector<double> values;
+  for (int64_t i = 0; i < data->getNumElements(); ++i)
+    values.push_back(data->getDouble(i));
+  return emitter.constant(values, data->getType().getShape(), single);
+}
+
+Tensor convert(const Tensor &x, Type type) {
+  if (x.isHalf() && type && (type.isF32() || type.isF64()))
+    return roundTo(toSingles(x), type);
+  Tensor result = roundTo(x, type);
+  if (result.isHalf() && x.type().isF32())
+    x.getEmitter().setUnrounded(result, x);
+  return result;
+}
+
 Tensor convert(const Tensor &x, DataType type) {
   return x ? convert(x, x.getEmitter().getType(type)) : x;
 }
 
-Tensor widen(const Tensor &x) {
-  return x.isFloat() && x.type().getIntOrFloatBitWidth() < 32
-             ? convert(x, DataType::Float)
-             : x;
-}
+Tensor widen(const Tensor &x) { return x.isHalf() ? toSingles(x) : x; }
 
 //===----------------------------------------------------------------------===//
 // Making and moving
@@ -326,7 +348,19 @@ Tensor mean(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {
   Dim count = 1;
   for (int64_t axis : axes)
     count = count * x.dim(axis);
-  return sum(x, axes, keepDims) / count;
+  if (x.type().getIntOrFloatBitWidth() < 64)
+    return convert(sum(convert(x, DataType::Int64), axes, keepDims) / count,
+                   x.type());
+  // No type is wider, so quotients and remainders are summed apart.
+  Tensor quotients = x / maxOf(count, 1);
+  Tensor rest = sum(x - quotients * count, axes, keepDims);
+  Tensor whole = sum(quotients, axes, keepDims) + rest / count;
+  if (x.isUnsigned())
+    return whole;
+  // A fraction of the other sign takes the mean one step toward zero.
+  Tensor direction = emit<SignOp>(binary<RemOp, true>(rest, count));
+  return where(less(emit<SignOp>(whole) * direction, 0), whole + direction,
+               whole);
 }
 
 Tensor max(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {

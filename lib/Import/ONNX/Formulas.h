@@ -90,8 +90,12 @@ Tensor log(const Tensor &x);
 Tensor tanh(const Tensor &x);
 Tensor sigmoid(const Tensor &x);
 
+/// To and from 16-bit floats, this keeps the f32 values where it can. See
+/// Precision.cpp.
 Tensor convert(const Tensor &x, Type type);
 Tensor convert(const Tensor &x, DataType type);
+/// A conversion that does round, even if its result is widened again.
+Tensor roundTo(const Tensor &x, Type type);
 /// Converts 16-bit floats to f32, so that a formula rounds only at its end.
 Tensor widen(const Tensor &x);
 

@@ -6,15 +6,13 @@
 
 namespace mlir::nn::importer {
 
-static Emitter::Subject describe(Emitter &emitter, StringRef name,
-                                 std::string description) {
-  auto loc = NameLoc::get(emitter.getBuilder().getStringAttr(name));
-  return {emitter, loc, std::move(description)};
+static Emitter::Subject describe(Emitter &emitter, const Culprit &culprit) {
+  auto loc = NameLoc::get(emitter.getBuilder().getStringAttr(culprit.name));
+  return {emitter, loc, culprit};
 }
 
 static Emitter::Subject describe(Emitter &emitter, const NodeDef &def) {
-  std::string op = def.domain.empty() ? def.op : def.domain + "." + def.op;
-  return describe(emitter, def.name, "node '" + def.name + "' (" + op + ")");
+  return describe(emitter, {"node", def.name, &def});
 }
 
 const Function *GraphImporter::findFunction(const NodeDef &def) const {
@@ -66,8 +64,8 @@ Tensor GraphImporter::lookup(StringRef name, const Scope &scope) {
     if (owner->absent.contains(name))
       return {};
   }
-  return emitter.fail("'{0}' is not defined by an input, an initializer or an "
-                      "earlier node",
+  return emitter.fail("'{0}' is not defined by an input, an initializer or a "
+                      "node",
                       name);
 }
 
@@ -180,12 +178,11 @@ Tensors GraphImporter::importGraph(const Graph &graph,
 
   for (const TensorData &data : graph.initializers) {
     Emitter::Subject subject =
-        describe(emitter, data.name, "initializer '" + data.name + "'");
+        describe(emitter, Culprit{"initializer", data.name});
     if (getByteWidth(data.type) == 0)
       scope.unsupported[data.name] = data.type;
-    else if (!scope.values.try_emplace(data.name, emitter.constant(data))
-                  .second)
-      emitter.fail("it is defined twice");
+    else
+      scope.values[data.name] = emitter.constant(data);
   }
   for (auto [input, argument] : llvm::zip(graph.inputs, arguments)) {
     if (argument)

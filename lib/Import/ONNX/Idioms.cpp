@@ -68,6 +68,24 @@ static Value raiseLayerNorm(OpBuilder &builder, DivOp div) {
   return LayerNormOp::create(builder, div.getLoc(), x, axis, *epsilon);
 }
 
+/// d - log(sum(exp(d))), where d is x - max(x), along one axis.
+static Value raiseLogSoftmax(OpBuilder &builder, SubOp outer) {
+  auto shifted = outer.getLhs().getDefiningOp<SubOp>();
+  auto log = outer.getRhs().getDefiningOp<LogOp>();
+  auto sum = log ? log.getInput().getDefiningOp<SumOp>() : nullptr;
+  if (!shifted || !sum)
+    return {};
+  auto exp = sum.getInput().getDefiningOp<ExpOp>();
+  auto max = shifted.getRhs().getDefiningOp<MaxOp>();
+  if (!exp || !max || exp.getInput() != shifted.getResult() ||
+      max.getInput() != shifted.getLhs() || !max.getKeepDims() ||
+      !sum.getKeepDims() || max.getAxes() != sum.getAxes() ||
+      max.getAxes().size() != 1)
+    return {};
+  return LogSoftmaxOp::create(builder, outer.getLoc(), max.getInput(),
+                              max.getAxes().front());
+}
+
 /// Whether `value` is 1 + erf(x / sqrt(2)).
 static bool isErfTerm(Value value, Value x) {
   Value term = matchWith<AddOp>(value, 1);
@@ -120,6 +138,8 @@ void raiseIdioms(Operation *root) {
       raised = raiseLayerNorm(builder, div);
     else if (auto mul = dyn_cast<MulOp>(op))
       raised = raiseGelu(builder, mul);
+    else if (auto sub = dyn_cast<SubOp>(op))
+      raised = raiseLogSoftmax(builder, sub);
     if (raised)
       op->getResult(0).replaceAllUsesWith(raised);
   });

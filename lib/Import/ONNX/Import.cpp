@@ -13,7 +13,6 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
@@ -26,8 +25,7 @@ static void addReturn(Emitter &emitter, func::FuncOp function,
   SmallVector<Value> values;
   SmallVector<DictionaryAttr> attributes;
   for (auto [info, output] : llvm::zip_equal(declared, outputs)) {
-    Emitter::Subject subject(emitter, emitter.getLoc(),
-                             "output '" + info.name + "'");
+    Emitter::Subject subject(emitter, emitter.getLoc(), {"output", info.name});
     if (!info.otherKind.empty())
       emitter.fail("it is of the kind '{0}', and only tensors are supported",
                    info.otherKind);
@@ -49,14 +47,14 @@ static LogicalResult importMain(func::FuncOp function, const Model &model,
                                 StringRef name) {
   Emitter emitter(function.getContext());
   Emitter::Scope scope(emitter, *function.addEntryBlock());
-  Emitter::Subject subject(emitter, function.getLoc(),
-                           "model '" + name.str() + "'");
+  Emitter::Subject subject(emitter, function.getLoc(), {"model", name.str()});
   if (model.graph.outputs.empty())
     emitter.fail("it has no outputs");
   Tensors inputs = importInputs(emitter, function, model.graph, options);
   Tensors outputs = GraphImporter(emitter, model).importMain(inputs);
   if (!emitter.hasFailed())
     addReturn(emitter, function, model.graph.outputs, outputs);
+  emitter.getProblems().emit(function.getContext());
   return failure(emitter.hasFailed());
 }
 
@@ -70,13 +68,13 @@ static void eraseDeadOps(func::FuncOp function) {
       op->erase();
 }
 
-static OwningOpRef<ModuleOp> importBuffer(llvm::MemoryBufferRef buffer,
-                                          MLIRContext *context,
-                                          const ONNXImportOptions &options,
-                                          ArrayRef<std::string> folders) {
+OwningOpRef<ModuleOp> importONNXBuffer(llvm::MemoryBufferRef buffer,
+                                       MLIRContext *context,
+                                       const ONNXImportOptions &options,
+                                       StringRef folder) {
   StringRef name = buffer.getBufferIdentifier();
   Location loc = UnknownLoc::get(context);
-  llvm::Expected<Model> model = readModel(buffer.getBuffer(), folders);
+  llvm::Expected<Model> model = readModel(buffer.getBuffer(), folder);
   if (!model) {
     emitError(loc) << "cannot import '" << name
                    << "': " << llvm::toString(model.takeError());
@@ -99,16 +97,6 @@ static OwningOpRef<ModuleOp> importBuffer(llvm::MemoryBufferRef buffer,
   return module;
 }
 
-OwningOpRef<ModuleOp> importONNXBuffer(llvm::MemoryBufferRef buffer,
-                                       MLIRContext *context,
-                                       const ONNXImportOptions &options,
-                                       StringRef folder) {
-  SmallVector<std::string, 1> folders;
-  if (!folder.empty())
-    folders.push_back(folder.str());
-  return importBuffer(buffer, context, options, folders);
-}
-
 OwningOpRef<ModuleOp> importONNXFile(StringRef path, MLIRContext *context,
                                      const ONNXImportOptions &options) {
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
@@ -119,12 +107,8 @@ OwningOpRef<ModuleOp> importONNXFile(StringRef path, MLIRContext *context,
     return nullptr;
   }
   StringRef parent = llvm::sys::path::parent_path(path);
-  SmallVector<std::string, 2> folders{parent.empty() ? "." : parent.str()};
-  // In a download cache, a model and its weights are links into one folder.
-  SmallString<256> target;
-  if (!llvm::sys::fs::real_path(path, target))
-    folders.push_back(llvm::sys::path::parent_path(target).str());
-  return importBuffer(**file, context, options, folders);
+  return importONNXBuffer(**file, context, options,
+                          parent.empty() ? "." : parent);
 }
 
 std::vector<ONNXOpInfo> getSupportedONNXOps() {

@@ -291,7 +291,7 @@ Tensors InputImporter::run() {
   for (const ValueInfo &input : graph.inputs) {
     Emitter::Subject subject(
         emitter, NameLoc::get(emitter.getBuilder().getStringAttr(input.name)),
-        "input '" + input.name + "'");
+        {"input", input.name});
     if (!names.insert(input.name).second || input.name.empty())
       emitter.fail("its name is empty, or is that of another input");
     tensors.push_back(importInput(input));

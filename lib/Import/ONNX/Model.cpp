@@ -39,7 +39,9 @@ static constexpr DataTypeInfo kDataTypes[] = {{"undefined", 0},
                                               {"float4_e2m1fn", 0},
                                               {"float8_e8m0fnu", 0},
                                               {"uint2", 0},
-                                              {"int2", 0}};
+                                              {"int2", 0},
+                                              {"float6_e2m3", 0},
+                                              {"float6_e3m2", 0}};
 
 static const DataTypeInfo *lookup(DataType type) {
   auto index = static_cast<uint64_t>(type);

@@ -28,8 +28,8 @@ constexpr int64_t kMaxElements = int64_t{1} << 40;
 constexpr int64_t kMaxNodes = 1'000'000;
 /// Subgraphs and function calls within each other.
 constexpr int kMaxNesting = 24;
-constexpr int64_t kOldestOpset = 7;
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kOldestOpset = 1;
+constexpr int64_t kNewestOpset = 29;
 
 /// `TensorProto.DataType`. A file may hold other values than those named.
 enum class DataType : int64_t {
@@ -113,7 +113,10 @@ struct NodeDef {
 struct Graph {
   std::vector<ValueInfo> inputs, outputs;
   std::vector<TensorData> initializers;
+  /// Those that an output needs, each after the nodes that it reads from.
   std::vector<NodeDef> nodes;
+  /// The names that it reads from enclosing graphs.
+  std::vector<std::string> captures;
 };
 
 /// The version of each domain.
@@ -134,9 +137,9 @@ struct Model {
       functions;
 };
 
-/// Parses a serialized `ModelProto`. External data may come only from inside
-/// one of `folders`, and its paths are relative to the first.
-llvm::Expected<Model> readModel(StringRef bytes, ArrayRef<std::string> folders);
+/// Parses a serialized `ModelProto`. The paths of external data are relative to
+/// `folder` and may not leave it. Without a folder there can be none.
+llvm::Expected<Model> readModel(StringRef bytes, StringRef folder);
 
 } // namespace mlir::nn::importer
 

@@ -22,11 +22,18 @@ bool Node::checkRank(const Tensor &x, StringRef what, int64_t least,
                range);
 }
 
+void Node::requireShape(const Tensor &x, ArrayRef<Dim> shape, StringRef what) {
+  if (checkRank(x, what, shape.size()))
+    for (auto [axis, extent] : llvm::enumerate(shape))
+      emitter.requireEqual(x.dim(axis), extent,
+                           "extent " + Twine(axis) + " of " + what);
+}
+
 Tensors Node::finish() {
   for (const auto &[name, value] : attributes)
     check(llvm::is_contained(attributesRead, name),
           "the attribute '{0}' is not supported", name);
-  for (size_t i = 0; i < inputs.size(); ++i)
+  for (size_t i = 0; i < def.inputs.size(); ++i)
     check(!inputs[i] || inputWasRead[i], "input {0} ('{1}') is not supported",
           i, def.inputs[i]);
   for (size_t i = 0; i < outputs.size(); ++i)
@@ -51,6 +58,12 @@ Tensor Node::optionalInput(size_t index) {
   return inputs[index];
 }
 
+void Node::replaceInput(size_t index, Tensor value) {
+  inputs.resize(std::max(inputs.size(), index + 1));
+  inputWasRead.resize(inputs.size());
+  inputs[index] = std::move(value);
+}
+
 Tensors Node::allInputs() {
   Tensors all;
   for (size_t i = 0; i < std::max<size_t>(inputs.size(), 1); ++i)
@@ -72,7 +85,9 @@ const Elements *Node::peek(const Tensor &x) {
 const Elements *Node::knownInput(size_t index, StringRef what,
                                  bool allowExtents) {
   Tensor x = input(index);
-  const Elements *elements = peek(x);
+  // Known elements have a sign.
+  const Elements *elements =
+      peek(x.isUnsigned() ? convert(x, DataType::Int64) : x);
   auto isConstant = [](const Element &element) {
     return element.real || (element.numerator.getConstant() &&
                             element.denominator.getConstant());
@@ -257,12 +272,21 @@ Ints Node::resolveAxes(ArrayRef<int64_t> axes, int64_t rank) {
 
 OpTable::OpTable() {
   for (auto addFamily :
-       {addActivationOps, addAttentionOps, addControlFlowOps, addConvolutionOps,
-        addElementwiseOps, addGeneratorOps, addIndexingOps, addLossOps,
-        addMatrixOps, addMovementOps, addNormalizationOps, addPoolingOps,
-        addQuantizationOps, addRecurrentOps, addReductionOps, addResizeOps,
-        addSamplingOps, addShapeOps, addSignalOps})
+       {addActivationOps,   addAttentionOps,     addControlFlowOps,
+        addConvolutionOps,  addElementwiseOps,   addGeneratorOps,
+        addIndexingOps,     addLossOps,          addMatrixOps,
+        addMovementOps,     addNormalizationOps, addPoolingOps,
+        addQuantizationOps, addRecurrentOps,     addReductionOps,
+        addResizeOps,       addSamplingOps,      addShapeOps,
+        addSignalOps,       addWideArithmetic,   addLegacyForms})
     addFamily(*this);
+}
+
+void OpTable::wrap(
+    StringRef name,
+    const std::function<void(Node &, const Handler &)> &wrapper) {
+  Handler &handler = entries.at({"", name}).handler;
+  handler = [wrapper, inner = handler](Node &node) { wrapper(node, inner); };
 }
 
 const OpTable::Entry *OpTable::lookup(StringRef domain, StringRef name) const {

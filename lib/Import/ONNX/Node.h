@@ -11,6 +11,7 @@
 #include "Formulas.h"
 
 #include <functional>
+#include <list>
 
 namespace mlir::nn::importer {
 
@@ -46,6 +47,8 @@ public:
   bool checkRank(const Tensor &x, StringRef what, int64_t rank) {
     return checkRank(x, what, rank, rank);
   }
+  /// Requires that `x` has `shape`, now or at run time.
+  void requireShape(const Tensor &x, ArrayRef<Dim> shape, StringRef what);
 
   //===--------------------------------------------------------------------===//
   // Inputs and outputs
@@ -58,6 +61,11 @@ public:
   Tensor input(size_t index);
   /// Null if the input is left out.
   Tensor optionalInput(size_t index);
+  /// As `optionalInput`, but the input does not count as read.
+  Tensor peekInput(size_t index) const {
+    return hasInput(index) ? inputs[index] : Tensor();
+  }
+  void replaceInput(size_t index, Tensor value);
   /// At least one.
   Tensors allInputs();
   /// An input of one element, as a tensor of rank 0. Null if it is left out.
@@ -80,6 +88,7 @@ public:
   bool hasOutput(size_t index) const {
     return index < def.outputs.size() && !def.outputs[index].empty();
   }
+  const Tensor &getOutput(size_t index) const { return outputs[index]; }
   void setOutput(size_t index, Tensor value);
   void setOutput(Tensor value) { setOutput(0, std::move(value)); }
 
@@ -108,6 +117,11 @@ public:
   /// Accepts an attribute that cannot change the result.
   void ignoreAttr(StringRef name) { attributes.erase(name); }
 
+  /// `name` must outlive the node.
+  void replaceAttr(StringRef name, AttributeValue value) {
+    attributes[name] = &replacedAttributes.emplace_back(std::move(value));
+  }
+
   /// A list that moved from the attribute `name` to input `index` at opset
   /// `since`. Nothing if it is absent.
   std::optional<Ints> movedInts(StringRef name, size_t index, int64_t since);
@@ -133,6 +147,7 @@ private:
   Tensors inputs, outputs;
   SmallVector<bool> inputWasRead;
   Attributes attributes;
+  std::list<AttributeValue> replacedAttributes;
   SmallVector<StringRef> attributesRead;
 };
 
@@ -153,6 +168,9 @@ public:
            StringRef domain = {}) {
     entries[{domain, name}] = {std::move(handler), limits};
   }
+  /// Has `wrapper` run in place of an op's handler, which it is given.
+  void wrap(StringRef name,
+            const std::function<void(Node &, const Handler &)> &wrapper);
   const Entry *lookup(StringRef domain, StringRef name) const;
 
   /// By domain and name.
@@ -182,6 +200,9 @@ void addResizeOps(OpTable &table);
 void addSamplingOps(OpTable &table);
 void addShapeOps(OpTable &table);
 void addSignalOps(OpTable &table);
+// These wrap the handlers of the families.
+void addLegacyForms(OpTable &table);
+void addWideArithmetic(OpTable &table);
 
 } // namespace mlir::nn::importer
 

@@ -6,8 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Model.h"
+#include "NodeOrder.h"
 
 #include "llvm/ADT/SmallString.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -24,7 +26,7 @@ namespace {
 /// first error and carries on with placeholders.
 class Reader {
 public:
-  explicit Reader(ArrayRef<std::string> folders) : folders(folders) {}
+  explicit Reader(StringRef folder) : folder(folder) {}
 
   llvm::Expected<Model> read(onnx::ModelProto &proto);
 
@@ -44,8 +46,12 @@ private:
   void readExternal(const onnx::TensorProto &proto, uint64_t size,
                     TensorData &tensor);
   std::optional<std::string> resolve(StringRef location, StringRef tensor);
+  void order(Graph &graph) {
+    if (llvm::Error problem = orderNodes(graph))
+      fail("{0}", llvm::toString(std::move(problem)));
+  }
 
-  ArrayRef<std::string> folders;
+  StringRef folder;
   std::string error;
 };
 
@@ -125,45 +131,32 @@ static bool isGitLFSPointer(StringRef bytes) {
   return bytes.starts_with("version https://git-lfs.");
 }
 
-static bool isInside(StringRef path, StringRef folder) {
-  SmallString<256> root;
-  if (llvm::sys::fs::real_path(folder, root))
-    return false;
-  if (!root.ends_with("/"))
-    root += '/';
-  return path.starts_with(root);
-}
-
 std::optional<std::string> Reader::resolve(StringRef location,
                                            StringRef tensor) {
-  if (folders.empty()) {
+  if (folder.empty()) {
     fail("tensor '{0}' is stored in the file '{1}', but the model came from "
          "memory; pass the model's path instead",
          tensor, location);
     return std::nullopt;
   }
-  auto failOutside = [&] {
+  // The model's author chose the text, so that is what is judged. Links in the
+  // folder are the user's: a download cache is made of them.
+  SmallString<256> relative(location), path(folder);
+  llvm::sys::path::remove_dots(relative, /*remove_dot_dot=*/true);
+  if (location.contains('\0') || llvm::sys::path::is_absolute(relative) ||
+      relative == ".." || relative.starts_with("../")) {
     fail("tensor '{0}' is stored in '{1}', which is outside the model's folder",
          tensor, location);
     return std::nullopt;
-  };
-  // Judging the text first reveals nothing about what exists elsewhere.
-  SmallString<256> relative(location), path(folders.front()), real;
-  llvm::sys::path::remove_dots(relative, /*remove_dot_dot=*/true);
-  if (location.contains('\0') || llvm::sys::path::is_absolute(relative) ||
-      relative == ".." || relative.starts_with("../"))
-    return failOutside();
+  }
   llvm::sys::path::append(path, relative);
-  if (llvm::sys::fs::real_path(path, real) ||
-      !llvm::sys::fs::is_regular_file(real)) {
+  if (!llvm::sys::fs::is_regular_file(path)) {
     fail("tensor '{0}' is stored in '{1}', which is missing from the model's "
          "folder",
          tensor, location);
     return std::nullopt;
   }
-  if (llvm::none_of(folders, [&](StringRef f) { return isInside(real, f); }))
-    return failOutside();
-  return std::string(real);
+  return std::string(path);
 }
 
 void Reader::readExternal(const onnx::TensorProto &proto, uint64_t size,
@@ -258,10 +251,25 @@ ValueInfo Reader::read(const onnx::ValueInfoProto &proto) {
   return info;
 }
 
+/// The first IR version has no type, only the field that is set.
+static onnx::AttributeProto::AttributeType
+getType(const onnx::AttributeProto &proto) {
+  using Proto = onnx::AttributeProto;
+  return proto.type() != Proto::UNDEFINED ? proto.type()
+         : proto.has_i()                  ? Proto::INT
+         : proto.has_f()                  ? Proto::FLOAT
+         : proto.has_s()                  ? Proto::STRING
+         : proto.has_t()                  ? Proto::TENSOR
+         : proto.has_g()                  ? Proto::GRAPH
+         : proto.floats_size()            ? Proto::FLOATS
+         : proto.strings_size()           ? Proto::STRINGS
+                                          : Proto::INTS;
+}
+
 AttributeValue Reader::read(onnx::AttributeProto &proto) {
   if (!proto.ref_attr_name().empty())
     return AttributeReference{proto.ref_attr_name()};
-  switch (proto.type()) {
+  switch (getType(proto)) {
   case onnx::AttributeProto::INT:
     return int64_t{proto.i()};
   case onnx::AttributeProto::FLOAT:
@@ -309,8 +317,13 @@ Graph Reader::read(onnx::GraphProto &proto) {
     graph.inputs.push_back(read(input));
   for (const onnx::ValueInfoProto &output : proto.output())
     graph.outputs.push_back(read(output));
+  // Of initializers with one name the last counts, as in ONNX Runtime.
+  llvm::StringMap<const onnx::TensorProto *> latest;
+  for (const onnx::TensorProto &initializer : proto.initializer())
+    latest[initializer.name()] = &initializer;
   for (onnx::TensorProto &initializer : *proto.mutable_initializer())
-    graph.initializers.push_back(read(initializer));
+    if (latest[initializer.name()] == &initializer)
+      graph.initializers.push_back(read(initializer));
   for (const onnx::SparseTensorProto &sparse : proto.sparse_initializer())
     fail("initializer '{0}' is sparse, which is not supported",
          sparse.values().name());
@@ -320,6 +333,7 @@ Graph Reader::read(onnx::GraphProto &proto) {
   }
   for (onnx::NodeProto &node : *proto.mutable_node())
     graph.nodes.push_back(read(node));
+  order(graph);
   return graph;
 }
 
@@ -332,6 +346,7 @@ Function Reader::read(onnx::FunctionProto &proto) {
     function.body.outputs.emplace_back().name = output;
   for (onnx::NodeProto &node : *proto.mutable_node())
     function.body.nodes.push_back(read(node));
+  order(function.body);
   for (const std::string &name : proto.attribute())
     function.attributes[name] = std::nullopt;
   for (const std::string &bytes :
@@ -348,6 +363,9 @@ Function Reader::read(onnx::FunctionProto &proto) {
 llvm::Expected<Model> Reader::read(onnx::ModelProto &proto) {
   Model model;
   model.opsets = readOpsets(proto);
+  // Opsets came with IR version 3.
+  if (proto.ir_version() == 1 || proto.ir_version() == 2)
+    model.opsets.try_emplace("", 1);
   if (!proto.has_graph() || model.opsets.empty())
     fail("it is truncated, or is not an ONNX model: it has no {0}",
          proto.has_graph() ? "opset" : "graph");
@@ -361,8 +379,7 @@ llvm::Expected<Model> Reader::read(onnx::ModelProto &proto) {
   return model;
 }
 
-llvm::Expected<Model> readModel(StringRef bytes,
-                                ArrayRef<std::string> folders) {
+llvm::Expected<Model> readModel(StringRef bytes, StringRef folder) {
   if (bytes.empty())
     return llvm::createStringError("the file is empty");
   if (isGitLFSPointer(bytes))
@@ -375,7 +392,7 @@ llvm::Expected<Model> readModel(StringRef bytes,
   if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
     return llvm::createStringError("it is truncated, damaged or nested too "
                                    "deeply, or is not an ONNX model");
-  return Reader(folders).read(proto);
+  return Reader(folder).read(proto);
 }
 
 } // namespace mlir::nn::importer

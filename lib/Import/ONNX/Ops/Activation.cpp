@@ -39,9 +39,18 @@ static Tensor swish(Node &node, const Tensor &x) {
   return x * sigmoid(x * node.floatAttr("alpha", 1));
 }
 
-static void importGelu(Node &node) {
-  bool approximate = node.choiceAttr("approximate", {"none", "tanh"}) == "tanh";
-  node.setOutput(emit<GeluOp>(node.input(0), approximate));
+static Tensor gelu(Node &node, const Tensor &x) {
+  return emit<GeluOp>(x, node.choiceAttr("approximate", {"none", "tanh"}) ==
+                             "tanh");
+}
+
+/// A handler that multiplies its second input by `gate` of its first.
+static OpTable::Handler gatedBy(Tensor (*gate)(Node &, const Tensor &)) {
+  return [gate](Node &node) {
+    Tensor a = node.input(0), b = node.input(1);
+    node.requireShape(b, a.shape(), "'B'");
+    node.setOutput(gate(node, a) * b);
+  };
 }
 
 static void importHardSigmoid(Node &node) {
@@ -136,7 +145,8 @@ void addActivationOps(OpTable &table) {
   table.add("Dropout", importDropout,
             "Not in training mode, unless the ratio is 0");
   table.add("Elu", withAlpha<EluOp>(1));
-  table.add("Gelu", importGelu);
+  table.add("GeGLU", gatedBy(gelu));
+  table.add("Gelu", inFloat(gelu));
   table.add("HardSigmoid", importHardSigmoid);
   table.add("HardSwish", inFloat(hardSwish));
   table.add("LeakyRelu", withAlpha<LeakyReluOp>(0.01F));
@@ -153,6 +163,7 @@ void addActivationOps(OpTable &table) {
   table.add("Softsign", [](Node &node) {
     node.setOutput(emit<SoftsignOp>(node.input(0)));
   });
+  table.add("SwiGLU", gatedBy(swish));
   table.add("Swish", inFloat(swish));
   table.add("ThresholdedRelu", withAlpha<ThresholdReluOp>(1));
 

@@ -22,9 +22,8 @@ static Tensor readHeads(Node &node, size_t index, StringRef attribute) {
   if (x.rank() == 3)
     return moveAxis(splitHeads(node, x, attribute), 2, 1);
   if (node.hasAttr(attribute))
-    node.emitter.require(isEqual(x.dim(1), node.intAttr(attribute)),
-                         "'" + attribute +
-                             "' disagrees with the input's shape");
+    node.emitter.requireEqual(x.dim(1), node.intAttr(attribute),
+                              "for this '" + attribute + "', extent 1");
   return x;
 }
 
@@ -37,24 +36,65 @@ static Tensor multiplyHeads(const Tensor &a, const Tensor &b) {
   return reshapeAxes(matmul(groups, unsqueeze(b, 2)), 1, 3, a.dim(1));
 }
 
-/// Sets the scores of the keys that a query may not see to minus infinity.
-static Tensor applyMasks(Node &node, Tensor scores, const Dim &pastLength) {
+namespace {
+/// Which keys each query may see, in shapes that broadcast against the scores.
+struct Masks {
+  Masks(Node &node, const Tensor &scores, const Dim &pastLength);
+
+  Tensor apply(Tensor scores) const {
+    scores = bias ? scores + bias : scores;
+    return visible ? where(visible, scores, -kInfinity) : scores;
+  }
+  /// Gives 0 in the rows of queries that see nothing, where a softmax is NaN.
+  Tensor clearBlindRows(const Tensor &x) const {
+    return blind ? where(blind, 0, x) : x;
+  }
+
+private:
+  void restrictTo(const Tensor &allowed) {
+    visible = visible ? visible & allowed : allowed;
+  }
+
+  /// Each is null where it would change nothing.
+  Tensor bias, visible, blind;
+};
+} // namespace
+
+Masks::Masks(Node &node, const Tensor &scores, const Dim &pastLength) {
   Tensor keys = arange(node.emitter, scores.dim(3));
   if (Tensor mask = node.optionalInput(3)) {
-    Dim missing = maxOf(scores.dim(3) - mask.dim(-1), 0);
     // Before opset 24 a short mask broadcasts instead.
-    if (node.opset >= 24)
-      mask = padAxis(mask, -1, 0, missing, mask.isBool() ? 0 : -kInfinity);
-    scores = mask.isBool() ? where(mask, scores, -kInfinity)
-                           : scores + convert(mask, scores.type());
+    if (node.opset >= 24 && mask.rank() > 0)
+      mask = padAxis(mask, -1, 0, maxOf(scores.dim(3) - mask.dim(-1), 0),
+                     mask.isBool() ? 0 : -kInfinity);
+    if (mask.isBool())
+      restrictTo(mask);
+    else
+      bias = convert(mask, scores.type());
   }
-  if (node.boolAttr("is_causal")) {
-    Tensor queries = unsqueeze(arange(node.emitter, scores.dim(2)), 1);
-    scores = where(lessEqual(keys, queries + pastLength), scores, -kInfinity);
-  }
-  if (Tensor lengths = node.optionalInput(6))
-    scores = where(less(keys, alongAxis(lengths, 0, 4)), scores, -kInfinity);
-  return scores;
+
+  // The queries are the last of the keys that are in use.
+  Tensor queries = unsqueeze(arange(node.emitter, scores.dim(2)), 1);
+  Tensor lengths = alongAxis(node.optionalInput(6), 0, 4);
+  if (lengths)
+    restrictTo(less(keys, lengths));
+  queries = lengths && !node.hasInput(4) ? queries + (lengths - scores.dim(2))
+                                         : queries + pastLength;
+  int64_t left = node.intAttr("left_window_size", -1);
+  int64_t right = node.intAttr("right_window_size", -1);
+  node.check(left >= -1 && right >= -1, "a window's size must be at least -1");
+  if (node.boolAttr("is_causal"))
+    right = 0;
+  if (left >= 0)
+    restrictTo(lessEqual(queries - keys, Dim(left)));
+  if (right >= 0)
+    restrictTo(lessEqual(keys - queries, Dim(right)));
+
+  // With only a bound on the right, every query sees the first key.
+  if (!node.hasInput(3) && !lengths && left < 0)
+    return;
+  Tensor none = fullLike(scores, {scores.dim(3)}, 0), masked = apply(none);
+  blind = equal(max(masked, masked.rank() - 1, /*keepDims=*/true), -kInfinity);
 }
 
 static void importAttention(Node &node) {
@@ -81,14 +121,21 @@ static void importAttention(Node &node) {
     stages[0] = scores * (1.0 / sqrt(Operand(q.dim(3)).resolve(scores)));
   double cap = node.floatAttr("softcap", 0);
   stages[1] = cap > 0 ? tanh(stages[0] / cap) * cap : stages[0];
-  stages[2] = applyMasks(node, stages[1], pastLength);
+  Masks masks(node, scores, pastLength);
+  stages[2] = masks.apply(stages[1]);
+  // A precision below that of the scores could only overflow.
   Type precision = node.typeAttr("softmax_precision", scores.type());
-  stages[3] =
-      convert(emit<SoftmaxOp>(convert(stages[2], precision), int64_t{3}),
-              scores.type());
+  Tensor shares = convert(emit<SoftmaxOp>(precision && precision.isF64()
+                                              ? convert(stages[2], precision)
+                                              : stages[2],
+                                          int64_t{3}),
+                          scores.type());
+  stages[3] = masks.clearBlindRows(shares);
 
-  Tensor y =
-      convert(multiplyHeads(stages[3], convert(v, scores.type())), q.type());
+  // Rows are cleared after the product, which is smaller and takes a tail.
+  Tensor y = convert(
+      masks.clearBlindRows(multiplyHeads(shares, convert(v, scores.type()))),
+      q.type());
   node.setOutput(node.input(0).rank() == 3 ? mergeAxes(moveAxis(y, 1, 2), 2, 4)
                                            : y);
   int64_t stage = node.intAttr("qk_matmul_output_mode", 0);
@@ -116,8 +163,8 @@ static void importRotaryEmbedding(Node &node) {
 
   int64_t given = node.intAttr("rotary_embedding_dim", 0);
   Dim size = given ? Dim(given) : x.dim(3), half = floorDiv(size, 2);
-  node.emitter.require(isEqual(2 * cos.dim(3), size),
-                       "the caches must be half as wide as what is rotated");
+  node.emitter.requireEqual(size, 2 * cos.dim(3),
+                            "at twice the caches' width, the rotated width");
   bool interleaved = node.boolAttr("interleaved");
   Tensor first = interleaved ? slice(x, 3, 0, size, 2) : slice(x, 3, 0, half);
   Tensor second =

@@ -1,4 +1,4 @@
-//===- ControlFlow.cpp - If, Loop and Scan --------------------------------===//
+//===- ControlFlow.cpp - If, Loop, Scan and Require -----------------------===//
 
 #include "Node.h"
 
@@ -261,6 +261,13 @@ Tensors LoopBody::finishWhile(const Tensor &limit, const Tensor &first,
   return outputs;
 }
 
+/// Gives one element the rank that `graph` declares for an input, if it does.
+static Tensor asDeclared(const Tensor &x, const Graph &graph, size_t input) {
+  if (input >= graph.inputs.size() || !graph.inputs[input].shape)
+    return x;
+  return reshape(x, Dims(graph.inputs[input].shape->size(), 1));
+}
+
 static void importLoop(Node &node) {
   Emitter &emitter = node.emitter;
   const Graph *graph = node.graphAttr("body");
@@ -277,7 +284,9 @@ static void importLoop(Node &node) {
   LoopBody body(node, initial, count,
                 [&](const Tensor &counter, ArrayRef<Tensor> state) {
                   // The condition is true whenever the body runs.
-                  Tensors arguments{counter, reshape(always, first.shape())};
+                  Tensors arguments{
+                      asDeclared(counter, *graph, 0),
+                      asDeclared(reshape(always, first.shape()), *graph, 1)};
                   llvm::append_range(arguments, state);
                   Tensors outputs = node.importGraph(*graph, arguments);
                   if (node.check(!outputs.empty() && outputs.front().isBool(),
@@ -337,8 +346,8 @@ static void importScan(Node &node) {
     scanned.push_back(reverseIf(moveAxis(input, axis, 0), direction));
   Dim count = scanned.front().dim(0);
   for (const Tensor &input : scanned)
-    node.emitter.require(isEqual(input.dim(0), count),
-                         "the scanned inputs differ in length");
+    node.emitter.requireEqual(input.dim(0), count,
+                              "the length of each scanned input");
   if (node.hasFailed())
     return;
 
@@ -362,7 +371,23 @@ static void importScan(Node &node) {
   setOutputs(node, outputs);
 }
 
+/// A front end states with this what its export assumed.
+static void importRequire(Node &node) {
+  Tensor condition = node.input(0);
+  StringRef message = node.stringAttr("message");
+  if (!node.check(condition.isBool(), "the condition must be a bool"))
+    return;
+  if (const Elements *known = node.peek(condition))
+    for (const Element &element : *known)
+      node.emitter.require(element.numerator, message);
+  else
+    checkData(condition, "node '" + node.getName() + "': " + message);
+}
+
 void addControlFlowOps(OpTable &table) {
+  table.add("Require", importRequire,
+            "Fails the call with `message` unless all of its input is true",
+            "nn_mlir");
   table.add(
       "If", importIf,
       "Unless the condition is a constant, the branches give equal shapes");

@@ -83,20 +83,25 @@ static void importCausalConvWithState(Node &node) {
   Tensor x = node.input(0), weights = node.input(1),
          past = node.optionalInput(3);
   node.checkRank(x, "the input", 3);
-  int64_t history = node.staticDim(weights, 2, "the kernel's shape") - 1;
+  int64_t dilation = node.intAttr("dilation", 1);
+  Dim history =
+      Dim(node.staticDim(weights, 2, "the kernel's shape") - 1) * dilation;
   int64_t channels = node.staticDim(weights, 0, "the number of channels");
   if (past)
-    node.emitter.require(
-        isEqual(past.dim(2), history),
-        "'past_state' must be one step shorter than the kernel");
+    node.emitter.requireEqual(past.dim(2), history,
+                              "the length of 'past_state'");
   Tensor padded = past ? concat({past, x}, 2) : padAxis(x, 2, history, 0);
   auto order =
       OrderAttr::getChannelsFirst(node.emitter.getBuilder().getContext(), 1);
-  Tensor y =
-      addBias(emit<ConvOp>(padded, weights, order, order, Window(), channels),
-              node.optionalInput(2), 1);
+  Window window;
+  window.dilations = {dilation};
+  // With no input, the padded one is shorter than a window.
+  Tensor y = addBias(x.dim(2) == 0 ? x
+                                   : emit<ConvOp>(padded, weights, order, order,
+                                                  window, channels),
+                     node.optionalInput(2), 1);
   if (node.choiceAttr("activation", {"none", "silu", "swish"}) != "none")
-    y = convert(widen(y) * sigmoid(widen(y)), y.type());
+    y = y * sigmoid(y);
   node.setOutput(0, y);
   node.setOutput(1, slice(padded, 2, x.dim(2), kToEnd));
 }

@@ -2,6 +2,7 @@
 
 #include "Node.h"
 
+#include "nn/Dialect/ActivationOps.h"
 #include "nn/Dialect/BinaryOps.h"
 #include "nn/Dialect/UnaryOps.h"
 
@@ -55,6 +56,20 @@ static void importPow(Node &node) {
   node.setOutput(convert(power(x, convert(exponent, x.type())), base.type()));
 }
 
+/// The ELU has exp(x) - 1 for negative x, which gives the other half too.
+static void importExpm1(Node &node) {
+  Tensor x = node.input(0), below = emit<EluOp>(0.0 - abs(x), 1.0);
+  node.setOutput(
+      where(equal(x, 0), x, where(less(x, 0), below, (0.0 - below) * exp(x))));
+}
+
+/// Corrects log(1 + x) by the share of x that the addition kept.
+static void importLog1p(Node &node) {
+  Tensor x = node.input(0), sum = x + 1;
+  node.setOutput(where(equal(sum, 1) | equal(x, kInfinity), x,
+                       log(sum) * (x / (sum - 1))));
+}
+
 static void importMod(Node &node) {
   Tensor a = node.input(0), b = node.input(1);
   node.setOutput(node.boolAttr("fmod") ? binary<RemOp, true>(a, b)
@@ -92,7 +107,11 @@ static void castTo(Node &node, Type type) {
   // These concern only 8-bit floats, which are refused.
   node.ignoreAttr("saturate");
   node.ignoreAttr("round_mode");
-  node.setOutput(convert(node.input(0), type));
+  Tensor x = node.input(0);
+  Tensor y = node.emitter.isCastResult(x) ? roundTo(x, type) : convert(x, type);
+  if (y.isHalf() && y.type() != x.type())
+    node.emitter.markCastResult(y);
+  node.setOutput(y);
 }
 
 void addElementwiseOps(OpTable &table) {
@@ -108,10 +127,12 @@ void addElementwiseOps(OpTable &table) {
   table.add("Cosh", importUnary<CoshOp>);
   table.add("Erf", importUnary<ErfOp>);
   table.add("Exp", importUnary<ExpOp>);
+  table.add("Expm1", importExpm1);
   table.add("Floor", importUnary<FloorOp>);
   table.add("IsInf", importIsInf);
   table.add("IsNaN", importIsNaN);
   table.add("Log", importUnary<LogOp>);
+  table.add("Log1p", importLog1p);
   table.add("Neg", importUnary<NegOp>);
   table.add("Reciprocal",
             [](Node &node) { node.setOutput(1.0 / node.input(0)); });

@@ -48,7 +48,9 @@ static void importRange(Node &node) {
 
   Dim count = 0;
   if (start.isFloat()) {
-    Tensor steps = 0.0 - floor((start - limit) / delta);
+    // The length is found in f64, as ONNX Runtime and NumPy find it.
+    auto wide = [](const Tensor &x) { return convert(x, DataType::Double); };
+    Tensor steps = 0.0 - floor((wide(start) - wide(limit)) / wide(delta));
     if (const Elements *known = node.peek(convert(steps, DataType::Int64)))
       count = known->front().numerator;
     else

@@ -50,7 +50,10 @@ static void importGather(Node &node) {
     int64_t index = known->front().numerator.getOffset();
     Dim extent = x.dim(axis);
     node.emitter.require(isLess(index < 0 ? -(index + 1) : index, extent),
-                         "index " + Twine(index) + " is out of range");
+                         "index " + Twine(index) + " is out of range" +
+                             (extent.getConstant()
+                                  ? " for an extent of " + toString(extent)
+                                  : ""));
     if (!node.hasFailed())
       node.setOutput(take(x, axis, index));
     return;
@@ -74,8 +77,9 @@ static void importGatherND(Node &node) {
   if (batch > 0) {
     Dims shape(ArrayRef(x.shape()).take_front(batch));
     for (int64_t axis = 0; axis < batch; ++axis)
-      node.emitter.require(isEqual(x.dim(axis), indices.dim(axis)),
-                           "the batch extents of 'data' and 'indices' differ");
+      node.emitter.requireEqual(indices.dim(axis), x.dim(axis),
+                                "batch extent " + Twine(axis) +
+                                    " of 'indices'");
     position = alongAxis(reshape(arange(node.emitter, product(shape)), shape),
                          0, indices.rank() - 1);
   }
@@ -86,30 +90,48 @@ static void importGatherND(Node &node) {
 /// Updates `data`, taking its axes before `end` as one, at `positions`.
 static void scatter(Node &node, const Tensor &data, int64_t end,
                     const Tensor &positions, const Tensor &updates) {
-  auto reduction = *symbolizeScatterReduction(
-      node.choiceAttr("reduction", {"none", "add", "mul", "max", "min"}));
-  Tensor rows = emit<ScatterOp>(
-      mergeAxes(data, 0, end), mergeAxes(positions, 0, positions.rank()),
-      mergeAxes(updates, 0, positions.rank()), reduction, data.isUnsigned());
-  node.setOutput(reshape(rows, data.shape()));
-}
+  StringRef reduction = node.choiceAttr(
+      "reduction", {"none", "add", "mul", "max", "min", "mean"});
+  auto apply = [&](const Tensor &target, const Tensor &values, StringRef kind) {
+    return emit<ScatterOp>(target, mergeAxes(positions, 0, positions.rank()),
+                           values, *symbolizeScatterReduction(kind),
+                           target.isUnsigned());
+  };
+  Tensor rows = mergeAxes(data, 0, end);
+  Tensor values = mergeAxes(updates, 0, positions.rank());
+  if (reduction != "mean")
+    return node.setOutput(
+        reshape(apply(rows, values, reduction), data.shape()));
 
-static void requireShape(Node &node, const Tensor &x, ArrayRef<Dim> shape,
-                         StringRef what) {
-  node.checkRank(x, what, shape.size());
-  for (auto [actual, expected] : llvm::zip(x.shape(), shape))
-    node.emitter.require(isEqual(actual, expected),
-                         what + " must have the shape " + toString(shape));
+  node.check(!data.isBool(), "bools have no mean");
+  auto wide = [](const Tensor &x) {
+    return x.isFloat() ? widen(x) : convert(x, DataType::Int64);
+  };
+  Tensor totals = apply(wide(rows), wide(values), "add");
+  Tensor counts = alongAxis(apply(fullLike(totals, {rows.dim(0)}, 1),
+                                  fullLike(totals, {values.dim(0)}, 1), "add"),
+                            0, rows.rank());
+  // Integers round down.
+  if (!data.isFloat())
+    totals = totals - modulo(totals, counts);
+  rows = convert(totals / counts, data.type());
+  node.setOutput(reshape(rows, data.shape()));
 }
 
 static void importScatterND(Node &node) {
   Tensor x = node.input(0), indices = getIndices(node, 1),
          updates = node.input(2);
   Tensor position;
-  int64_t end = linearize(node, x, indices, 0, position);
+  int64_t end = 0;
+  // An empty tuple addresses the whole of the data.
+  if (indices.dim(-1) == 0)
+    position =
+        fullLike(indices, Dims(ArrayRef(indices.shape()).drop_back()), 0);
+  else
+    end = linearize(node, x, indices, 0, position);
   Dims shape = position.shape();
   llvm::append_range(shape, ArrayRef(x.shape()).drop_front(end));
-  requireShape(node, updates, shape, "'updates'");
+  node.requireShape(updates, shape, "'updates'");
   scatter(node, x, end, position, updates);
 }
 
@@ -118,15 +140,15 @@ static void importScatterElements(Node &node) {
          updates = node.input(2);
   int64_t along = node.axisAttr(x.rank(), 0);
   node.checkRank(indices, "'indices'", x.rank());
-  requireShape(node, updates, indices.shape(), "'updates'");
+  node.requireShape(updates, indices.shape(), "'updates'");
   Tensor position;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     Tensor index;
     if (axis == along) {
       index = resolveIndices(node, indices, x.dim(axis));
     } else {
-      node.emitter.require(1 - isLess(x.dim(axis), indices.dim(axis)),
-                           "'indices' is larger than 'data'");
+      node.emitter.requireAtLeast(x.dim(axis), indices.dim(axis),
+                                  "extent " + Twine(axis) + " of 'data'");
       index =
           alongAxis(arange(node.emitter, indices.dim(axis)), axis, x.rank());
     }
@@ -145,14 +167,13 @@ static void importTensorScatter(Node &node) {
   Dim capacity = cache.dim(axis), length = update.dim(axis);
   Dims shape = cache.shape();
   shape[axis] = length;
-  requireShape(node, update, shape, "'update'");
-  node.emitter.require(1 - isLess(capacity, length),
-                       "'update' is longer than the cache");
+  node.requireShape(update, shape, "'update'");
+  node.emitter.requireAtLeast(capacity, length, "the cache's length");
 
   Tensor source = alongAxis(arange(node.emitter, capacity), axis, cache.rank());
   if (node.hasInput(2)) {
     Tensor starts = getIndices(node, 2);
-    requireShape(node, starts, cache.dim(0), "'write_indices'");
+    node.requireShape(starts, cache.dim(0), "'write_indices'");
     if (!wraps)
       checkData(lessEqual(0, starts) & lessEqual(starts, capacity - length),
                 "node '" + node.getName() +

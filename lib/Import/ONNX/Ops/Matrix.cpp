@@ -21,7 +21,8 @@ static void importMatMul(Node &node) {
 
 static void importGemm(Node &node) {
   Tensor a = node.input(0), b = node.input(1), c = node.optionalInput(2);
-  node.checkRank(a, "'A'", 2);
+  node.checkRank(a, "'A'", node.opset < 29 ? 2 : 1,
+                 node.opset < 29 ? 2 : kMaxRank);
   node.checkRank(b, "'B'", 2);
   checkSameType(node, a, b);
   auto getOrder = [&](bool featuresLast) {
@@ -34,15 +35,20 @@ static void importGemm(Node &node) {
                "'{0}' must be whole for integer matrices", name);
     return factor == 1 ? x : x * factor;
   };
-  Tensor y = scale(emit<LinearOp>(a, b, getOrder(!node.boolAttr("transA")),
-                                  getOrder(node.boolAttr("transB"))),
-                   "alpha");
+  bool flipsA = node.boolAttr("transA"), flipsB = node.boolAttr("transB");
+  Tensor y;
+  if (a.rank() == 2)
+    y = emit<LinearOp>(a, b, getOrder(!flipsA), getOrder(flipsB));
+  else
+    y = matmul(flipsA && a.rank() > 1 ? moveAxis(a, -1, -2) : a,
+               flipsB ? transpose(b, {1, 0}) : b);
+  y = scale(y, "alpha");
   c = scale(c, "beta");
   // As in BLAS, a beta of 0 leaves out even a NaN.
   if (!c || node.floatAttr("beta", 1) == 0)
     return node.setOutput(y);
-  if (c.shape() == Dims{y.dim(1)})
-    return node.setOutput(addBias(y, c, 1));
+  if (c.shape() == Dims{y.dim(-1)})
+    return node.setOutput(addBias(y, c, -1));
   node.setOutput(y + broadcastTo(c, y.shape()));
 }
 
@@ -91,8 +97,8 @@ static Labelled takeDiagonals(Node &node, Labelled x) {
     if (first == second)
       continue;
     Dim extent = x.tensor.dim(first);
-    node.emitter.require(isEqual(extent, x.tensor.dim(second)),
-                         "the axes of a diagonal differ in extent");
+    node.emitter.requireEqual(x.tensor.dim(second), extent,
+                              "the second extent of a diagonal");
     Tensor pairs =
         mergeAxes(moveAxis(x.tensor, second, first + 1), first, first + 2);
     x.tensor =

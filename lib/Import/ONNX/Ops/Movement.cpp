@@ -90,11 +90,14 @@ static void importSlice(Node &node) {
     // No extent tells a larger step from this one.
     step = std::clamp(step, -kMaxElements, kMaxElements);
     // Older exporters write "to the end" as the largest int32.
-    if (end == std::numeric_limits<int32_t>::max() && step > 0) {
+    if (end == std::numeric_limits<int32_t>::max()) {
       node.emitter.require(1 - isLess(end, x.dim(axis)),
                            "an axis is too long for a 32-bit bound");
       end = kToEnd;
     }
+    // To exporters and ONNX Runtime it means that in either direction.
+    if (end == kToEnd && step < 0)
+      end = -kToEnd;
     x = start.dependsOnLoop() || end.dependsOnLoop()
             ? sliceInLoop(node, x, axis, start, end, step)
             : slice(x, axis, start, end, step);
@@ -177,8 +180,14 @@ static void importDepthToSpace(Node &node) {
 }
 
 static void importSpaceToDepth(Node &node) {
-  node.setOutput(emit<Space2DepthOp>(node.input(0), getImageOrder(node),
-                                     node.intAttr("blocksize")));
+  Tensor x = node.input(0);
+  int64_t block = node.intAttr("blocksize");
+  Tensor y = emit<Space2DepthOp>(x, getImageOrder(node), block);
+  if (node.choiceAttr("mode", {"DCR", "CRD"}) == "CRD")
+    y = mergeAxes(
+        moveAxis(reshapeAxes(y, 1, 2, {Dim(block) * block, x.dim(1)}), 2, 1), 1,
+        3);
+  node.setOutput(y);
 }
 
 static void importReverseSequence(Node &node) {

@@ -37,13 +37,14 @@ static void importBatchNormalization(Node &node) {
              "training is not supported");
   node.ignoreAttr("momentum");
   Tensor scale = parameter(1) / sqrt(parameter(4) + readEpsilon(node));
-  Tensor bias = parameter(2) - parameter(3) * scale;
+  // The mean goes first. Affine folding merges it if that loses no digits.
+  Tensor shift = 0.0 - parameter(3), bias = parameter(2);
   // A vector is one channel, and without `spatial` each cell has its
   // statistics.
   bool perChannel = node.boolAttr("spatial", true) && x.rank() > 1;
-  Tensor y = perChannel ? scaleAndShift(x, scale, bias)
-                        : x * broadcastTo(scale, x.shape()) +
-                              broadcastTo(bias, x.shape());
+  auto spread = [&](const Tensor &p) { return broadcastTo(p, x.shape()); };
+  Tensor y = perChannel ? scaleAndShift(addBias(x, shift, 1), scale, bias)
+                        : (x + spread(shift)) * spread(scale) + spread(bias);
   node.setOutput(convert(y, input.type()));
 }
 
@@ -67,7 +68,7 @@ static void importGroupNormalization(Node &node) {
   node.setOutput(convert(reshape(y, x.shape()), x.type()));
 }
 
-/// Checks that `parameter` does not enlarge `x`.
+/// Checks that `parameter` does not enlarge `x`, and gives it the type of `x`.
 static Tensor fitTo(Node &node, const Tensor &parameter, const Tensor &x) {
   node.check(broadcastShapes(node.emitter, x.shape(), parameter.shape()) ==
                      x.shape() ||
@@ -75,16 +76,18 @@ static Tensor fitTo(Node &node, const Tensor &parameter, const Tensor &x) {
                  !product(x.shape()).getConstant(),
              "a parameter of shape {0} does not fit an input of shape {1}",
              toString(parameter.shape()), toString(x.shape()));
-  return parameter;
+  return convert(parameter, x.type());
 }
 
 static void importLayerNormalization(Node &node) {
   Tensor input = node.input(0), x = toStashType(node, input);
   int64_t axis = node.axisAttr(x.rank(), -1);
   double epsilon = readEpsilon(node);
-  Tensor y = convert(emit<LayerNormOp>(x, axis, epsilon), input.type()) *
-             fitTo(node, node.input(1), x);
-  node.setOutput(node.hasInput(2) ? y + fitTo(node, node.input(2), x) : y);
+  Tensor y =
+      emit<LayerNormOp>(x, axis, epsilon) * fitTo(node, node.input(1), x);
+  if (node.hasInput(2))
+    y = y + fitTo(node, node.input(2), x);
+  node.setOutput(convert(y, input.type()));
   if (node.getNumOutputs() < 2)
     return;
   Ints axes = axisRange(axis, x.rank());
@@ -101,7 +104,7 @@ static void importRMSNormalization(Node &node) {
   Tensor x = toStashType(node, node.input(0)), scale = node.input(1);
   Ints axes = axisRange(node.axisAttr(x.rank(), -1), x.rank());
   Tensor y = x * emit<RsqrtOp>(mean(x * x, axes, true) + readEpsilon(node));
-  node.setOutput(convert(y, scale.type()) * fitTo(node, scale, x));
+  node.setOutput(convert(y * fitTo(node, scale, x), scale.type()));
 }
 
 static void importMeanVarianceNormalization(Node &node) {
@@ -112,8 +115,8 @@ static void importMeanVarianceNormalization(Node &node) {
     axes = axisRange(0, x.rank());
   llvm::sort(axes);
   Tensor centered = x - mean(x, axes, true);
-  constexpr double kEpsilon = 1e-9;
-  Tensor deviation = sqrt(mean(centered * centered, axes, true)) + kEpsilon;
+  Tensor deviation = sqrt(mean(centered * centered, axes, true)) +
+                     node.floatAttr("epsilon", 1e-9F);
   node.setOutput(convert(centered / deviation, input.type()));
 }
 

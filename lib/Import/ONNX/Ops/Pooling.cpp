@@ -144,7 +144,9 @@ static void importMaxUnpool(Node &node) {
                "'output_shape' has the wrong rank");
     for (auto [a, b] : llvm::zip(given, shape))
       node.emitter.require(isEqual(a, b), "an 'output_shape' other than the "
-                                          "inferred one is not supported");
+                                          "inferred one is not supported: " +
+                                              toString(given) + " is not " +
+                                              toString(shape));
   }
   Tensor y = emit<ScatterOp>(
       fullLike(x, {product(shape)}, 0), mergeAxes(indices, 0, indices.rank()),

@@ -44,9 +44,8 @@ static std::pair<Tensor, Tensor> readParameters(Node &node, const Tensor &x) {
       return spread(parameter, x, axis);
     }
     node.checkRank(parameter, "with blocks, a scale or zero point", x.rank());
-    node.emitter.require(
-        isEqual(parameter.dim(axis), ceilDiv(x.dim(axis), block)),
-        "'block_size' disagrees with the shape of the scale");
+    node.emitter.requireEqual(parameter.dim(axis), ceilDiv(x.dim(axis), block),
+                              "for this 'block_size', the number of scales");
     return gather(parameter, arange(node.emitter, x.dim(axis)) / Dim(block),
                   axis);
   };
@@ -64,6 +63,9 @@ static void importQuantizeLinear(Node &node) {
   node.check(isa<IntegerType>(type) && (!zeroPoint || zeroPoint.type() == type),
              "the output must be an integer, of the zero point's type");
   Type precision = node.typeAttr("precision", scale.type());
+  // The quotient of integers is rounded too, and f64 holds every int32.
+  if (precision && !isa<FloatType>(precision))
+    precision = node.emitter.getType(DataType::Double);
   node.setOutput(quantize(convert(x, precision) / convert(scale, precision),
                           zeroPoint, type));
 }

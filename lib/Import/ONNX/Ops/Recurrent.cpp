@@ -76,7 +76,8 @@ static Tensor reorderBlocks(const Tensor &x, ArrayRef<int64_t> order) {
   int64_t count = order.size();
   Dim size = floorDiv(x.dim(1), count);
   x.getEmitter().require(isEqual(size * count, x.dim(1)),
-                         "a parameter does not divide into " + Twine(count) +
+                         "a parameter of shape " + toString(x.shape()) +
+                             " does not divide into " + Twine(count) +
                              " gates");
   Tensors blocks;
   for (int64_t block : order)
@@ -94,8 +95,8 @@ static void importLayer(Node &node, Weights weights) {
   node.checkRank(weights.recurrent, "'R'", 3);
   Dim hidden = weights.recurrent.dim(2), width = hidden * OpT::kNumGates;
   if (node.hasAttr("hidden_size"))
-    node.emitter.require(isEqual(hidden, node.intAttr("hidden_size")),
-                         "'hidden_size' disagrees with the shape of 'R'");
+    node.emitter.requireEqual(hidden, node.intAttr("hidden_size"),
+                              "for this 'hidden_size', extent 2 of 'R'");
 
   RecurrentLayer layer;
   layer.batchMajor = node.boolAttr("layout");
@@ -135,8 +136,7 @@ static void importLayer(Node &node, Weights weights) {
     layer.inputForget = node.boolAttr("input_forget");
   }
   if (Tensor both = node.optionalInput(3)) {
-    node.emitter.require(isEqual(both.dim(1), 2 * width),
-                         "'B' has the wrong shape");
+    node.emitter.requireEqual(both.dim(1), 2 * width, "extent 1 of 'B'");
     Tensor recurrent = slice(both, 1, width, 2 * width);
     // The reset gate scales the last third of the recurrent bias.
     if (layer.linearBeforeReset) {

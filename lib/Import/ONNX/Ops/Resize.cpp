@@ -13,10 +13,21 @@ namespace {
 struct Axis {
   int64_t position;
   Dim from, to;
-  /// Absent if it is `to / from`.
+  /// Absent if sizes are given.
   std::optional<double> scale;
+  /// If sizes are given, the scale as a fraction.
+  Dim numerator, denominator;
   /// The region of interest, as fractions of the extent.
   Tensor start, end;
+};
+
+/// For each output index, the input cell at or before its coordinate, and how
+/// far past that cell the coordinate lies, in [0, 1).
+struct Sources {
+  Tensor cell, fraction;
+  /// Whether the fraction is above 0, above 1/2 and at least 1/2. A rounded
+  /// fraction could not tell.
+  Tensor isPast, isPastHalf, reachesHalf;
 };
 
 /// Computes coordinates and weights as tensors, so that static and dynamic
@@ -30,12 +41,10 @@ public:
 
 private:
   Tensor toFloat(const Operand &value) const { return value.resolve(zero); }
-  Tensor getScale(const Axis &axis) const {
-    return axis.scale ? toFloat(*axis.scale) : toFloat(axis.to) / axis.from;
-  }
-  Tensor getSources(const Axis &axis);
-  Tensor pickNearest(const Tensor &x, const Axis &axis, const Tensor &sources);
-  Tensor interpolate(const Tensor &x, const Axis &axis, const Tensor &sources);
+  Tensor getCoordinates(const Axis &axis);
+  Sources getExactSources(const Axis &axis);
+  Tensor pickNearest(const Tensor &x, const Axis &axis, const Sources &sources);
+  Tensor interpolate(const Tensor &x, const Axis &axis, const Sources &sources);
 
   Node &node;
   Tensor zero;
@@ -69,57 +78,89 @@ Resizer::Resizer(Node &node, bool isLegacy)
   antialias = node.boolAttr("antialias");
 }
 
-/// The input coordinate of each output index.
-Tensor Resizer::getSources(const Axis &axis) {
-  Tensor index = arange(node.emitter, axis.to, DataType::Float),
-         scale = getScale(axis);
-  Tensor last = toFloat(axis.from - 1);
-  // The specification does not round this length down; ONNX Runtime does.
-  Tensor length = axis.scale ? scale * axis.from : toFloat(axis.to);
-  if (transformation == "asymmetric")
-    return index / scale;
-  if (transformation == "tf_half_pixel_for_nn")
-    return (index + 0.5) / scale;
-  if (transformation == "align_corners")
-    return where(less(1, length), index * last / (length - 1), 0);
+/// The input coordinate of each output index, in f32. A scale is an f32 that
+/// stands for some fraction, and the same steps as ONNX Runtime's round alike.
+Tensor Resizer::getCoordinates(const Axis &axis) {
+  Tensor index = arange(node.emitter, axis.to, DataType::Float);
+  Tensor last = toFloat(axis.from - 1), length = toFloat(axis.to);
   if (crops())
     return where(less(1, length),
                  axis.start * last +
                      index * (axis.end - axis.start) * last / (length - 1),
                  0.5 * (axis.start + axis.end) * last);
+  Tensor scale = toFloat(axis.scale.value_or(1));
+  if (transformation == "asymmetric")
+    return index / scale;
+  if (transformation == "tf_half_pixel_for_nn")
+    return (index + 0.5) / scale;
   Tensor centers = (index + 0.5) / scale - 0.5;
   if (transformation == "pytorch_half_pixel")
-    return where(less(1, toFloat(axis.to)), centers, 0);
+    return where(less(1, length), centers, 0);
   if (transformation == "half_pixel_symmetric")
-    return toFloat(axis.from) / 2 * (1.0 - axis.to / length) + centers;
+    return toFloat(axis.from) / 2 * (1.0 - length / (scale * axis.from)) +
+           centers;
   return centers;
 }
 
-static Tensor toIndices(const Tensor &coordinates, const Axis &axis) {
-  return clamp(convert(coordinates, DataType::Int32), 0, axis.from - 1);
+static Sources splitCoordinates(const Tensor &coordinates) {
+  Tensor cell = floor(coordinates), fraction = coordinates - cell;
+  return {convert(cell, DataType::Int32), fraction, less(0, fraction),
+          less(0.5, fraction), lessEqual(0.5, fraction)};
+}
+
+/// Where only extents decide, a coordinate is a ratio of integers:
+/// (index * step + offset) / divisor.
+Sources Resizer::getExactSources(const Axis &axis) {
+  Dim step = 2 * axis.denominator, divisor = 2 * axis.numerator, offset = 0;
+  if (transformation == "align_corners") {
+    step = axis.from - 1;
+    divisor = axis.to - 1;
+  } else if (transformation == "tf_half_pixel_for_nn") {
+    offset = axis.denominator;
+  } else if (transformation != "asymmetric") {
+    offset = axis.denominator - axis.numerator;
+  }
+  if (transformation == "pytorch_half_pixel")
+    offset = offset * isLess(1, axis.to);
+  if (transformation == "half_pixel_symmetric")
+    offset = offset + axis.from * axis.numerator - axis.to * axis.denominator;
+  divisor = maxOf(divisor, 1);
+  Tensor scaled = arange(node.emitter, axis.to) * step + offset;
+  Tensor rest = modulo(scaled, divisor);
+  return {convert((scaled - rest) / divisor, DataType::Int32),
+          convert(rest, DataType::Float) / divisor, less(0, rest),
+          less(divisor, rest * 2), lessEqual(divisor, rest * 2)};
+}
+
+static Tensor keepInside(const Tensor &cell, const Axis &axis) {
+  return clamp(cell, 0, axis.from - 1);
 }
 
 Tensor Resizer::pickNearest(const Tensor &x, const Axis &axis,
-                            const Tensor &sources) {
+                            const Sources &sources) {
   // The oldest form rounds down when it enlarges, and up when it shrinks.
   StringRef rule = !isLegacy ? rounding : axis.scale < 1.0 ? "ceil" : "floor";
-  Tensor nearest = rule == "floor"               ? floor(sources)
-                   : rule == "ceil"              ? emit<CeilOp>(sources)
-                   : rule == "round_prefer_ceil" ? floor(sources + 0.5)
-                                                 : emit<CeilOp>(sources - 0.5);
-  return gather(x, toIndices(nearest, axis), axis.position);
+  Tensor nearest = sources.cell;
+  if (rule != "floor")
+    nearest =
+        nearest + convert(rule == "ceil"                ? sources.isPast
+                          : rule == "round_prefer_ceil" ? sources.reachesHalf
+                                                        : sources.isPastHalf,
+                          DataType::Int32);
+  return gather(x, keepInside(nearest, axis), axis.position);
 }
 
 Tensor Resizer::interpolate(const Tensor &x, const Axis &axis,
-                            const Tensor &sources) {
+                            const Sources &sources) {
   // Antialiasing stretches the kernel over the cells that an output covers.
   double shrink = 1;
   if (antialias) {
-    node.check(axis.scale || (axis.from.getConstant() && axis.to.getConstant()),
+    node.check(axis.scale || (axis.numerator.getConstant() &&
+                              axis.denominator.getConstant()),
                "'antialias' needs constant scales or static shapes");
-    shrink = std::min(
-        1.0, axis.scale.value_or(static_cast<double>(axis.to.getOffset()) /
-                                 axis.from.getOffset()));
+    shrink = std::min(1.0, axis.scale.value_or(
+                               static_cast<double>(axis.numerator.getOffset()) /
+                               axis.denominator.getOffset()));
   }
   constexpr double kMaxReach = 256;
   double reach = std::ceil((mode == "cubic" ? 2 : 1) / shrink);
@@ -128,14 +169,15 @@ Tensor Resizer::interpolate(const Tensor &x, const Axis &axis,
     return {};
 
   Tensors indices, weights;
-  Tensor total, base = floor(sources);
+  Tensor total;
   for (auto tap = static_cast<int64_t>(1 - reach); tap <= reach; ++tap) {
-    Tensor cell = base + tap, distance = (cell - sources) * shrink;
+    Tensor cell = sources.cell + tap;
+    Tensor distance = (tap - sources.fraction) * shrink;
     Tensor weight = mode == "cubic" ? getCubicWeight(distance, cubicCoefficient)
                                     : getLinearWeight(distance);
     if (excludeOutside)
       weight = where(lessEqual(0, cell) & less(cell, axis.from), weight, 0);
-    indices.push_back(toIndices(cell, axis));
+    indices.push_back(keepInside(cell, axis));
     weights.push_back(weight);
     total = total ? total + weight : weight;
   }
@@ -150,24 +192,36 @@ Tensor Resizer::interpolate(const Tensor &x, const Axis &axis,
 }
 
 Tensor Resizer::run(const Tensor &input, ArrayRef<Axis> axes) {
-  node.check(mode == "nearest" || input.isFloat(),
-             "the mode '{0}' is supported only for floats", mode);
+  node.check(mode == "nearest" || !input.isBool(),
+             "the mode '{0}' is not supported for bools", mode);
+  bool isRounded = mode != "nearest" && input && !input.isFloat();
   Tensor x = mode == "nearest" ? input : widen(input), outside;
+  if (isRounded)
+    x = convert(x, x.type().getIntOrFloatBitWidth() <= 16 ? DataType::Float
+                                                          : DataType::Double);
   // The innermost axis goes first: its gather is the slow one, and enlarging is
   // the usual case.
   for (const Axis &axis : llvm::reverse(axes)) {
-    if (axis.from == axis.to && axis.scale.value_or(1) == 1 && !crops())
+    bool keepsScale =
+        axis.scale ? axis.scale == 1.0 : axis.numerator == axis.denominator;
+    if (axis.from == axis.to && keepsScale && !crops())
       continue;
-    Tensor sources = getSources(axis);
+    bool isExact =
+        !crops() && (!axis.scale || transformation == "align_corners");
+    Tensor coordinates = isExact ? Tensor() : getCoordinates(axis);
+    Sources sources =
+        isExact ? getExactSources(axis) : splitCoordinates(coordinates);
     x = mode == "nearest" ? pickNearest(x, axis, sources)
                           : interpolate(x, axis, sources);
     if (crops()) {
-      Tensor beyond = alongAxis(less(sources, 0) | less(axis.from - 1, sources),
-                                axis.position, input.rank());
+      Tensor beyond =
+          alongAxis(less(coordinates, 0) | less(axis.from - 1, coordinates),
+                    axis.position, input.rank());
       outside = outside ? outside | beyond : beyond;
     }
   }
-  return convert(outside ? where(outside, extrapolation, x) : x, input.type());
+  x = outside ? where(outside, extrapolation, x) : x;
+  return convert(isRounded ? round(x) : x, input.type());
 }
 
 /// floor(extent * scale), for an f32 scale.
@@ -204,6 +258,8 @@ static std::vector<Axis> fromScales(Node &node, const Tensor &x,
                     x.dim(position),
                     scaleExtent(node, x.dim(position), scale),
                     scale,
+                    1,
+                    1,
                     {},
                     {}});
   return axes;
@@ -218,26 +274,38 @@ static std::vector<Axis> fromSizes(Node &node, const Tensor &x,
              positions.size());
   std::vector<Axis> axes;
   for (auto [position, size] : llvm::zip(positions, sizes))
-    axes.push_back({position, x.dim(position), size, std::nullopt, {}, {}});
+    axes.push_back({position,
+                    x.dim(position),
+                    size,
+                    std::nullopt,
+                    size,
+                    x.dim(position),
+                    {},
+                    {}});
   if (policy == "stretch")
     return axes;
 
-  double scale = policy == "not_larger" ? kInfinity : 0;
+  // One scale serves all axes. This bound keeps its products in range.
+  constexpr int64_t kLargest = int64_t{1} << 30;
+  int64_t numerator = policy == "not_larger", denominator = 1 - numerator;
   for (auto [axis, size] : llvm::zip(axes, node.intsInput(3, "sizes"))) {
     int64_t from =
         node.staticDim(x, axis.position, "to keep its aspect ratio, a shape");
-    node.check(from > 0 && size > 0 && size <= kMaxElements,
-               "an extent has no aspect ratio");
-    double ratio = static_cast<double>(size) / from;
-    scale = policy == "not_larger" ? std::min(scale, ratio)
-                                   : std::max(scale, ratio);
+    if (!node.check(from > 0 && size > 0 && std::max(from, size) <= kLargest,
+                    "the extents {0} and {1} have no aspect ratio", from, size))
+      break;
+    if ((size * denominator < numerator * from) == (policy == "not_larger")) {
+      numerator = size;
+      denominator = from;
+    }
   }
   if (node.hasFailed())
     return {};
   for (Axis &axis : axes) {
-    axis.scale = scale;
-    axis.to = std::llround(
-        std::min<double>(scale * axis.from.getOffset(), 2 * kMaxElements));
+    axis.numerator = numerator;
+    axis.denominator = denominator;
+    axis.to =
+        floorDiv(2 * axis.from * numerator + denominator, 2 * denominator);
   }
   return axes;
 }
@@ -285,11 +353,9 @@ static void importResize(Node &node) {
 void addResizeOps(OpTable &table) {
   table.add(
       "Resize", importResize,
-      "Constant `scales`, or `sizes` that follow from shapes; integers only in "
-      "mode `nearest`; `antialias` and `keep_aspect_ratio_policy` need static "
-      "sizes");
-  table.add("Upsample", importUpsample,
-            "Constant `scales`; integers only in mode `nearest`");
+      "Constant `scales`, or `sizes` that follow from shapes; `antialias` and "
+      "`keep_aspect_ratio_policy` need static sizes");
+  table.add("Upsample", importUpsample, "Constant `scales`");
 }
 
 } // namespace mlir::nn::importer

@@ -70,8 +70,7 @@ static void importGridSample(Node &node) {
   if (!node.check(grid.dim(-1) == rank, "the last extent of 'grid' must be {0}",
                   rank))
     return;
-  node.emitter.require(isEqual(x.dim(0), grid.dim(0)),
-                       "'X' and 'grid' differ in batch size");
+  node.emitter.requireEqual(grid.dim(0), x.dim(0), "the batch size of 'grid'");
 
   // Points are [N, 1, points], and list the innermost axis first.
   Tensor points = unsqueeze(mergeAxes(grid, 1, rank + 1), 1);

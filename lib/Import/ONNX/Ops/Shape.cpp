@@ -73,14 +73,18 @@ static void importSqueeze(Node &node) {
                                x.rank());
   Dims shape;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    Dim isOne = isEqual(x.dim(axis), 1);
-    if (llvm::is_contained(axes, axis))
-      node.emitter.require(isOne,
-                           "axis " + Twine(axis) + " must have extent 1");
-    else if (!axes.empty() || isOne == 0)
-      shape.push_back(x.dim(axis));
-    else
-      node.staticDim(x, axis, "without 'axes', every extent");
+    Dim extent = x.dim(axis);
+    if (llvm::is_contained(axes, axis)) {
+      node.emitter.requireEqual(extent, 1, "extent " + Twine(axis));
+    } else if (!axes.empty() || extent != 1) {
+      shape.push_back(extent);
+      // Ranks are static, so an open extent is taken to stay.
+      if (axes.empty())
+        node.emitter.require(1 - isEqual(extent, 1),
+                             "extent " + Twine(axis) +
+                                 " is 1, which would change the result's rank; "
+                                 "give 'axes', or pin it with --input-shape");
+    }
   }
   node.setOutput(reshape(x, shape));
 }
@@ -107,7 +111,8 @@ static void importExpand(Node &node) {
   for (auto [wanted, dim] :
        llvm::zip(llvm::reverse(shape), llvm::reverse(result)))
     node.emitter.require(maxOf(isEqual(wanted, 1), isEqual(wanted, dim)),
-                         "the input does not broadcast with 'shape'");
+                         "the input's shape " + toString(x.shape()) +
+                             " does not broadcast with " + toString(shape));
   node.setOutput(broadcastTo(x, result));
 }
 
@@ -130,7 +135,8 @@ void addShapeOps(OpTable &table) {
       "that copies another extent");
   table.add("Shape", importShape);
   table.add("Size", importSize);
-  table.add("Squeeze", importSqueeze, "Constant `axes`, or a static shape");
+  table.add("Squeeze", importSqueeze,
+            "Constant `axes`; without them, a dynamic extent must not be 1");
   table.add("Unsqueeze", importUnsqueeze, "Constant `axes`");
 }
 

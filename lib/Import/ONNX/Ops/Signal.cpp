@@ -97,12 +97,11 @@ static void importSTFT(Node &node) {
   node.checkRank(x, "'signal'", 3);
   int64_t step = node.intInput(1, "frame_step");
   node.check(step > 0, "'frame_step' must be positive");
-  node.check(window || node.hasInput(3), "it needs 'window' or 'frame_length'");
-  int64_t length = node.hasInput(3)
-                       ? node.intInput(3, "frame_length")
-                       : node.staticDim(window, 0, "the window's length");
-  node.emitter.require(1 - isLess(x.dim(1), length),
-                       "the signal is shorter than a frame");
+  int64_t length =
+      node.hasInput(3) ? node.intInput(3, "frame_length")
+      : window ? node.staticDim(window, 0, "the window's length")
+               : node.staticDim(x, 1, "as a frame, the signal's length");
+  node.emitter.requireAtLeast(x.dim(1), length, "the signal's length");
   Tensor starts =
       arange(node.emitter, floorDiv(x.dim(1) - length, step) + 1) * Dim(step);
   Tensor frames =
@@ -114,24 +113,33 @@ static void importSTFT(Node &node) {
 }
 
 /// The window a0 - a1 cos(t) + a2 cos(2t).
-static OpTable::Handler cosineWindow(double a0, double a1, double a2) {
-  return [=](Node &node) {
-    Dim size = node.dimInput(0, "size");
-    Dim period = node.boolAttr("periodic", true) ? size : size - 1;
-    Tensor angles = arange(node.emitter, size, DataType::Double) *
-                    (2 * llvm::numbers::pi) / period;
-    Tensor y = a0 - a1 * emit<CosOp>(angles) + a2 * emit<CosOp>(2 * angles);
-    node.setOutput(
-        convert(y, node.typeAttr("output_datatype",
-                                 node.emitter.getType(DataType::Float))));
-  };
+static void importWindow(Node &node, double a0, double a1, double a2) {
+  Dim size = node.dimInput(0, "size");
+  Dim period = node.boolAttr("periodic", true) ? size : size - 1;
+  Tensor angles = arange(node.emitter, size, DataType::Double) *
+                  (2 * llvm::numbers::pi) / period;
+  Tensor y = a0 - a1 * emit<CosOp>(angles) + a2 * emit<CosOp>(2 * angles);
+  node.setOutput(
+      roundTo(y, node.typeAttr("output_datatype",
+                               node.emitter.getType(DataType::Float))));
+}
+
+static void importHammingWindow(Node &node) {
+  if (node.opset < 29)
+    return importWindow(node, 25.0 / 46, 21.0 / 46, 0);
+  double alpha = node.floatAttr("alpha", 0.54F);
+  importWindow(node, alpha, node.floatAttr("beta", 0.46F), 0);
 }
 
 void addSignalOps(OpTable &table) {
   StringRef limits = "`size` follows from shapes";
-  table.add("BlackmanWindow", cosineWindow(0.42, 0.5, 0.08), limits);
-  table.add("HammingWindow", cosineWindow(25.0 / 46, 21.0 / 46, 0), limits);
-  table.add("HannWindow", cosineWindow(0.5, 0.5, 0), limits);
+  table.add(
+      "BlackmanWindow", [](Node &node) { importWindow(node, 0.42, 0.5, 0.08); },
+      limits);
+  table.add("HammingWindow", importHammingWindow, limits);
+  table.add(
+      "HannWindow", [](Node &node) { importWindow(node, 0.5, 0.5, 0); },
+      limits);
   table.add("DFT", importDFT,
             "Constant `axis` and length, of at most 4,096; a matrix product");
   table.add("STFT", importSTFT,

@@ -66,6 +66,8 @@ std::optional<NodeWindow> readWindow(Node &node, ArrayRef<int64_t> kernel) {
   result.window.strides = read("strides", rank, 1);
   result.window.dilations = read("dilations", rank, 1);
   Ints pads = read("pads", 2 * rank, 0);
+  if (node.stringAttr("auto_pad", "").empty())
+    node.ignoreAttr("auto_pad");
   result.autoPad = node.choiceAttr(
       "auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   if (!node.check(result.autoPad == "NOTSET" ||
