@@ -17,6 +17,6 @@ def test_shrinking_isolates_the_faulty_node():
     def ops(case):
         return [node.op_type for node in case.build()[0].nodes]
 
-    cases = map(differential.make_case, range(100))
+    cases = (case for case in map(differential.make_case, range(100)) if case.shuffle is None)
     case = next(case for case in cases if "Conv" in ops(case)[3:-3])
     assert ops(shrink(case, lambda smaller: "Conv" in ops(smaller))) == ["Conv"]

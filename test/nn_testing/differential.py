@@ -14,6 +14,7 @@ import numpy as np
 import onnx
 
 from .onnx_graphs import assert_outputs_match
+from .random_extremes import EXTREME_PROPOSALS
 from .random_graphs import generate, shrink
 from .random_nodes import PROPOSALS
 from .targets import TARGETS
@@ -23,7 +24,7 @@ BATCH = 20
 
 
 def make_case(seed):
-    return generate(seed, PROPOSALS)
+    return generate(seed, PROPOSALS + EXTREME_PROPOSALS)
 
 
 def check_finite(case, target):

@@ -26,6 +26,12 @@ class Value:
     source: object = "input"
     #: For an input, the axes that are declared dynamic.
     dynamic: tuple = ()
+    #: Whether the graph declares it as float16. The arrays hold the f32 that it is computed in.
+    half: bool = False
+
+    @property
+    def stored(self):
+        return self.array.astype(np.float16) if self.half else self.array
 
     @property
     def shape(self):
@@ -51,6 +57,8 @@ class Case:
     outputs: tuple
     cut: frozenset = frozenset()
     static: bool = False
+    #: Seeds the order of the nodes in the file; None for the order of computing.
+    shuffle: int | None = None
 
     def build(self):
         """Returns the graph, and the computed values that it holds."""
@@ -61,7 +69,7 @@ class Case:
                 return names[value]
             step = value.source
             if step == "constant":
-                names[value] = g.constant(value.array)
+                names[value] = g.constant(value.stored)
             elif step == "input" or value in self.cut:
                 dynamic = () if self.static else value.dynamic
                 # Odd extents share a name with their equals, and even ones have none.
@@ -69,22 +77,28 @@ class Case:
                     n if axis not in dynamic else f"n{n}" if n % 2 else None
                     for axis, n in enumerate(value.shape)
                 ]
-                names[value] = g.input(value.array, shape)
+                names[value] = g.input(value.stored, shape)
             else:
                 operands = [visit(x) for x in step.inputs]
                 results = [f"v{len(g.nodes)}_{i}" for i in range(len(step.outputs))]
                 g.node(step.op, *operands, outputs=results, **step.attributes)
                 names.update(zip(step.outputs, results, strict=True))
-                computed.extend(step.outputs)
+                computed.extend(output for output in step.outputs if not output.half)
             return names[value]
 
         g.output(*(visit(value) for value in self.outputs))
+        if self.shuffle is not None:
+            # Nothing needs this node, and no runtime has its op.
+            g.Unheard(g.outputs[0].name)
+            np.random.default_rng(self.shuffle).shuffle(g.nodes)
         return g, computed
 
     def simplifications(self):
         computed = self.build()[1]
         if not self.static:
             yield replace(self, static=True)
+        if self.shuffle is not None:
+            yield replace(self, shuffle=None)
         for value in computed:
             if (value,) != self.outputs and value.array.size:
                 yield replace(self, outputs=(value,))
@@ -111,6 +125,7 @@ class Generator:
         self.rng = np.random.default_rng(seed)
         self.dynamic_share = self.choose([0, 0, 0.3, 1])
         self.zero_share = self.choose([0] * 7 + [0.15])
+        self.awkward_share = self.choose([0, 0, 0.3, 0.7])
         self.values, self.used = [], set()
 
     def choose(self, options):
@@ -142,9 +157,22 @@ class Generator:
         if np.prod(shape) > MAX_ELEMENTS:
             raise Rejected
         array = np.asarray(np.round(self.rng.standard_normal(shape) * 16) / 16 * scale, np.float32)
-        return (
-            self.constant(array) if self.sometimes(constant) else self.input(array, may_be_dynamic)
-        )
+        if self.sometimes(constant):
+            return self.constant(array)
+        if array.size and self.sometimes(self.awkward_share):
+            array = self.make_awkward(array)
+        return self.input(array, may_be_dynamic)
+
+    def make_awkward(self, array):
+        """Real data is often flat, far from 0, or has one feature that dwarfs the rest."""
+        kind = self.choose(["flat", "offset", "outlier"])
+        if kind == "flat":
+            return np.full_like(array, self.choose([0.7, 0.1, 255.0]))
+        if kind == "offset":
+            return np.asarray(array + self.choose([100, -1000, 4096]))
+        last = np.atleast_1d(array).shape[-1]
+        factors = np.where(np.arange(last) == self.integer(0, last - 1), 1000, 1)
+        return np.float32(array * factors).reshape(array.shape)
 
     def pick(self, ranks=range(6), *, exact=False, empty=False):
         """A float value, most often a recent one."""
@@ -174,8 +202,13 @@ class Generator:
             [n if self.sometimes(0.7) else 1 for n in x.shape[self.integer(0, x.rank) :]]
         )
 
-    def apply(self, op, *operands, outputs=1, noise=3e-7, **attributes):
-        """Adds a node. A `noise` of 0 says that it does not round."""
+    def apply(self, op, *operands, outputs=1, noise=3e-7, hidden=False, wide=False, **attributes):
+        """Adds a node.
+
+        A `noise` of 0 says that it does not round, or rounds alike everywhere. A `hidden` result
+        may be of any size and magnitude, and only the caller uses it. With `wide`, the oracle
+        computes in float64, because its own long sums drift.
+        """
         inputs = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
         given = [x for x in inputs if x is not None]
         # A sum that nearly cancels may be exactly zero in another order, and 0 / 0 is NaN.
@@ -183,22 +216,28 @@ class Generator:
             raise Rejected
         g = GraphBuilder()
         names = [f"y{i}" for i in range(outputs)]
-        g.node(op, *(x and g.input(x.array) for x in inputs), outputs=names, **attributes)
+
+        def widen(array):
+            return np.float64(array) if wide and array.dtype.kind == "f" else array
+
+        g.node(op, *(x and g.input(widen(x.array)) for x in inputs), outputs=names, **attributes)
         g.output(*names)
         try:
             session = onnxruntime_session(g.model())
             arrays = session.run(None, g.feeds)
-            twins = session.run(None, dict(zip(g.feeds, (x.twin for x in given), strict=True)))
+            twin_feeds = (np.asarray(widen(x.twin)) for x in given)
+            twins = session.run(None, dict(zip(g.feeds, twin_feeds, strict=True)))
         except Exception as error:
             raise Rejected from error
 
         step = Step(op, inputs, attributes)
         for array, twin in zip(arrays, twins, strict=True):
-            if array.size > MAX_ELEMENTS:
+            if array.size > MAX_ELEMENTS and not hidden:
                 raise Rejected
             if array.dtype.kind == "f":
+                array = array.astype(np.float32)
                 largest = np.abs(array).max(initial=0)
-                if not largest < 1e4:
+                if not largest < (1e30 if hidden else 1e4):
                     raise Rejected
                 # An error is relative to what was summed, which may have cancelled.
                 reach = max(largest, *(np.abs(x.array).max(initial=0) / 4 for x in given[:1]))
@@ -208,9 +247,11 @@ class Generator:
                 if not np.abs(twin - array).max(initial=0) <= MAX_DRIFT * largest:
                     raise Rejected
             exact = not noise and all(x.exact for x in given)
-            step.outputs.append(Value(array, twin, exact, step))
+            half = op != "Cast" and any(x.half for x in given)
+            step.outputs.append(Value(array, twin, exact, step, half=half))
         self.used.update(given)
-        self.values += [value for value in step.outputs if value.array.dtype == np.float32]
+        if not hidden:
+            self.values += [value for value in step.outputs if value.array.dtype == np.float32]
         return step.outputs[0] if outputs == 1 else step.outputs
 
 
@@ -225,4 +266,5 @@ def generate(seed, proposals):
         except Rejected:
             pass
     computed = [value for value in generator.values if isinstance(value.source, Step)]
-    return Case(tuple(v for v in computed if v not in generator.used or generator.sometimes(0.1)))
+    outputs = tuple(v for v in computed if v not in generator.used or generator.sometimes(0.1))
+    return Case(outputs, shuffle=seed if generator.sometimes(0.3) else None)
