@@ -179,6 +179,8 @@ class _Block:
             layer = self.L.GroupQueryAttention(3, 4, self.pick(1, 2), **options)
         else:
             layer = self.L.MultiHeadAttention(self.pick(1, 2), 3, **options)
+        # Keras cannot build a model whose shared layer varies in its number of results.
+        with_scores = self.chance(0.2)
 
         def call():
             query = self.x()
@@ -187,7 +189,7 @@ class _Block:
             if (mask := self.mask()) is not None:
                 pairs = mask[:, None] & self.mask(1)[..., None]
                 keywords["attention_mask"] = self.pick(mask[:, None], self.ops.cast(pairs, "int32"))
-            keywords["return_attention_scores"] = self.chance(0.2)
+            keywords["return_attention_scores"] = with_scores
             return layer(query, *others, use_causal_mask=self.chance(0.3), **keywords)
 
         return self.share(call)
@@ -196,14 +198,14 @@ class _Block:
         kind, options = self.L.Attention, {"score_mode": self.pick("dot", "concat")}
         if self.chance(0.3):
             kind, options = self.L.AdditiveAttention, {}
-        layer = kind(use_scale=self.chance(), **options)
+        layer, with_scores = kind(use_scale=self.chance(), **options), self.chance(0.2)
 
         def call():
             return layer(
                 [self.x() for _ in range(self.pick(2, 3))],
                 mask=[self.mask(0.7), self.mask(0.7)] if self.chance(0.4) else None,
                 use_causal_mask=self.chance(0.3),
-                return_attention_scores=self.chance(0.2),
+                return_attention_scores=with_scores,
             )
 
         return self.share(call)
