@@ -1,5 +1,6 @@
 """Turns what a caller passes as an input into the dense array that a model reads."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -26,9 +27,20 @@ def numpy_type(name: str) -> np.dtype[Any]:
     return dtype
 
 
-def _as_array(value: Any) -> NDArray[Any]:
+def _from_torch(tensor: Any, torch: Any) -> NDArray[Any]:
+    # A view may only promise to negate or conjugate its memory, which DLPack cannot say.
+    tensor = tensor.detach().resolve_conj().resolve_neg()
+    is_bfloat16 = tensor.dtype == torch.bfloat16
+    array: NDArray[Any] = (tensor.view(torch.int16) if is_bfloat16 else tensor).numpy()
+    return array.view(numpy_type("bfloat16")) if is_bfloat16 else array
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """The values of any framework's array, in its own memory where that holds them."""
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError("a model cannot honour a mask; fill the array first")
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        return _from_torch(value, torch)
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
         return np.asarray(value)
     if getattr(value, "requires_grad", False):
@@ -39,7 +51,7 @@ def _as_array(value: Any) -> NDArray[Any]:
 def to_dense(name: str, value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Copies only what is strided, byte-swapped or plain Python numbers."""
     try:
-        array = _as_array(value)
+        array = as_array(value)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"input '{name}' is not an array in this machine's memory: {error}") from None
     if array.dtype.newbyteorder("=") == dtype:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ._arrays import as_array
 from ._error import Error
 from ._model import Model
 from ._sources import to_source
@@ -42,7 +43,7 @@ def _pin_value(compiler: Compiler, name: str, value: Any) -> None:
         numbers = ",".join(str(number).lower() for number in np.ravel(value).tolist())
         _set(compiler, "input-value", f"{name}={numbers}")
     else:
-        array = np.asarray(value)
+        array = as_array(value)
         data = array.astype(array.dtype.newbyteorder("=")).tobytes()
         compiler.set_input_tensor(os.fsencode(name), array.dtype.name.encode(), array.shape, data)
 

@@ -28,9 +28,17 @@ _FRONT_END_OF_CLASS = {
     ("keras", "Model"): ".keras",
     ("nn_mlir", "Graph"): ".graph._source",
     ("onnx", "ModelProto"): "._onnx_source",
-    ("torch", "Module"): "._torch_source",
+    ("torch", "ExportedProgram"): "._torch.program",
+    ("torch", "Module"): "._torch.module",
+    ("torch", "ONNXProgram"): "._torch.program",
+    ("torch", "ScriptFunction"): "._torch.module",
 }
-_FRONT_END_OF_SUFFIX = dict.fromkeys([".keras", ".h5", ".hdf5"], ".keras")
+_FRONT_END_OF_SUFFIX = {
+    ".h5": ".keras",
+    ".hdf5": ".keras",
+    ".keras": ".keras",
+    ".pt2": "._torch.program",
+}
 
 
 def _find_front_end(model: Any) -> str | None:
@@ -42,12 +50,26 @@ def _find_front_end(model: Any) -> str | None:
     return None
 
 
+def _from_bytes(contents: bytes) -> Source:
+    # A ModelProto starts with the tag of its IR version, which is not text.
+    if contents.startswith(b"\x08"):
+        return Source("onnx", contents)
+    if b"\0" not in contents and os.path.isfile(contents):
+        raise Error(f"bytes are taken as the model itself; give the path {contents!r} as a str")
+    return Source("mlir", contents)
+
+
 def to_source(model: Any, scratch: Path, options: dict[str, Any]) -> Source | Path:
     """What the compiler should read. `options` are keywords for the front end."""
     if isinstance(model, str | os.PathLike):
         model = Path(model)
+    elif isinstance(model, bytes | bytearray | memoryview):
+        model = _from_bytes(bytes(model))
     if module := _find_front_end(model):
-        front_end = importlib.import_module(module, __package__)
+        try:
+            front_end = importlib.import_module(module, __package__)
+        except ImportError as error:
+            raise Error(f"compiling this model needs the package '{error.name}': {error}") from None
         source: Source | Path = front_end.to_source(model, scratch, **options)
         return source
     if options:

@@ -2,25 +2,19 @@
 
 import nn_mlir
 import pytest
-from nn_testing.onnx_graphs import assert_outputs_match
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore")]
 
 
 @pytest.fixture
 def torch():
+    global check
     import torch
+    from nn_testing.torch_modules import check
 
     torch.manual_seed(0)
     with torch.no_grad():
         yield torch
-
-
-def check(model, module, *inputs):
-    from torch.utils._pytree import tree_leaves
-
-    actual = model.run(dict(zip((i.name for i in model.inputs), tree_leaves(inputs), strict=True)))
-    assert_outputs_match(actual, [y.numpy() for y in tree_leaves(module.eval()(*inputs))])
 
 
 def test_resnet(torch):
@@ -72,3 +66,35 @@ def test_errors(torch):
         nn_mlir.compile(module, example_inputs=x, dynamic_axes={"x": [0]})
     with pytest.raises(nn_mlir.Error, match="PyTorch"):
         nn_mlir.compile(module, example_inputs=x, dynamic_axes={"input": [1]})
+    for options, cause in [
+        ({"exporter": "jit"}, "exporter must be"),
+        ({"dynamic_axes": [0]}, "dynamic_axes must"),
+        ({"dynamic_axes": {"input": [2]}}, "of rank 2, lacks"),
+        ({"dynamic_axes": {"input": 0}}, "not iterable"),
+    ]:
+        with pytest.raises(nn_mlir.Error, match=cause):
+            nn_mlir.compile(module, example_inputs=x, **options)
+    with pytest.raises(nn_mlir.Error, match="do not fit Linear.forward"):
+        nn_mlir.compile(module, example_inputs=(x, x))
+    with pytest.raises(nn_mlir.Error, match="lazy parameters"):
+        nn_mlir.compile(torch.nn.LazyLinear(3), example_inputs=x)
+
+
+def test_examples_need_only_their_shapes(torch):
+    module = torch.nn.Embedding(5, 3)
+    model = nn_mlir.compile(module, example_inputs=torch.full([2], 99), dynamic_axes={"input": [0]})
+    check(model, module, torch.tensor([4]))
+
+
+@pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])
+def test_integer_arithmetic(torch, exporter):
+    from nn_testing.torch_modules import Function
+
+    def forward(_, x):
+        quotients = x // 3, x // -3, x.int() // 2, x.float() // 2.5, x.to(torch.uint8) // 7
+        blocks = x[: -(-x.shape[0] // 4)]
+        return *quotients, blocks, x.clamp(0.5, 2.5), x.int().cumsum(0), (x > 0).cumsum(0)
+
+    module, options = Function(forward), {"dynamic_axes": {"x": [0]}, "exporter": exporter}
+    model = nn_mlir.compile(module, example_inputs=torch.arange(12), **options)
+    check(model, module, torch.arange(-7, 10))
