@@ -99,6 +99,14 @@ def test_extents_that_pytorch_only_assumes_away(example):
         check(model, layer, torch.randn(batch, length, 8))
 
 
+@pytest.mark.parametrize("test", [lambda n: n == 7, lambda n: n < 3], ids=["seven", "few"])
+def test_narrow_guards_that_change_nothing(test):
+    module = Function(lambda _, x: x + x if test(x.shape[0]) else x * 2)
+    model = nn_mlir.compile(module, example_inputs=torch.ones(4), dynamic_axes={"x": [0]})
+    for length in range(9):
+        check(model, module, torch.randn(length))
+
+
 def test_empty_batch():
     module = torch.nn.Sequential(torch.nn.Conv1d(2, 3, 3), torch.nn.Flatten(), torch.nn.ReLU())
     model = nn_mlir.compile(

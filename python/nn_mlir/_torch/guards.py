@@ -10,7 +10,7 @@ import torch
 from torch.export.graph_signature import InputKind
 from torch.utils._sympy.functions import FloorDiv
 
-#: A lower bound up to this is kept as the extents that it excludes, to be judged one by one.
+#: A lower bound up to this is kept as the extents that it excludes.
 _SMALL_BOUND = 4
 
 #: A value for each symbol.
@@ -107,14 +107,14 @@ class Guards:
 
         found = [guard.expr for guard in environment.guards]
         found += [a.expr for group in environment.deferred_runtime_asserts.values() for a in group]
-        found = [part for guard in found for part in sympy.And.make_args(translate(guard))]
+        found = [translate(guard) for guard in found]
         for expression, bounds in program.range_constraints.items():
             if expression.is_integer:
                 found += _bounds(translate(sympy.sympify(expression)), bounds)
         # The other symbols stand for values within the graph, about which nothing is assumed.
         self.conditions = [
             condition
-            for condition in dict.fromkeys(found)
+            for condition in dict.fromkeys(part for whole in found for part in _split(whole))
             if condition.free_symbols and condition.free_symbols <= set(symbols.values())
         ]
 
@@ -161,9 +161,19 @@ class Guards:
 
 
 def _bounds(expression: Any, bounds: Any) -> Iterator[Any]:
-    if bounds.lower.is_Integer and 0 <= bounds.lower <= _SMALL_BOUND and expression.is_Symbol:
-        yield from (sympy.Ne(expression, excluded) for excluded in range(bounds.lower))
-    elif bounds.lower.is_Integer:
+    if bounds.lower.is_Integer:
         yield expression >= bounds.lower
     if bounds.upper.is_Integer:
         yield expression <= bounds.upper
+
+
+def _split(condition: Any) -> Iterator[Any]:
+    """Conditions that together say the same, and can be judged one by one."""
+    for part in sympy.And.make_args(condition):
+        bound = part.canonical if part.is_Relational else None
+        if bound is not None and bound.lhs.is_Symbol and bound.rel_op in (">", ">="):
+            least = bound.rhs + int(bound.rel_op == ">")
+            if least.is_Integer and least <= _SMALL_BOUND:
+                yield from (sympy.Ne(bound.lhs, excluded) for excluded in range(least))
+                continue
+        yield part

@@ -19,7 +19,9 @@ from .eager import agree, answer, repeatable, resized
 from .guards import Guards, Point, evaluate, holds, is_exception
 from .snapshot import Snapshot
 
-_MAX_CANDIDATES = 2000
+_MAX_CANDIDATES = 3000
+#: How far from its example an extent is tried on its own.
+_REACH = 128
 
 
 class _AsExported(torch.fx.Interpreter):  # type: ignore[misc]
@@ -48,7 +50,9 @@ def _candidates(symbols: list[Any], example: Point) -> Iterator[Point]:
     """Points near the example, those that change the fewest of `symbols` first."""
     small = (1, 2, 3, 4, 0)
     for symbol in symbols:
-        for value in (*range(example[symbol], -1, -1)[-_MAX_CANDIDATES // 8 :], *example.values()):
+        near = range(max(0, example[symbol] - _REACH), example[symbol] + _REACH)
+        by_distance = sorted(near, key=lambda value: abs(value - example[symbol]))
+        for value in dict.fromkeys([*by_distance, *small, *example.values()]):
             yield {**example, symbol: value}
     for count in range(2, len(example) + 1):
         for changed in itertools.combinations(example, count):
