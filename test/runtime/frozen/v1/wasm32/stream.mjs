@@ -1,0 +1,146 @@
+// Loads a model that nn-compile wrote for wasm32, in a browser or in Node.
+
+/** By element type: its name, and the array that holds it. 16-bit floats travel as bits. */
+const TYPES = [
+  null,
+  ["float32", Float32Array],
+  ["float64", Float64Array],
+  ["float16", Uint16Array],
+  ["bfloat16", Uint16Array],
+  ["int8", Int8Array],
+  ["int16", Int16Array],
+  ["int32", Int32Array],
+  ["int64", BigInt64Array],
+  ["uint8", Uint8Array],
+  ["uint16", Uint16Array],
+  ["uint32", Uint32Array],
+  ["uint64", BigUint64Array],
+  ["bool", Uint8Array],
+];
+const ABI_VERSION = 1;
+const TENSOR_BYTES = 144; // sizeof(nn_tensor)
+const count = (shape) => shape.reduce((product, extent) => product * extent, 1);
+
+class Model {
+  #exports;
+  #name;
+  #handle;
+  #top;
+
+  constructor(instance) {
+    this.#exports = instance.exports;
+    const describe = Object.keys(this.#exports).find((key) => key.endsWith("_describe"));
+    if (!describe) throw new Error("this WebAssembly module is not a compiled model");
+    this.#name = describe.slice(0, -"_describe".length);
+    const info = this.#exports[describe]();
+    if (this.#word(info) !== ABI_VERSION)
+      throw new Error(`the model has ABI version ${this.#word(info)}, not ${ABI_VERSION}`);
+    this.inputs = this.#describe(this.#word(info + 20), this.#word(info + 4));
+    this.outputs = this.#describe(this.#word(info + 24), this.#word(info + 8));
+    this.#top = this.#exports.__heap_base.value;
+    const place = this.#allocate(4);
+    this.#call("create", 0, place);
+    this.#handle = this.#word(place);
+  }
+
+  run(inputs) {
+    for (const name of Object.keys(inputs))
+      if (!this.inputs.some((input) => input.name === name))
+        throw new Error(`the model has no input '${name}'`);
+    this.#top = this.#exports.__heap_base.value;
+    const ins = this.#allocate(TENSOR_BYTES * this.inputs.length);
+    const outs = this.#allocate(TENSOR_BYTES * this.outputs.length);
+    const size = this.#allocate(4);
+    this.inputs.forEach((info, i) => this.#putInput(ins + i * TENSOR_BYTES, info, inputs));
+    this.#call("query", this.#handle, ins, outs, size);
+
+    const results = this.outputs.map((info, i) => {
+      const tensor = outs + i * TENSOR_BYTES;
+      const shape = this.#extents(tensor + 16, info.shape.length);
+      const data = this.#allocate(count(shape) * info.array.BYTES_PER_ELEMENT);
+      this.#view.setUint32(tensor, data, true);
+      return { info, shape, data };
+    });
+    this.#call("run", this.#handle, ins, outs, this.#allocate(this.#word(size)), this.#word(size));
+    const { buffer } = this.#exports.memory;
+    return results.map(({ info, shape, data }) => ({
+      shape,
+      data: new info.array(buffer, data, count(shape)).slice(),
+    }));
+  }
+
+  #putInput(tensor, info, inputs) {
+    if (!Object.hasOwn(inputs, info.name)) throw new Error(`input '${info.name}' is missing`);
+    const { data, shape } = inputs[info.name];
+    if (!(data instanceof info.array))
+      throw new Error(`the data of input '${info.name}' must be a ${info.array.name}`);
+    if (shape?.length !== info.shape.length || count(shape) !== data.length)
+      throw new Error(
+        `input '${info.name}' needs a shape of ${info.shape.length} extents ` +
+          `for its ${data.length} elements, not [${shape}]`,
+      );
+    const address = this.#allocate(data.byteLength);
+    new info.array(this.#exports.memory.buffer, address, data.length).set(data);
+    const view = this.#view;
+    view.setUint32(tensor, address, true);
+    view.setInt32(tensor + 4, TYPES.findIndex((type) => type?.[0] === info.type), true);
+    view.setInt32(tensor + 8, shape.length, true);
+    shape.forEach((extent, i) => view.setBigInt64(tensor + 16 + 8 * i, BigInt(extent), true));
+  }
+
+  #describe(address, length) {
+    return Array.from({ length }, (_, i) => {
+      const field = (index) => this.#word(address + 24 * i + 4 * index);
+      const [type, array] = TYPES[field(1)];
+      const shape = this.#extents(field(3), field(2));
+      return { name: this.#string(field(0)), type, array, shape, state: field(5) | 0 };
+    });
+  }
+
+  #call(name, ...args) {
+    const status = this.#allocate(8);
+    this.#exports[`${this.#name}_${name}`](status, ...args);
+    if (this.#word(status)) throw new Error(this.#string(this.#word(status + 4)));
+  }
+
+  /** Memory that lasts until the next run. */
+  #allocate(bytes) {
+    const { memory } = this.#exports;
+    const address = Math.ceil(this.#top / 16) * 16;
+    this.#top = address + bytes;
+    const missing = this.#top - memory.buffer.byteLength;
+    if (missing > 0) memory.grow(Math.ceil(missing / 65536));
+    return address;
+  }
+
+  get #view() {
+    return new DataView(this.#exports.memory.buffer);
+  }
+
+  #word(address) {
+    return this.#view.getUint32(address, true);
+  }
+
+  #extents(address, rank) {
+    return Array.from(new BigInt64Array(this.#exports.memory.buffer, address, rank), Number);
+  }
+
+  #string(address) {
+    const bytes = new Uint8Array(this.#exports.memory.buffer, address);
+    return new TextDecoder().decode(bytes.subarray(0, bytes.indexOf(0)));
+  }
+}
+
+async function read(source) {
+  if (source instanceof URL && source.protocol === "file:")
+    return (await import("node:fs/promises")).readFile(source);
+  if (typeof source !== "string" && !(source instanceof URL)) return source;
+  const response = await fetch(source);
+  if (!response.ok) throw new Error(`cannot fetch ${source}: HTTP status ${response.status}`);
+  return response.arrayBuffer();
+}
+
+export async function load(source = new URL("./stream.wasm", import.meta.url)) {
+  const { instance } = await WebAssembly.instantiate(await read(source));
+  return new Model(instance);
+}

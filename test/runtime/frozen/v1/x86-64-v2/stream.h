@@ -1,0 +1,213 @@
+/* The model "stream", compiled for x86-64-v2 by nn-compile.
+ *
+ * input 0   x: float32[time,batch,3]
+ * input 1   initial_h0: float32[1,?,5] (state)
+ * input 2   initial_c0: float32[1,?,5] (state)
+ * output 0  LSTM_4: float32[?,1,?,5]
+ * output 1  final_h0: float32[1,?,5] (state)
+ * output 2  final_c0: float32[1,?,5] (state)
+ */
+
+/* The types of the C interface that every compiled model has. A model's
+ * generated header holds a copy, followed by the model's functions. */
+
+#ifndef NN_C_ARTIFACT_H
+#define NN_C_ARTIFACT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define NN_ABI_VERSION 1
+#define NN_MAX_RANK 16
+
+/** The values of nn_status.code. */
+enum {
+  NN_OK = 0,
+  /** A null pointer, a wrong element type, or a bad option. */
+  NN_INVALID_ARGUMENT = 1,
+  /** A tensor has the wrong rank or extents. */
+  NN_INVALID_SHAPE = 2,
+  /** An input holds a value that the model rejects, such as an index out of
+   * range. The outputs are unspecified. */
+  NN_INVALID_DATA = 3,
+  NN_WORKSPACE_TOO_SMALL = 4,
+  NN_UNSUPPORTED_CPU = 5,
+  NN_OUT_OF_MEMORY = 6,
+  /** No Vulkan loader, or no such device. */
+  NN_NO_DEVICE = 7,
+  /** The device lacks a feature, or the call exceeds one of its limits. */
+  NN_UNSUPPORTED_DEVICE = 8,
+  /** The device was lost or its driver failed. Destroy the model. */
+  NN_DEVICE_ERROR = 9
+};
+
+/** Element types. A boolean is one byte, 0 or 1. */
+enum {
+  NN_FLOAT32 = 1,
+  NN_FLOAT64 = 2,
+  NN_FLOAT16 = 3,
+  NN_BFLOAT16 = 4,
+  NN_INT8 = 5,
+  NN_INT16 = 6,
+  NN_INT32 = 7,
+  NN_INT64 = 8,
+  NN_UINT8 = 9,
+  NN_UINT16 = 10,
+  NN_UINT32 = 11,
+  NN_UINT64 = 12,
+  NN_BOOL = 13
+};
+
+/** The result of a call. */
+typedef struct nn_status {
+  int32_t code;
+  /** Never null, and valid for as long as the library is loaded. */
+  const char *message;
+} nn_status;
+
+/** A dense, row-major tensor in the caller's memory, of any alignment. */
+typedef struct nn_tensor {
+  void *data;
+  int32_t type;
+  int32_t rank;
+  int64_t shape[NN_MAX_RANK];
+} nn_tensor;
+
+/** An input or output as the model declares it. */
+typedef struct nn_tensor_info {
+  const char *name;
+  int32_t type;
+  int32_t rank;
+  /** -1 for an extent that is chosen at run time. */
+  const int64_t *shape;
+  /** A name for each extent, or "". */
+  const char *const *dim_names;
+  /** For the state of a streaming model, the position of its counterpart: of
+   * the output that follows this input, or the reverse. Otherwise -1. */
+  int32_t state;
+} nn_tensor_info;
+
+typedef struct nn_model_info {
+  /** The NN_ABI_VERSION that the model was compiled with. */
+  int32_t abi_version;
+  int32_t input_count;
+  int32_t output_count;
+  /** The prefix of the model's symbols. */
+  const char *name;
+  const char *target;
+  const nn_tensor_info *inputs;
+  const nn_tensor_info *outputs;
+} nn_model_info;
+
+/** Calls task(closure, i) for each i in [0, count), in any order and on any
+ * threads, and returns when all have finished. Tasks never wait for each other.
+ * Giving the same i to the same thread each time keeps its weights in cache. */
+typedef void (*nn_parallel_for)(void *user,
+                                void (*task)(void *closure, int32_t index),
+                                void *closure, int32_t count);
+
+/** Zero is the default of every field, now and when fields are added. */
+typedef struct nn_options {
+  /** sizeof(nn_options). */
+  uint32_t size;
+  /** How many threads share one call, the caller's included. */
+  int32_t threads;
+  /** The host's thread pool, in place of the model's own. */
+  nn_parallel_for parallel_for;
+  void *parallel_for_user;
+  /** A Vulkan device's index in decimal, or part of its name. */
+  const char *device;
+  /** Non-zero times every kernel. */
+  int32_t profile;
+  int32_t reserved;
+} nn_options;
+
+/** One kernel's totals over all runs of a model. */
+typedef struct nn_kernel_profile {
+  const char *name;
+  int64_t calls;
+  int64_t nanoseconds;
+  int64_t flops;
+} nn_kernel_profile;
+
+typedef struct nn_device_info {
+  char name[256];
+  /** "discrete", "integrated", "virtual", "cpu" or "other". */
+  char kind[16];
+} nn_device_info;
+
+/** A model that is ready to run. */
+typedef struct nn_model nn_model;
+
+/** The bytes of one element, or 0 if `type` is no element type. */
+static inline size_t nn_type_bytes(int32_t type) {
+  static const uint8_t bytes[] = {0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1};
+  return (uint32_t)type < sizeof bytes ? bytes[type] : 0;
+}
+
+/** The bytes that `tensor->data` must hold. */
+static inline size_t nn_tensor_bytes(const nn_tensor *tensor) {
+  size_t bytes = nn_type_bytes(tensor->type);
+  for (int32_t axis = 0; axis < tensor->rank; ++axis)
+    bytes *= (size_t)tensor->shape[axis];
+  return bytes;
+}
+
+#endif /* NN_C_ARTIFACT_H */
+
+#ifndef stream_H_INCLUDED
+#define stream_H_INCLUDED
+
+#if NN_ABI_VERSION != 1
+#error "this model and another were compiled for different versions of the ABI"
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { stream_input_count = 3, stream_output_count = 3 };
+
+/** The model's inputs and outputs, in the order that the functions take them. */
+const nn_model_info *stream_describe(void);
+
+/** Checks the CPU, and starts threads or opens the device. `options` may be
+ * null. */
+nn_status stream_create(const nn_options *options, nn_model **model);
+
+/** From the inputs' types and shapes, sets the outputs' types and shapes and the
+ * size of the workspace. Leaves every `data` alone. */
+nn_status stream_query(const nn_model *model, const nn_tensor *inputs,
+    nn_tensor *outputs, size_t *workspace_bytes);
+
+/** Computes the outputs, whose shapes must be those that the query gives. No
+ * output may overlap another buffer. The workspace needs no alignment and keeps
+ * nothing between calls. Threads may run one model at once, each with outputs
+ * and a workspace of its own. */
+nn_status stream_run(nn_model *model, const nn_tensor *inputs,
+    const nn_tensor *outputs, void *workspace, size_t workspace_bytes);
+
+/** Frees a model that is not running. Accepts null. */
+void stream_destroy(nn_model *model);
+
+/** Starts a stream: clears the inputs that are states. */
+void stream_reset_state(const nn_tensor *inputs);
+
+/** After a run, makes the new states the next inputs, by swapping the `data` of
+ * each state's input and output. */
+void stream_advance_state(nn_tensor *inputs, nn_tensor *outputs);
+
+/** The kernels' totals, for a model created with `options.profile`. The array
+ * belongs to the model, and later runs add to it. */
+nn_status stream_profile(const nn_model *model,
+    const nn_kernel_profile **kernels, int32_t *count);
+
+/** Lists up to `*count` Vulkan devices, and sets `*count` to how many exist:
+ * none, for a model that runs on the CPU. */
+nn_status stream_devices(nn_device_info *devices, int32_t *count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
