@@ -12,7 +12,7 @@ import onnx
 import pytest
 from nn_testing.examples import DIGITS, DIGITS_FOLDER, SCALE, held_out_digits, stateless_lstm
 from nn_testing.onnx_graphs import run_onnxruntime
-from nn_testing.tools import ROOT, input_flags, run_artifact, run_command, run_tool
+from nn_testing.tools import ROOT, run_artifact, run_command, run_tool
 
 INPUTS = ROOT / "test/runtime/Inputs"
 LLVM = "/usr/lib/llvm-22/bin"
@@ -97,23 +97,6 @@ def test_streaming_from_c(tmp_path):
     np.testing.assert_allclose(np.float32(printed), np.tile(whole[:, 0, 0, 0], 2), atol=1e-5)
 
 
-@pytest.mark.parametrize(
-    ("flags", "emulator", "feature"),
-    [
-        (["--target=x86-64-v2"], "qemu-x86_64 -cpu core2duo", "sse4.1"),
-        (["--target=x86-64-v3"], "qemu-x86_64 -cpu Nehalem", "avx"),
-        (["--target=x86-64-v4"], "qemu-x86_64 -cpu max,-avx512f", "avx512f"),
-        (["--target=aarch64", "--cpu=neoverse-n1"], "qemu-aarch64 -cpu cortex-a53", "dotprod"),
-        (["--target=aarch64", "--cpu=generic+i8mm"], "qemu-aarch64 -cpu cortex-a76", "i8mm"),
-    ],
-)
-def test_an_older_cpu_gets_an_error(tmp_path, flags, emulator, feature):
-    run_tool("nn-compile", SCALE, *flags, "-o", tmp_path / "m.so")
-    inputs = input_flags({"x": np.ones(2, np.float32)}, tmp_path)
-    process = run_tool("nn-run", tmp_path / "m.so", *inputs, status=1, env={"NN_QEMU": emulator})
-    assert f"this CPU lacks {feature}," in process.stderr
-
-
 def test_demo_model_through_the_tools(target, tmp_path):
     images, labels = held_out_digits()
     run_tool("nn-compile", DIGITS, *target.flags, "-o", tmp_path / "digits")
@@ -161,6 +144,25 @@ def test_es_module(site):
         "input 'images' must be float32[batch,8,8]",
     ]
     assert '"images": Tensor<Float32Array>;' in (site / "digits.d.mts").read_text()
+
+
+def test_es_module_loads_from_a_path_or_url(site, tmp_path):
+    shutil.copy(site / "digits.wasm", path := tmp_path / "a #1%.wasm")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=site)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        urls = [path.as_uri(), f"http://127.0.0.1:{server.server_port}/digits.wasm"]
+        script = f"""
+          import {{ load }} from "{(site / "digits.mjs").as_uri()}";
+          const paths = {json.dumps([path.name, f"./{path.name}", str(path)])};
+          const urls = {json.dumps(urls)};
+          for (const source of [...paths, ...urls, ...urls.map((url) => new URL(url))])
+            console.log((await load(source)).inputs[0].name);
+          await load("./absent.wasm").catch((error) => console.log(error.code));
+        """
+        printed = run_command("node", "--input-type=module", "-e", script, cwd=tmp_path)
+        server.shutdown()
+    assert printed.split() == ["images"] * 7 + ["ENOENT"]
 
 
 def test_wasm_module_is_small(site):

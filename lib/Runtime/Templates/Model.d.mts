@@ -27,5 +27,8 @@ export interface Model {
   run(inputs: Inputs): Outputs;
 }
 
-/** Loads the .wasm file beside this module, or the one at or in `source`. */
+/**
+ * Loads the .wasm file beside this module, or the one at or in `source`. A relative path starts
+ * at the page in a browser, and at the working directory in Node.
+ */
 export function load(source?: string | URL | BufferSource): Promise<Model>;

@@ -131,10 +131,14 @@ class Model {
   }
 }
 
+/** Outside a page, as in Node, text that is not a URL is a file's path. */
+const isPath = (source) =>
+  typeof source === "string" && !globalThis.location && !/^(blob|data|file|https?):/i.test(source);
+
 async function read(source) {
-  if (source instanceof URL && source.protocol === "file:")
-    return (await import("node:fs/promises")).readFile(source);
   if (typeof source !== "string" && !(source instanceof URL)) return source;
+  if (isPath(source) || /^file:/i.test(source))
+    return (await import("node:fs/promises")).readFile(isPath(source) ? source : new URL(source));
   const response = await fetch(source);
   if (!response.ok) throw new Error(`cannot fetch ${source}: HTTP status ${response.status}`);
   return response.arrayBuffer();
