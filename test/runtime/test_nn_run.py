@@ -5,7 +5,7 @@ import re
 import numpy as np
 import onnx
 import pytest
-from nn_testing.examples import DIGITS, SCALE
+from nn_testing.examples import DIGITS, SCALE, stateless_lstm
 from nn_testing.onnx_graphs import GraphBuilder
 from nn_testing.tools import BUILD, input_flags, run_artifact, run_command, run_tool
 
@@ -115,6 +115,60 @@ def test_benchmark_and_profile(tmp_path):
     milliseconds, rate, share = map(float, row.groups())
     assert rate * milliseconds * 1e6 == pytest.approx(2 * 64 * 128 * 256, rel=0.05)
     assert share == pytest.approx(100 * rate / float(re.search(r"peak: (\S+)", printed)[1]), abs=1)
+
+
+def made_up(artifact, *flags):
+    """What --benchmark says that it chose."""
+    process = run_tool("nn-run", artifact, "--benchmark", "--seconds", 0.01, *flags)
+    assert process.stdout.startswith("median")
+    return re.findall(r"note: made up input (.*)", process.stderr)
+
+
+def compile_graph(g, folder, *flags):
+    onnx.save(g.model(), folder / "m.onnx")
+    run_tool("nn-compile", folder / "m.onnx", *flags, "-o", folder / "m.so")
+    return folder / "m.so"
+
+
+RANDOM = "of random numbers from 0.5 to 1"
+
+
+def test_made_up_indices_are_in_range(gather, tmp_path):
+    assert made_up(gather) == [f"'x': float32[1,3,4] {RANDOM}", "'ids': int64[2] of zeros"]
+    assert made_up(gather, *input_flags({"x": X}, tmp_path)) == ["'ids': int64[2] of ones"]
+    flags = ["--benchmark", *input_flags({"ids": IDS + 5}, tmp_path)]
+    assert "give the inputs with --input" in refusal(gather, tmp_path, *flags)
+
+
+def test_made_up_extents_follow_the_given_ones(target, tmp_path):
+    artifact = compile_graph(stateless_lstm(), tmp_path, "--streaming", f"--target={target.name}")
+    for inputs, batch in ({}, 1), ({"x": np.ones((2, 7, 3), np.float32)}, 7):
+        assert made_up(artifact, *input_flags(inputs, tmp_path)) == [
+            *([] if inputs else [f"'x': float32[64,1,3] {RANDOM}"]),
+            f"'initial_h0': float32[1,{batch},5] of zeros",
+            f"'initial_c0': float32[1,{batch},5] of zeros",
+        ]
+
+
+@pytest.mark.parametrize(("window", "length"), [(3, 64), (400, 512), (5000, None)])
+def test_made_up_extents_fit_the_model(tmp_path, window, length):
+    g = GraphBuilder()
+    g.output(g.Conv(g.input(g.random(1, 1, window), ["n", 1, "t"], "x"), g.weight(2, 1, window)))
+    artifact = compile_graph(g, tmp_path)
+    if length:
+        assert made_up(artifact) == [f"'x': float32[1,1,{length}] {RANDOM}"]
+    else:
+        assert "cannot make up shapes" in refusal(artifact, tmp_path, "--profile")
+
+
+def test_made_up_values_are_as_announced(tmp_path):
+    g = GraphBuilder()
+    for dtype in (np.float16, np.float32, np.float64, np.int8, np.uint32, bool):
+        g.output(g.Cast(g.input(np.zeros(500, dtype)), to=onnx.TensorProto.DOUBLE))
+    made_up(compile_graph(g, tmp_path), "--output-dir", tmp_path)
+    values = [np.load(tmp_path / f"{i}.npy") for i in range(6)]
+    assert all(0.5 <= x.min() < 0.55 and 0.95 < x.max() < 1 for x in values[:3])
+    np.testing.assert_array_equal(values[3:], 1)
 
 
 def test_needs_no_llvm():

@@ -1,5 +1,6 @@
 // Runs a compiled model on .npy files.
 
+#include "MadeUpInputs.h"
 #include "Measure.h"
 
 #include "nn/Runtime/Npy.h"
@@ -24,7 +25,8 @@ static constexpr char usage[] =
   --device DEVICE        a Vulkan device's index, or part of its name
   --benchmark            print the time that a call takes
   --profile              print each kernel's time, GFLOP/s and share of peak
-  --seconds S            how long those two measure (default 1)
+  --seconds S            how long those two measure (default 1); they make up
+                         any input that is not given
   --describe             print the model's inputs and outputs, and exit
   --list-devices         print the Vulkan devices, and exit
 )";
@@ -126,7 +128,8 @@ static Status readArray(const std::string &path, const TensorInfo &info,
   return {};
 }
 
-static Status readInputs(const std::vector<std::string> &assignments,
+/// Leaves without a type the inputs that are to be made up.
+static Status readInputs(const Flags &flags,
                          const std::vector<TensorInfo> &infos,
                          std::vector<Array> &arrays) {
   std::string expected;
@@ -134,7 +137,7 @@ static Status readInputs(const std::vector<std::string> &assignments,
     expected += (expected.empty() ? "; the model takes " : ", ") + info.name +
                 ": " + formatTensorType(info);
   arrays.resize(infos.size());
-  for (const std::string &assignment : assignments) {
+  for (const std::string &assignment : flags.inputs) {
     // Names and paths may both hold '=', so the longest name that fits wins.
     const TensorInfo *info = nullptr;
     for (const TensorInfo &candidate : infos)
@@ -157,7 +160,7 @@ static Status readInputs(const std::vector<std::string> &assignments,
                              info->name + "': " + status.message());
   }
   for (size_t i = 0; i < infos.size(); ++i)
-    if (!arrays[i].type)
+    if (!arrays[i].type && !flags.benchmark && !flags.profile)
       return Status::failure("input '" + infos[i].name + "' is missing" +
                              expected);
   return {};
@@ -213,7 +216,7 @@ static Status runModel(Model &model, const Flags &flags) {
                            "and this one is for " +
                            description.target);
   std::vector<Array> arrays;
-  NN_RETURN_IF_FAILED(readInputs(flags.inputs, description.inputs, arrays));
+  NN_RETURN_IF_FAILED(readInputs(flags, description.inputs, arrays));
   nn_options options = {};
   options.size = sizeof options;
   options.threads = flags.threads;
@@ -222,23 +225,29 @@ static Status runModel(Model &model, const Flags &flags) {
   NN_RETURN_IF_FAILED(model.start(options));
 
   Buffers buffers;
-  std::vector<nn_tensor> inputs, outputs(description.outputs.size());
-  for (Array &array : arrays) {
-    nn_tensor &input = inputs.emplace_back(array.view());
-    input.data = std::memcpy(buffers.allocate(array.bytes.size()), input.data,
-                             array.bytes.size());
+  std::vector<nn_tensor> inputs(arrays.size()),
+      outputs(description.outputs.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    Array &array = arrays[i];
+    inputs[i] = array.view();
+    inputs[i].data = std::memcpy(buffers.allocate(array.bytes.size()),
+                                 inputs[i].data, array.bytes.size());
     std::string().swap(array.bytes);
   }
+  MadeUpInputs madeUp(model, inputs);
+  NN_RETURN_IF_FAILED(madeUp.chooseShapes());
   size_t workspaceBytes = 0;
   NN_RETURN_IF_FAILED(
       model.query(inputs.data(), outputs.data(), workspaceBytes));
+  for (size_t i : madeUp.getPositions())
+    inputs[i].data = buffers.allocate(nn_tensor_bytes(&inputs[i]));
   for (nn_tensor &output : outputs)
     output.data = buffers.allocate(nn_tensor_bytes(&output));
   void *workspace = buffers.allocate(workspaceBytes);
   auto run = [&] {
     return model.run(inputs.data(), outputs.data(), workspace, workspaceBytes);
   };
-  NN_RETURN_IF_FAILED(run());
+  NN_RETURN_IF_FAILED(madeUp.fillAndRun(run));
 
   if (flags.benchmark) {
     if (!model.isInProcess())
