@@ -6,6 +6,7 @@ nn_add_library(NNCompiler
   CpuFeatures.cpp
   DispatchPlan.cpp
   Emit.cpp
+  ForeignFiles.cpp
   Link.cpp
   Load.cpp
   Options.cpp

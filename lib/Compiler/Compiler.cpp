@@ -3,10 +3,12 @@
 #include "Stages.h"
 
 #include "nn/Codegen/GPU/Passes.h"
+#include "nn/Compiler/Load.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/BinaryFormat/ELF.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/SourceMgr.h"
@@ -58,7 +60,13 @@ static Error startProgram(StringRef output, const CompileOptions &options,
     return error;
   if (options.emit == EmitKind::SPIRV && !program.target.vulkan)
     return llvm::createStringError("--emit=spirv needs --target=vulkan");
+  if (!options.soname.empty() &&
+      (options.emit != EmitKind::Shared || program.isWasm()))
+    return llvm::createStringError(
+        "--soname needs --emit=shared, and a target other than wasm32");
   program.emit = options.emit;
+  program.cpuFlag = options.pipeline.cpu;
+  program.soname = options.soname;
   program.description.target = program.target.name;
   if (Error error =
           choosePrefix(options.name, output).moveInto(program.description.name))
@@ -74,8 +82,11 @@ static Error writeAssembly(std::string code, const Program &program,
   std::string weights = files.getName(".weights");
   std::string symbol = program.getWeightsSymbol();
   llvm::raw_string_ostream os(code);
-  os << "\t.section " << weightsSection << ",\"a\"\n\t.balign 64\n\t.globl "
-     << symbol << "\n"
+  WeightsSection section = program.getWeightsSection();
+  // Only newer assemblers can spell "large"; GNU's tools go by the name.
+  os << "\t.section " << section.name
+     << (section.flags & llvm::ELF::SHF_WRITE ? ",\"aw\"" : ",\"a\"")
+     << "\n\t.balign 64\n\t.globl " << symbol << "\n"
      << symbol << ":\n\t.incbin \"";
   os.write_escaped(weights) << "\"\n";
   if (Error error = files.add(files.getName(), code))
@@ -166,7 +177,8 @@ LogicalResult nn::compile(const ModelSource &source, StringRef output,
                      "the output would overwrite the model");
 
   announce(options, "reading");
-  OwningOpRef<ModuleOp> module = loadModel(source, context, sources, options);
+  OwningOpRef<ModuleOp> module =
+      loadModel(source, context, sources, options.inputs);
   if (!module)
     return failure();
   CompileOptions remaining = options;

@@ -120,6 +120,9 @@ static void placeWeights(Module &module, const Program &program) {
   if (!program.isWasm()) {
     weights->setName(program.getWeightsSymbol());
     weights->setVisibility(GlobalValue::HiddenVisibility);
+    if (program.hasLargeWeights() &&
+        program.target.architecture == Architecture::X86)
+      weights->setCodeModel(CodeModel::Large);
     return;
   }
   weights->replaceInitializer(ConstantDataArray::getString(
@@ -212,9 +215,7 @@ Expected<std::string> compiler::emitCode(ModuleOp source,
     fenceHalves(*module);
   runPasses(*module, machine, cleanUpPasses);
 
-  defineProgram(
-      *module, program,
-      getRequiredFeatures(program.target, *machine.getMCSubtargetInfo()));
+  defineProgram(*module, program, restrictFeatures(*module, program, machine));
   placeWeights(*module, program);
   if (Error error = exposeToRuntime(*module))
     return std::move(error);

@@ -20,6 +20,16 @@ namespace compiler = mlir::nn::compiler;
 /// Weights start a page, which is more alignment than any kernel needs.
 static constexpr size_t weightsAlignment = 4096;
 
+compiler::WeightsSection Program::getWeightsSection() const {
+  if (!hasLargeWeights())
+    return {".nn_weights", ELF::SHF_ALLOC};
+  if (target.architecture == Architecture::X86)
+    return {".lrodata.nn_weights", ELF::SHF_ALLOC | ELF::SHF_X86_64_LARGE};
+  // AArch64 has no large sections. Linkers put writable ones after the code and
+  // its unwind tables, where offsets reach 4 GB.
+  return {".nn_weights", ELF::SHF_ALLOC | ELF::SHF_WRITE};
+}
+
 /// Returns the start of an object file that the raw weights complete.
 static std::string createWeightsHeader(const Program &program) {
   enum { kNull, kNames, kSymbols, kStack, kBss, kWeights, kSectionCount };
@@ -77,9 +87,10 @@ static std::string createWeightsHeader(const Program &program) {
   // The linker script places the weights after this section, so it must exist.
   addSection(kBss, ".bss", ELF::SHT_NOBITS, ELF::SHF_ALLOC | ELF::SHF_WRITE, 0,
              0);
+  compiler::WeightsSection section = program.getWeightsSection();
   ELF::Elf64_Shdr &weights =
-      addSection(kWeights, compiler::weightsSection, ELF::SHT_PROGBITS,
-                 ELF::SHF_ALLOC, 0, program.weights.size());
+      addSection(kWeights, section.name, ELF::SHT_PROGBITS, section.flags, 0,
+                 program.weights.size());
   weights.sh_addralign = weightsAlignment;
   ELF::Elf64_Shdr &table =
       addSection(kNames, ".strtab", ELF::SHT_STRTAB, 0, sizeof header, 0);
@@ -150,6 +161,8 @@ Error compiler::link(StringRef code, const Program &program,
     if (!relocatable) {
       append_values(command, "-shared", "--no-undefined", "-Bsymbolic", "-znow",
                     "--eh-frame-hdr", "--as-needed");
+      if (!program.soname.empty())
+        command.push_back("--soname=" + program.soname);
       addInput("runtime.o", getRuntimeFile(program.getRuntimeName() + ".o"));
       for (StringRef suffix : exportSuffixes)
         command.push_back(("--defsym=" + program.description.name + suffix +
@@ -159,8 +172,9 @@ Error compiler::link(StringRef code, const Program &program,
       addLibrary("libc", ".so");
       // Last, the weights push nothing out of the reach of 32-bit offsets.
       command.emplace_back("-T");
-      addInput("script", {"SECTIONS { ", weightsSection, " : { *(",
-                          weightsSection, ") } } INSERT AFTER .bss"});
+      StringRef weights = program.getWeightsSection().name;
+      addInput("script", {"SECTIONS { ", weights, " : { *(", weights,
+                          ") } } INSERT AFTER .bss"});
     }
   }
   if (errors)

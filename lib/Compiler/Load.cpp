@@ -1,9 +1,10 @@
-// Reads a model in any of the formats that the compiler takes.
+#include "nn/Compiler/Load.h"
 
 #include "Stages.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/SourceMgr.h"
@@ -12,36 +13,55 @@ using namespace mlir;
 using namespace mlir::nn;
 using Format = ModelSource::Format;
 
-static Format guessFormat(StringRef path, llvm::MemoryBufferRef buffer) {
-  StringRef extension = llvm::sys::path::extension(path);
-  if (isBytecode(buffer) || extension.equals_insensitive(".mlir"))
-    return Format::MLIR;
-  // A ModelProto starts with the tag of its IR version, which is not text.
-  return extension.equals_insensitive(".onnx") ||
-                 buffer.getBuffer().starts_with("\x08")
-             ? Format::ONNX
-             : Format::MLIR;
+/// ONNX has no signature. This accepts a protocol buffer whose fields end with
+/// the file, and include a graph.
+static bool isWholeONNXModel(StringRef contents) {
+  constexpr uint64_t numberType = 0, bytesType = 2;
+  constexpr uint64_t graphTag = 7 << 3 | bytesType;
+  llvm::DataExtractor data(contents, /*IsLittleEndian=*/true,
+                           /*AddressSize=*/8);
+  llvm::DataExtractor::Cursor cursor(0);
+  bool valid = true, hasGraph = false;
+  while (valid && cursor && !data.eof(cursor)) {
+    uint64_t tag = data.getULEB128(cursor), value = data.getULEB128(cursor);
+    uint64_t field = tag >> 3, type = tag & 7;
+    valid = field != 0 && (type == numberType || type == bytesType);
+    hasGraph |= tag == graphTag;
+    if (type == bytesType)
+      data.skip(cursor, value);
+  }
+  return !errorToBool(cursor.takeError()) && valid && hasGraph &&
+         compiler::isBinary(contents);
 }
 
-/// Recognizes what people pass by mistake. Returns "" for anything else.
-static StringRef explainNonModel(StringRef contents) {
-  if (contents.empty())
-    return "the file is empty";
-  if (contents.starts_with("version https://git-lfs"))
-    return "it is a Git LFS pointer, not the model; `git lfs pull` fetches "
-           "that";
-  if (contents.starts_with("PK\3\4") || contents.starts_with("\x89HDF"))
-    return "it is a framework's own file; export the model to ONNX";
-  if (contents.starts_with("\177ELF") ||
-      contents.starts_with(StringRef("\0asm", 4)))
-    return "it is already compiled; nn-run runs a compiled model";
-  return "";
+/// Goes by the contents first, since a file's name may be anything.
+static llvm::Expected<Format> chooseFormat(const ModelSource &source,
+                                           llvm::MemoryBufferRef buffer) {
+  StringRef contents = buffer.getBuffer();
+  if (isBytecode(buffer))
+    return source.format.value_or(Format::MLIR);
+  if (isWholeONNXModel(contents))
+    return source.format.value_or(Format::ONNX);
+  StringRef reason = compiler::explainForeignFile(source.path, contents);
+  if (!reason.empty())
+    return llvm::createStringError(reason);
+  if (source.format)
+    return *source.format;
+  // The importer says what is wrong with a damaged model, which starts with the
+  // tag of its IR version.
+  if (llvm::sys::path::extension(source.path).equals_insensitive(".onnx") ||
+      contents.starts_with("\x08"))
+    return Format::ONNX;
+  if (compiler::isBinary(contents))
+    return llvm::createStringError(
+        "it is neither ONNX nor MLIR; export the model to ONNX");
+  return Format::MLIR;
 }
 
-OwningOpRef<ModuleOp> compiler::loadModel(const ModelSource &source,
-                                          MLIRContext &context,
-                                          llvm::SourceMgr &sources,
-                                          const CompileOptions &options) {
+OwningOpRef<ModuleOp> nn::loadModel(const ModelSource &source,
+                                    MLIRContext &context,
+                                    llvm::SourceMgr &sources,
+                                    const ONNXImportOptions &inputs) {
   auto refuse = [&](const Twine &reason) {
     emitError(UnknownLoc::get(&context))
         << "cannot read '" << source.path << "': " << reason;
@@ -51,24 +71,26 @@ OwningOpRef<ModuleOp> compiler::loadModel(const ModelSource &source,
   if (source.contents)
     buffer = llvm::MemoryBuffer::getMemBuffer(*source.contents, source.path,
                                               /*RequiresNullTerminator=*/false);
+  else if (llvm::sys::fs::is_directory(source.path))
+    return refuse(compiler::explainFolder(source.path));
   else if (auto file = llvm::MemoryBuffer::getFile(
                source.path, /*IsText=*/false, /*RequiresNullTerminator=*/false))
     buffer = std::move(*file);
   else
     return refuse(file.getError().message());
-  StringRef contents = buffer->getBuffer();
-  if (StringRef reason = explainNonModel(contents); !reason.empty())
-    return refuse(reason);
+  llvm::Expected<Format> format = chooseFormat(source, *buffer);
+  if (!format)
+    return refuse(toString(format.takeError()));
 
-  if (source.format.value_or(guessFormat(source.path, *buffer)) ==
-      Format::ONNX) {
+  if (*format == Format::ONNX) {
     // Only a file has a folder for external weights, and can be read again.
     if (!source.contents && llvm::sys::fs::is_regular_file(source.path))
-      return importONNXFile(source.path, &context, options.inputs);
-    return importONNXBuffer(*buffer, &context, options.inputs);
+      return importONNXFile(source.path, &context, inputs);
+    return importONNXBuffer(*buffer, &context, inputs);
   }
 
   // The copy has the terminator and the alignment that the readers need.
+  StringRef contents = buffer->getBuffer();
   contents.consume_front("\xEF\xBB\xBF");
   auto copy = llvm::WritableMemoryBuffer::getNewUninitMemBuffer(
       contents.size(), source.path, llvm::Align(64));

@@ -20,11 +20,14 @@ static Error pinOnce(Map &map, StringRef key, StringRef name, Value value) {
 }
 
 Error CompileOptions::set(StringRef key, StringRef value) {
+  if (value.contains('\0'))
+    return llvm::createStringError("--" + key + " cannot hold a zero byte");
   if (auto *text = llvm::StringSwitch<std::string *>(key)
                        .Case("target", &pipeline.target)
                        .Case("cpu", &pipeline.cpu)
                        .Case("entry", &pipeline.entry)
                        .Case("name", &name)
+                       .Case("soname", &soname)
                        .Default(nullptr)) {
     *text = value;
     return Error::success();

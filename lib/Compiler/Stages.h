@@ -8,16 +8,14 @@
 #include "nn/Target/Target.h"
 
 namespace llvm {
-class MCSubtargetInfo;
 class Module;
-class SourceMgr;
+class TargetMachine;
 } // namespace llvm
 
 namespace mlir::nn::compiler {
 
-/// The symbol of the weights in generated code, and their section.
+/// The symbol of the weights in generated code.
 inline constexpr StringLiteral weightsSymbol = "nn_weights";
-inline constexpr StringLiteral weightsSection = ".nn_weights";
 
 /// The runtime's name for an exported function is this, and then its suffix.
 inline constexpr StringLiteral exportPrefix = "nnrt_export";
@@ -31,9 +29,17 @@ struct Shader {
   int64_t bindings, pushWords, sharedBytes;
 };
 
+/// Where the weights lie in an ELF file.
+struct WeightsSection {
+  StringRef name;
+  uint64_t flags;
+};
+
 /// What goes into an artifact besides its code.
 struct Program {
   Target target;
+  /// --cpu and --soname, as they were given.
+  std::string cpuFlag, soname;
   runtime::Description description;
   std::vector<std::string> messages, kernelNames;
   EmitKind emit = EmitKind::Shared;
@@ -52,6 +58,13 @@ struct Program {
   std::string getRuntimeName() const;
   /// Unique to the model, so that two objects link into one program.
   std::string getWeightsSymbol() const { return description.name + "_weights"; }
+  /// Whether the user's linker must keep the weights from coming between code
+  /// and its data, which 32-bit offsets join. The limit is far below 2 GB,
+  /// since a program may hold many models.
+  bool hasLargeWeights() const {
+    return emit != EmitKind::Shared && weights.size() >= 128 << 20;
+  }
+  WeightsSection getWeightsSection() const;
 };
 
 /// A CPU feature that the runtime must find. Mirrors the runtime's CpuFeature.
@@ -108,10 +121,13 @@ StringRef getArchitectureName(const Target &target);
 /// The NN_FLOAT32, ... for an element type, or 0 if there is none.
 int32_t getTypeCode(Type type, bool isUnsigned);
 
-/// Reads an ONNX model and pins its inputs, or reads MLIR into `sources`.
-OwningOpRef<ModuleOp> loadModel(const ModelSource &source, MLIRContext &context,
-                                llvm::SourceMgr &sources,
-                                const CompileOptions &options);
+/// Whether `contents` start with bytes that no text holds.
+bool isBinary(StringRef contents);
+
+/// What a file that is neither ONNX nor MLIR bytecode is, and how to convert
+/// it. Returns "" if it is of no known kind.
+StringRef explainForeignFile(StringRef path, StringRef contents);
+StringRef explainFolder(StringRef path);
 
 /// Applies pinned shapes and values to the entry function of an MLIR model.
 LogicalResult pinInputs(ModuleOp module, const CompileOptions &options);
@@ -119,10 +135,11 @@ LogicalResult pinInputs(ModuleOp module, const CompileOptions &options);
 /// Moves the signature, messages and weights out of a lowered module.
 LogicalResult extractProgram(ModuleOp module, Program &program);
 
-/// The features of `subtarget` that generated code may use and a CPU may lack.
+/// Limits the functions of `module` to those features of `machine` that they
+/// have a use for, and returns what a CPU must then have.
 std::vector<RequiredFeature>
-getRequiredFeatures(const Target &target,
-                    const llvm::MCSubtargetInfo &subtarget);
+restrictFeatures(llvm::Module &module, const Program &program,
+                 const llvm::TargetMachine &machine);
 
 /// Defines what the runtime and the loader read about `program`.
 void defineProgram(llvm::Module &module, const Program &program,

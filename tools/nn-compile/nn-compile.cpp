@@ -42,6 +42,9 @@ int main(int argc, char **argv) {
   Text name(
       "name", value_desc("prefix"),
       desc("The prefix of exported symbols (default: the output's stem)"));
+  Text soname("soname", value_desc("name"),
+              desc("The name under which programs look for the library "
+                   "(default: the path that they were linked with)"));
   Text entry("entry", value_desc("function"),
              desc("The function to compile, in an MLIR module of several"));
   Text quantize("quantize", value_desc("int8"),
@@ -77,7 +80,7 @@ int main(int argc, char **argv) {
       valid = false;
     }
   };
-  for (Text *flag : {&target, &cpu, &emit, &name, &entry, &quantize})
+  for (Text *flag : {&target, &cpu, &emit, &name, &soname, &entry, &quantize})
     set(*flag, *flag);
   for (auto *flag : {&reference, &winograd, &streaming, &removeSoftmax})
     set(*flag, *flag ? "true" : "false");

@@ -1,1 +1,1 @@
-nn_add_tool(nn-translate nn-translate.cpp LINK NNImportONNX)
+nn_add_tool(nn-translate nn-translate.cpp LINK NNCompiler)

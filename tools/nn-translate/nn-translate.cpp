@@ -1,7 +1,7 @@
 // Prints an ONNX model as an nn module.
 
 #include "nn/Compiler/Flags.h"
-#include "nn/Import/ONNX/Import.h"
+#include "nn/Compiler/Load.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/AsmState.h"
@@ -9,6 +9,7 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/WithColor.h"
 
 namespace cl = llvm::cl;
@@ -74,7 +75,10 @@ int main(int argc, char **argv) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   ScopedDiagnosticHandler handler(
       &context, [](Diagnostic &message) { fail(message.str()); });
-  OwningOpRef<ModuleOp> module = nn::importONNXFile(input, &context, options);
+  llvm::SourceMgr sources;
+  OwningOpRef<ModuleOp> module =
+      nn::loadModel({input, std::nullopt, nn::ModelSource::Format::ONNX},
+                    context, sources, options);
   if (!module)
     return 1;
   llvm::Error error =

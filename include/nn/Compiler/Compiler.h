@@ -30,6 +30,9 @@ struct CompileOptions {
   std::string name;
   /// Called as each stage starts.
   std::function<void(StringRef stage)> progress;
+  /// The name under which programs look for a shared library. Without one, they
+  /// use the path that they were linked with.
+  std::string soname;
 
   /// Sets what the nn-compile flag `--key=value` sets.
   llvm::Error set(StringRef key, StringRef value);
