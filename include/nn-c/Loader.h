@@ -18,9 +18,22 @@ typedef struct NNError NNError;
 const char *nnErrorGetMessage(const NNError *error);
 void nnErrorDestroy(NNError *error);
 
-/** Reads an artifact's description, and runs none of its code. */
+/** Reads an artifact's description, and runs none of its code. The file is
+ * mapped, as any shared library is: processes share its memory, and it may be
+ * replaced or deleted, but not changed in place. */
 NNError *nnModelOpen(const char *path, NNLoadedModel **model);
+
+/** Like nnModelOpen, on a copy in memory: the file or buffer may then change,
+ * and the file may lie in a `noexec` folder. */
+NNError *nnModelOpenCopy(const char *path, NNLoadedModel **model);
+NNError *nnModelOpenBytes(const void *data, size_t size, NNLoadedModel **model);
+
 void nnModelClose(NNLoadedModel *model);
+
+/** The size of the artifact, and a copy of a range that lies within it. */
+size_t nnModelGetArtifactSize(const NNLoadedModel *model);
+void nnModelReadArtifact(const NNLoadedModel *model, size_t offset, void *data,
+                         size_t size);
 
 /** Valid until the model is closed. */
 const nn_model_info *nnModelDescribe(const NNLoadedModel *model);

@@ -28,9 +28,10 @@ const char *nnErrorGetMessage(const NNError *error) {
 
 void nnErrorDestroy(NNError *error) { delete error; }
 
-NNError *nnModelOpen(const char *path, NNLoadedModel **result) {
+template <typename Open, typename Source>
+static NNError *openModel(Open open, Source source, NNLoadedModel **result) {
   auto loaded = std::make_unique<NNLoadedModel>();
-  if (NNError *error = wrap(Model::open(path, loaded->model)))
+  if (NNError *error = wrap(open(source, loaded->model)))
     return error;
   const Description &description = loaded->model->getDescription();
   for (const auto *tensors : {&description.inputs, &description.outputs}) {
@@ -55,7 +56,30 @@ NNError *nnModelOpen(const char *path, NNLoadedModel **result) {
   return nullptr;
 }
 
+NNError *nnModelOpen(const char *path, NNLoadedModel **model) {
+  return openModel(Model::open, path, model);
+}
+
+NNError *nnModelOpenCopy(const char *path, NNLoadedModel **model) {
+  return openModel(Model::openCopy, path, model);
+}
+
+NNError *nnModelOpenBytes(const void *data, size_t size,
+                          NNLoadedModel **model) {
+  std::string_view bytes(static_cast<const char *>(data), size);
+  return openModel(Model::openBytes, bytes, model);
+}
+
 void nnModelClose(NNLoadedModel *model) { delete model; }
+
+size_t nnModelGetArtifactSize(const NNLoadedModel *model) {
+  return model->model->getArtifactSize();
+}
+
+void nnModelReadArtifact(const NNLoadedModel *model, size_t offset, void *data,
+                         size_t size) {
+  model->model->readArtifact(offset, data, size);
+}
 
 const nn_model_info *nnModelDescribe(const NNLoadedModel *model) {
   return &model->info;

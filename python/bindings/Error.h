@@ -17,4 +17,13 @@
   throw nb::python_error();
 }
 
+/// Raises `original` as an exception that is also an nn_mlir.Error.
+[[noreturn]] inline void raiseAsError(nanobind::handle original) {
+  namespace nb = nanobind;
+  nb::object error =
+      nb::module_::import_("nn_mlir._error").attr("as_error")(original);
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+  throw nb::python_error();
+}
+
 #endif // NN_PYTHON_ERROR_H

@@ -108,10 +108,11 @@ struct Frame {
 /// The GIL guards every member.
 class Model {
 public:
-  Model(const nb::bytes &path, int32_t threads,
-        std::optional<std::string> device, bool profile)
+  Model(const nb::bytes &source, bool isPath, int32_t threads,
+        std::optional<nb::bytes> device, bool profile)
       : threads(threads), device(std::move(device)), profiling(profile) {
-    check(nnModelOpen(path.c_str(), &model));
+    check(isPath ? nnModelOpenCopy(source.c_str(), &model)
+                 : nnModelOpenBytes(source.data(), source.size(), &model));
     info = nnModelDescribe(model);
     for (int32_t i = 0; i < info->input_count; ++i)
       names.push_back(decode(info->inputs[i].name));
@@ -119,8 +120,10 @@ public:
   Model(const Model &) = delete;
   ~Model() { nnModelClose(model); }
 
+  size_t getArtifactSize() const { return nnModelGetArtifactSize(model); }
+  nb::bytes readArtifact(size_t offset, size_t size) const;
   nb::tuple getDescription() const;
-  nb::list getDevices() const;
+  nb::list getDevices();
   nb::list getProfile();
   void start();
   nb::tuple query(nb::handle inputs);
@@ -150,7 +153,7 @@ private:
   NNLoadedModel *model = nullptr;
   const nn_model_info *info = nullptr;
   int32_t threads;
-  std::optional<std::string> device;
+  std::optional<nb::bytes> device;
   bool profiling, started = false;
   std::vector<nb::object> names;
   /// Of the inputs, then of the outputs.
@@ -158,6 +161,14 @@ private:
   std::vector<std::unique_ptr<Frame>> idleFrames;
 };
 } // namespace
+
+nb::bytes Model::readArtifact(size_t offset, size_t size) const {
+  offset = std::min(offset, getArtifactSize());
+  size = std::min(size, getArtifactSize() - offset);
+  nb::object bytes = checked(PyBytes_FromStringAndSize(nullptr, size));
+  nnModelReadArtifact(model, offset, PyBytes_AS_STRING(bytes.ptr()), size);
+  return nb::borrow<nb::bytes>(bytes);
+}
 
 nb::tuple Model::getDescription() const {
   auto tensors = [](const nn_tensor_info *infos, int32_t count) {
@@ -177,7 +188,7 @@ nb::tuple Model::getDescription() const {
                         tensors(info->outputs, info->output_count));
 }
 
-nb::list Model::getDevices() const {
+nb::list Model::getDevices() {
   int32_t count = 0;
   check(nnModelListDevices(model, nullptr, &count));
   std::vector<nn_device_info> devices(count);
@@ -304,24 +315,54 @@ void Model::runInto(nb::handle inputs, const nb::list &outputs,
           PyArray_NBYTES(asArray(workspace)));
 }
 
+/// Binds a public method, whose every failure is an nn_mlir.Error. A guard in
+/// Python would add a large share to the time of a small call.
+template <typename Result, typename... Args>
+static void bindGuarded(nb::class_<Model> &type, const char *name,
+                        Result (Model::*method)(Args...), const char *takes,
+                        const char *doc) {
+  auto call = [method](Model &model, Args... args) -> Result {
+    try {
+      return (model.*method)(args...);
+    } catch (const std::bad_alloc &) {
+      raiseAsError(nb::handle(PyExc_MemoryError)("out of memory"));
+    } catch (const nb::python_error &error) {
+      if (!error.matches(PyExc_Exception))
+        throw;
+      raiseAsError(error.value());
+    }
+  };
+  auto refuse = [name, takes](nb::handle, const nb::args &,
+                              const nb::kwargs &) {
+    raiseAsError(
+        nb::handle(PyExc_TypeError)(name + std::string("() takes ") + takes));
+  };
+  type.def(name, call, doc).def(name, refuse, "Refuses other arguments.");
+}
+
 NB_MODULE(_runtime, module) {
   if (_import_array() < 0)
     throw nb::python_error();
-  nb::class_<Model>(module, "Model")
-      .def(nb::init<const nb::bytes &, int32_t, std::optional<std::string>,
+  nb::class_<Model> type(module, "Model");
+  type.def(nb::init<const nb::bytes &, bool, int32_t, std::optional<nb::bytes>,
                     bool>(),
-           "path"_a, "threads"_a, "device"_a.none(), "profile"_a)
+           "source"_a, "is_path"_a, "threads"_a, "device"_a.none(), "profile"_a)
+      .def("_artifact_size", &Model::getArtifactSize)
+      .def("_read_artifact", &Model::readArtifact)
       .def("_describe", &Model::getDescription)
-      .def("_profile", &Model::getProfile)
-      .def("devices", &Model::getDevices,
-           "Lists the Vulkan devices that the model can be given.")
-      .def("start", &Model::start,
-           "Checks the CPU and starts threads or the device, ahead of the "
-           "first call.")
-      .def("run", &Model::run,
-           "Computes the outputs from a mapping of input names to arrays.")
-      .def("query", &Model::query,
-           "Returns the outputs' shapes and the workspace's size in bytes.")
-      .def("run_into", &Model::runInto,
-           "Like run, into the caller's outputs and uint8 workspace.");
+      .def("_profile", &Model::getProfile);
+  const char *mapping = "one mapping from input names to arrays, by position";
+  bindGuarded(type, "devices", &Model::getDevices, "no arguments",
+              "Lists the Vulkan devices that the model can be given.");
+  bindGuarded(type, "start", &Model::start, "no arguments",
+              "Checks the CPU and starts threads or the device, ahead of the "
+              "first call.");
+  bindGuarded(type, "run", &Model::run, mapping,
+              "Computes the outputs from a mapping of input names to arrays.");
+  bindGuarded(type, "query", &Model::query, mapping,
+              "Returns the outputs' shapes and the workspace's size in bytes.");
+  bindGuarded(
+      type, "run_into", &Model::runInto,
+      "a mapping of inputs, a list of outputs and a workspace, by position",
+      "Like run, into the caller's outputs and uint8 workspace.");
 }

@@ -4,7 +4,7 @@ from . import graph
 from ._accuracy import Deviation, quantization_error
 from ._chainer import from_chainer
 from ._compile import compile
-from ._error import Error
+from ._error import Error, guard_exports, guard_methods
 from ._model import KernelProfile, Model, TensorInfo, load
 from ._sources import Source
 from ._stream import Stream
@@ -23,3 +23,6 @@ __all__ = [
     "load",
     "quantization_error",
 ]
+
+guard_exports(graph)
+guard_methods(Stream)

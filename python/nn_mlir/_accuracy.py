@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._compile import compile
-from ._error import Error
+from ._error import Error, guarded
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ def _deviation(name: str, pairs: list[tuple[NDArray[Any], NDArray[Any]]]) -> Dev
     )
 
 
+@guarded
 def quantization_error(
     model: Any,
     inputs: Mapping[str, Any] | Iterable[Mapping[str, Any]],

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import graph as nn
-from ._error import Error
+from ._error import Error, guarded
 from .graph import Variable
 
 
@@ -170,6 +170,7 @@ def _constant(graph: nn.Graph, node: Any) -> Variable:
     return graph.constant(np.asarray(array))
 
 
+@guarded
 def from_chainer(inputs: Any, outputs: Any) -> nn.Graph:
     """Translates the computation that led from the `chainer.Variable`s `inputs` to `outputs`.
 

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._arrays import as_array
-from ._error import Error
-from ._model import Model
-from ._sources import to_source
+from ._error import Error, explained, guarded
+from ._model import Model, encode_path
+from ._sources import Source, to_source
 
 if TYPE_CHECKING:
     from ._compiler import Compiler
@@ -48,6 +48,27 @@ def _pin_value(compiler: Compiler, name: str, value: Any) -> None:
         compiler.set_input_tensor(os.fsencode(name), array.dtype.name.encode(), array.shape, data)
 
 
+def _needs_no_framework(path: Path) -> bool:
+    """Whether a file's contents rule out any framework that its suffix would choose.
+
+    Frameworks write zip or HDF5 files. The compiler reads anything else, or says what it is.
+    """
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with path.open("rb") as file:
+        start = file.read(1 << 16)
+    return not start.startswith(b"PK") and b"\x89HDF\r\n" not in start
+
+
+def _find_source(model: Any, scratch: Path, options: dict[str, Any]) -> Source | Path:
+    if isinstance(model, str | os.PathLike):
+        path = Path(os.fsdecode(encode_path(model)))
+        if not options and _needs_no_framework(path):
+            return path
+    return to_source(model, scratch, options)
+
+
+@guarded
 def compile(
     model: Any,
     *,
@@ -58,6 +79,7 @@ def compile(
     threads: int = 1,
     cpu: str | None = None,
     name: str = "model",
+    soname: str | None = None,
     entry: str | None = None,
     reference: bool = False,
     winograd: bool = True,
@@ -74,30 +96,33 @@ def compile(
     """
     compiler: Compiler = import_compiler().Compiler()
     texts = {"target": target, "cpu": cpu, "name": name, "entry": entry, "quantize": quantize}
-    for key, text in texts.items():
+    for key, text in {**texts, "soname": soname}.items():
         _set(compiler, key, "" if text is None else str(text))
     _set(compiler, "reference", bool(reference))
     _set(compiler, "winograd", bool(winograd))
     _set(compiler, "streaming", bool(streaming))
     _set(compiler, "remove-last-softmax", bool(remove_last_softmax))
-    for input_name, shape in (input_shapes or {}).items():
-        extents = ",".join("?" if extent is None else str(extent) for extent in shape)
-        _set(compiler, "input-shape", f"{input_name}={extents}")
-    for input_name, value in (input_values or {}).items():
-        _pin_value(compiler, input_name, value)
+    with explained("input_shapes must map names to lists of extents"):
+        for input_name, shape in (input_shapes or {}).items():
+            extents = ",".join("?" if extent is None else str(extent) for extent in shape)
+            _set(compiler, "input-shape", f"{input_name}={extents}")
+    with explained("input_values must map names to numbers, lists or arrays"):
+        for input_name, value in (input_values or {}).items():
+            _pin_value(compiler, input_name, value)
 
     with tempfile.TemporaryDirectory(prefix="nn-mlir-") as folder:
-        source = to_source(model, Path(folder), front_end_options)
+        source = _find_source(model, Path(folder), front_end_options)
         output = Path(folder, "artifact", "model.wasm" if target == "wasm32" else "model.so")
         output.parent.mkdir()
         if isinstance(source, Path):
             log = compiler.compile_file(bytes(source), bytes(output))
         else:
             contents = source.contents
-            data = contents.encode() if isinstance(contents, str) else contents
+            with explained("a Source's contents must be bytes or text"):
+                data = contents.encode() if isinstance(contents, str) else b"" + contents
             log = compiler.compile_buffer(data, source.format == "onnx", bytes(output))
         if log:
-            warnings.warn(log.decode(errors="replace"), stacklevel=2)
+            warnings.warn(log.decode(errors="replace"), stacklevel=3)
         companions = {
             path.name.removeprefix(output.stem): path.read_bytes()
             for path in output.parent.iterdir()

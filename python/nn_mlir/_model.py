@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import re
 import shutil
 import tempfile
-import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,10 @@ from numpy.typing import NDArray
 
 from . import _runtime
 from ._arrays import TYPE_NAMES, bind_arguments, numpy_type, to_dense
-from ._error import Error
+from ._error import Error, as_error, explained, guard_methods, guarded
 from ._stream import Stream
+
+_CHUNK_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,15 @@ def _tensor_info(
     return TensorInfo(name, TYPE_NAMES[code], tuple(shape), state if state >= 0 else None)
 
 
+def encode_path(path: str | bytes | os.PathLike[str]) -> bytes:
+    """A path as C takes it, where a zero byte would cut it short."""
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise as_error(ValueError(f"the path {os.fspath(path)!r} holds a zero byte"))
+    return encoded
+
+
+@guard_methods
 class Model(_runtime.Model):
     """What `compile` and `load` return. Threads may share one, and it pickles."""
 
@@ -73,14 +84,25 @@ class Model(_runtime.Model):
         profile: bool = False,
         companions: Mapping[str, bytes] | None = None,
     ) -> None:
+        self._open(encode_path(path), True, threads, device, profile, companions)
+
+    def _open(
+        self,
+        source: bytes,
+        is_path: bool,
+        threads: int,
+        device: int | str | None,
+        profile: bool,
+        companions: Mapping[str, bytes] | None,
+    ) -> None:
         if not isinstance(threads, int) or not 1 <= threads <= 1024:
             raise Error(f"threads must be from 1 to 1024, not {threads!r}")
         device = None if device is None else str(device)
-        super().__init__(os.fsencode(path), threads, device, profile)
-        # An open file can still be saved or pickled after its name is gone.
-        self._file = os.open(path, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._file)
-        self._options = (threads, device, profile)
+        if device and "\0" in device:
+            raise Error(f"the device {device!r} holds a zero byte")
+        encoded_device = None if device is None else os.fsencode(device)
+        super().__init__(source, is_path, threads, encoded_device, bool(profile))
+        self._options = (threads, device, bool(profile))
         self._companions = dict(companions or {})
         self.name, self.target, inputs, outputs = self._describe()
         self.inputs = tuple(_tensor_info(*fields) for fields in inputs)
@@ -94,6 +116,9 @@ class Model(_runtime.Model):
 
     def stream(self, batch: int = 1) -> Stream:
         """Starts a stream of a model compiled with `streaming=True`."""
+        with explained("batch must be a number of sequences"):
+            if operator.index(batch) < 0:
+                raise ValueError(f"{batch} is negative")
         return Stream(self, batch)
 
     def profile(self) -> list[KernelProfile]:
@@ -102,11 +127,13 @@ class Model(_runtime.Model):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the artifact, and if this process compiled it, its header beside it."""
-        path = Path(path)
+        path = Path(os.fsdecode(encode_path(path)))
         if path.suffix in self._companions:
             raise Error(f"cannot write '{path}': a file that accompanies it needs this name")
-        if path.exists() and not path.is_file():
-            raise Error(f"cannot write '{path}': it exists and is not a regular file")
+        names = [path.stem + suffix for suffix in self._companions] + [path.name]
+        for place in (path, *(path.parent / name for name in names)):
+            if os.path.exists(place) and not os.path.isfile(place):
+                raise Error(f"cannot write '{place}': it exists and is not a regular file")
         try:
             staging = Path(tempfile.mkdtemp(prefix=".nn-save-", dir=path.parent))
             try:
@@ -116,8 +143,9 @@ class Model(_runtime.Model):
                         contents = re.sub(rb'new URL\("[^"]*"', url, contents)
                     (staging / (path.stem + suffix)).write_bytes(contents)
                 with open(staging / path.name, "wb") as file:
-                    file.writelines(self._chunks())
-                for name in [path.stem + suffix for suffix in self._companions] + [path.name]:
+                    for offset in range(0, self._artifact_size(), _CHUNK_BYTES):
+                        file.write(self._read_artifact(offset, _CHUNK_BYTES))
+                for name in names:
                     os.replace(staging / name, path.parent / name)
             finally:
                 shutil.rmtree(staging)
@@ -125,17 +153,12 @@ class Model(_runtime.Model):
             raise Error(f"cannot write '{path}': {error.strerror}") from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (b"".join(self._chunks()), *self._options, self._companions)
+        artifact = self._read_artifact(0, self._artifact_size())
+        return _unpickle, (artifact, *self._options, self._companions)
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(str, infos)) for infos in (self.inputs, self.outputs))
         return f"<nn_mlir.Model for {self.target}: ({inputs}) -> ({outputs})>"
-
-    def _chunks(self) -> Iterator[bytes]:
-        offset = 0
-        while chunk := os.pread(self._file, 1 << 24, offset):
-            offset += len(chunk)
-            yield chunk
 
     # The base class calls the two methods below.
 
@@ -155,13 +178,15 @@ class Model(_runtime.Model):
         return {i.name: to_dense(i.name, inputs[i.name], numpy_type(i.dtype)) for i in self.inputs}
 
 
+@guarded
 def _unpickle(artifact: bytes, *options: Any) -> Model:
-    with tempfile.TemporaryDirectory(prefix="nn-mlir-") as folder:
-        path = Path(folder, "model")
-        path.write_bytes(artifact)
-        return Model(path, *options)
+    """Stored pickles call this, by this name and with these arguments."""
+    model = Model.__new__(Model)
+    model._open(artifact, False, *options)
+    return model
 
 
+@guarded
 def load(
     path: str | os.PathLike[str],
     *,

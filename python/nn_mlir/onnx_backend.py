@@ -16,13 +16,14 @@ from numpy.typing import NDArray
 from onnx.backend import base
 
 from ._compile import compile
-from ._error import Error
+from ._error import Error, guard_methods, guarded
 from ._model import Model
 
 _ASKS_FOR_VALUES = re.compile(r"depends on the value of (.*?), which --input-value", re.DOTALL)
 _CACHED_MODELS = 16
 
 
+@guard_methods
 class PreparedModel(base.BackendRep):
     """Compiles through `compiler`, which takes `options` and the pinned inputs."""
 
@@ -97,16 +98,19 @@ class Backend(base.Backend):
     """Keyword arguments are those of `nn_mlir.compile`."""
 
     @classmethod
+    @guarded
     def supports_device(cls, device: str) -> bool:
         return device.partition(":")[0] == "CPU"
 
     @classmethod
+    @guarded
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> PreparedModel:
         if not cls.supports_device(device):
             raise Error(f"the device '{device}' is not supported; for a GPU, pass target='vulkan'")
         return PreparedModel(model, **kwargs)
 
     @classmethod
+    @guarded
     def run_node(
         cls,
         node: onnx.NodeProto,

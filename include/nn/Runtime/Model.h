@@ -22,8 +22,21 @@ class Model {
 public:
   ~Model();
 
-  /// Reads the artifact's description, and runs none of its code.
+  /// Reads the artifact's description, and runs none of its code. The file is
+  /// mapped, as any shared library is: processes share its memory, and it may
+  /// be replaced or deleted, but not changed in place.
   static Status open(const std::string &path, std::unique_ptr<Model> &model);
+
+  /// Like `open`, on a copy in memory: the file may then change, and may lie in
+  /// a `noexec` folder.
+  static Status openCopy(const std::string &path,
+                         std::unique_ptr<Model> &model);
+  static Status openBytes(std::string_view bytes,
+                          std::unique_ptr<Model> &model);
+
+  /// The size of the artifact, and a copy of a range that lies within it.
+  size_t getArtifactSize() const;
+  void readArtifact(size_t offset, void *data, size_t size) const;
 
   const Description &getDescription() const;
 
@@ -46,6 +59,10 @@ public:
 
 private:
   Model();
+
+  template <typename Map>
+  static Status load(const std::string &name, Map map,
+                     std::unique_ptr<Model> &result);
 
   std::unique_ptr<ArtifactFile> file;
   std::unique_ptr<Backend> backend;

@@ -1,5 +1,6 @@
 #include "ArtifactFile.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <elf.h>
@@ -7,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+using namespace mlir::nn;
 using namespace mlir::nn::runtime;
 using std::string_view;
 
@@ -104,12 +106,12 @@ static Status readWasm(string_view bytes, ArtifactFile &artifact) {
              : parseDescription(description, artifact.description);
 }
 
-Status ArtifactFile::open(const std::string &givenPath) {
-  path = givenPath;
-  file.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+static Status systemError() { return Status::failure(std::strerror(errno)); }
+
+static Status mapAndCheck(const File &file, ArtifactFile &artifact) {
   struct stat status;
-  if (file.get() < 0 || fstat(file.get(), &status))
-    return Status::failure(std::strerror(errno));
+  if (fstat(file.get(), &status))
+    return systemError();
   if (!S_ISREG(status.st_mode))
     return Status::failure("it is not a regular file");
   if (status.st_size == 0)
@@ -117,13 +119,62 @@ Status ArtifactFile::open(const std::string &givenPath) {
   void *data =
       mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (data == MAP_FAILED)
-    return Status::failure(std::strerror(errno));
+    return systemError();
 
   string_view bytes(static_cast<const char *>(data), status.st_size);
+  artifact.bytes = bytes;
   string_view magic = bytes.substr(0, 4);
-  Status result = magic == ELFMAG                    ? readElf(bytes, *this)
-                  : magic == string_view("\0asm", 4) ? readWasm(bytes, *this)
-                                                     : notAnArtifact();
-  munmap(data, status.st_size);
-  return result;
+  return magic == ELFMAG                    ? readElf(bytes, artifact)
+         : magic == string_view("\0asm", 4) ? readWasm(bytes, artifact)
+                                            : notAnArtifact();
+}
+
+Status runtime::createMemoryFile(const std::string &name, string_view contents,
+                                 File &file) {
+  constexpr size_t longestName = 249;
+  file.reset(memfd_create(name.substr(0, longestName).c_str(), MFD_CLOEXEC));
+  if (file.get() < 0)
+    return systemError();
+  while (!contents.empty()) {
+    ssize_t count = write(file.get(), contents.data(), contents.size());
+    if (count < 0 && errno != EINTR)
+      return systemError();
+    contents.remove_prefix(std::max<ssize_t>(count, 0));
+  }
+  return {};
+}
+
+static Status mapCopy(const std::string &name, string_view contents, File &file,
+                      ArtifactFile &artifact) {
+  NN_RETURN_IF_FAILED(runtime::createMemoryFile(name, contents, file));
+  artifact.path = "/proc/self/fd/" + std::to_string(file.get());
+  return mapAndCheck(file, artifact);
+}
+
+ArtifactFile::~ArtifactFile() {
+  if (!bytes.empty())
+    munmap(const_cast<char *>(bytes.data()), bytes.size());
+}
+
+Status ArtifactFile::open(const std::string &givenPath, File &file) {
+  path = givenPath;
+  file.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  return file.get() < 0 ? systemError() : mapAndCheck(file, *this);
+}
+
+Status ArtifactFile::openCopy(const std::string &givenPath, File &file) {
+  ArtifactFile original;
+  NN_RETURN_IF_FAILED(original.open(givenPath, file));
+  return mapCopy(givenPath.substr(givenPath.rfind('/') + 1), original.bytes,
+                 file, *this);
+}
+
+Status ArtifactFile::openBytes(string_view contents, File &file) {
+  return mapCopy("model", contents, file, *this);
+}
+
+void ArtifactFile::read(size_t offset, void *data, size_t size) const {
+  bytes.copy(static_cast<char *>(data), size, offset);
+  // The loaded library maps the same pages, which would now be counted twice.
+  madvise(const_cast<char *>(bytes.data()), bytes.size(), MADV_DONTNEED);
 }

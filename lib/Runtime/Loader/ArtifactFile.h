@@ -1,4 +1,4 @@
-// An artifact on disk: what it is for, and what it says about itself.
+// An artifact's bytes: what they are for, and what they say about themselves.
 
 #ifndef NN_RUNTIME_LOADER_ARTIFACTFILE_H
 #define NN_RUNTIME_LOADER_ARTIFACTFILE_H
@@ -28,18 +28,34 @@ private:
   int descriptor;
 };
 
+/// A mapping of an artifact, which needs no descriptor and outlasts the file's
+/// name. Each way to open one checks that it is whole, since the dynamic linker
+/// answers a truncated library with a signal.
 struct ArtifactFile {
-  /// Checks that the file is a whole artifact, since the dynamic linker answers
-  /// a truncated library with a signal.
-  Status open(const std::string &path);
+  ArtifactFile() = default;
+  ArtifactFile(const ArtifactFile &) = delete;
+  ArtifactFile &operator=(const ArtifactFile &) = delete;
+  ~ArtifactFile();
 
-  /// Stays open, so the file may be replaced or deleted.
-  File file;
+  /// Maps the file itself, or a copy in memory. `file` then holds what was
+  /// mapped, and `path` leads to it while that stays open.
+  Status open(const std::string &givenPath, File &file);
+  Status openCopy(const std::string &givenPath, File &file);
+  Status openBytes(std::string_view contents, File &file);
+
+  /// Copies a part of `bytes`, without adding it to the resident set.
+  void read(size_t offset, void *data, size_t size) const;
+
+  std::string_view bytes;
   std::string path;
   /// "x86_64", "aarch64" or "wasm32".
   std::string architecture;
   Description description;
 };
+
+/// Makes a file in memory, which no folder's mount options apply to.
+Status createMemoryFile(const std::string &name, std::string_view contents,
+                        File &file);
 
 } // namespace mlir::nn::runtime
 

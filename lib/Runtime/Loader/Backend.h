@@ -23,8 +23,8 @@ public:
   virtual Status devices(nn_device_info *devices, int32_t &count) = 0;
 };
 
-/// Loads `artifact` into this process.
-Status createNativeBackend(const ArtifactFile &artifact,
+/// Loads `artifact`, which was mapped from `file`, into this process.
+Status createNativeBackend(const ArtifactFile &artifact, const File &file,
                            std::unique_ptr<Backend> &backend);
 
 /// Runs `artifact`, which must outlive the result, in a child process that

@@ -17,19 +17,50 @@ static constexpr std::string_view hostArchitecture = "other";
 Model::Model() : file(std::make_unique<ArtifactFile>()) {}
 Model::~Model() = default;
 
-Status Model::open(const std::string &path, std::unique_ptr<Model> &result) {
+template <typename Map>
+Status Model::load(const std::string &name, Map map,
+                   std::unique_ptr<Model> &result) {
   std::unique_ptr<Model> model(new Model());
-  Status status = model->file->open(path);
+  ArtifactFile &artifact = *model->file;
+  File file;
+  Status status = map(artifact, file);
   if (!status.failed()) {
-    if (model->file->architecture == hostArchitecture && !getenv("NN_QEMU"))
-      status = createNativeBackend(*model->file, model->backend);
+    if (artifact.architecture == hostArchitecture && !getenv("NN_QEMU"))
+      status = createNativeBackend(artifact, file, model->backend);
     else
-      model->backend = createRemoteBackend(*model->file);
+      model->backend = createRemoteBackend(artifact);
   }
   if (status.failed())
-    return Status::failure("cannot load '" + path + "': " + status.message());
+    return Status::failure("cannot load " + name + ": " + status.message());
   result = std::move(model);
   return {};
+}
+
+Status Model::open(const std::string &path, std::unique_ptr<Model> &model) {
+  auto map = [&](ArtifactFile &artifact, File &file) {
+    return artifact.open(path, file);
+  };
+  return load("'" + path + "'", map, model);
+}
+
+Status Model::openCopy(const std::string &path, std::unique_ptr<Model> &model) {
+  auto map = [&](ArtifactFile &artifact, File &file) {
+    return artifact.openCopy(path, file);
+  };
+  return load("'" + path + "'", map, model);
+}
+
+Status Model::openBytes(std::string_view bytes, std::unique_ptr<Model> &model) {
+  auto map = [&](ArtifactFile &artifact, File &file) {
+    return artifact.openBytes(bytes, file);
+  };
+  return load("the model", map, model);
+}
+
+size_t Model::getArtifactSize() const { return file->bytes.size(); }
+
+void Model::readArtifact(size_t offset, void *data, size_t size) const {
+  file->read(offset, data, size);
 }
 
 const Description &Model::getDescription() const { return file->description; }

@@ -13,11 +13,12 @@ static Status toStatus(nn_status status) {
 /// dlopen returns an already loaded library of the same path, even if the file
 /// has since been replaced. This spells the path differently for every inode,
 /// writing its bits as "/" and "./".
-static std::string spellUniquely(const ArtifactFile &artifact) {
+static std::string spellUniquely(const ArtifactFile &artifact,
+                                 const File &file) {
   size_t name = artifact.path.rfind('/') + 1;
   std::string path = artifact.path.substr(0, name) + "./";
   struct stat status = {};
-  fstat(artifact.file.get(), &status);
+  fstat(file.get(), &status);
   for (uint64_t bits = status.st_ino; bits; bits >>= 1)
     path += bits & 1 ? "./" : "/";
   return path + artifact.path.substr(name);
@@ -33,11 +34,10 @@ public:
       dlclose(library);
   }
 
-  Status load(const ArtifactFile &artifact) {
-    library = dlopen(spellUniquely(artifact).c_str(), RTLD_NOW | RTLD_LOCAL);
+  Status load(const std::string &path, const std::string &prefix) {
+    library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     auto bind = [&](auto *&function, const char *suffix) {
-      void *address =
-          dlsym(library, (artifact.description.name + suffix).c_str());
+      void *address = dlsym(library, (prefix + suffix).c_str());
       function = reinterpret_cast<decltype(+function)>(address);
       return address != nullptr;
     };
@@ -92,9 +92,11 @@ private:
 } // namespace
 
 Status runtime::createNativeBackend(const ArtifactFile &artifact,
+                                    const File &file,
                                     std::unique_ptr<Backend> &backend) {
   auto native = std::make_unique<NativeBackend>();
-  NN_RETURN_IF_FAILED(native->load(artifact));
+  NN_RETURN_IF_FAILED(
+      native->load(spellUniquely(artifact, file), artifact.description.name));
   backend = std::move(native);
   return {};
 }

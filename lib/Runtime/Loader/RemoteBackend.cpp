@@ -10,7 +10,6 @@
 #include <mutex>
 #include <spawn.h>
 #include <sstream>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -190,17 +189,17 @@ private:
 Status RemoteBackend::spawn() {
   std::string_view program =
       findEmbeddedFile(nn_server_files, "server-" + artifact.architecture);
-  File programFile(memfd_create("nn-server", MFD_CLOEXEC));
+  File programFile, artifactFile;
+  NN_RETURN_IF_FAILED(createMemoryFile("nn-server", program, programFile));
+  NN_RETURN_IF_FAILED(createMemoryFile("model", artifact.bytes, artifactFile));
   int ends[2];
-  if (write(programFile.get(), program.data(), program.size()) !=
-          static_cast<ssize_t>(program.size()) ||
-      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
     return Status::failure(std::strerror(errno));
   socket.reset(ends[0]);
   File serverEnd(ends[1]);
 
   // Copies above the server's descriptors cannot overwrite each other there.
-  const int sources[] = {serverEnd.get(), artifact.file.get(),
+  const int sources[] = {serverEnd.get(), artifactFile.get(),
                          programFile.get()};
   File copies[std::size(sources)];
   posix_spawn_file_actions_t actions;
