@@ -1,4 +1,5 @@
-// nn-compile digits.onnx -o digits.so && cc classify.c ./digits.so && ./a.out
+// nn-compile digits.onnx --soname=digits.so -o digits.so
+// cc classify.c digits.so -Wl,-rpath,'$ORIGIN' && ./a.out
 #include "digits.h"
 #include <stdio.h>
 #include <stdlib.h>
