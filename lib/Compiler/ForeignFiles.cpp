@@ -14,8 +14,8 @@ static constexpr StringLiteral pytorch =
     "Python's nn_mlir.compile, or export the model to ONNX with "
     "torch.onnx.export";
 static constexpr StringLiteral torchScript =
-    "it is a TorchScript file; give what torch.jit.load returns to Python's "
-    "nn_mlir.compile, or export the model to ONNX with torch.onnx.export";
+    "it is a TorchScript file; give the module that it was made from to "
+    "Python's nn_mlir.compile, or export that to ONNX with torch.onnx.export";
 static constexpr StringLiteral exportedProgram =
     "it is a PyTorch exported program; Python's nn_mlir.compile takes it as a "
     ".pt2 file, or export the model to ONNX with torch.onnx.export";
