@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
 
@@ -40,9 +40,11 @@ def as_error(original: Exception, message: str | None = None) -> Error:
     error: Any = kind.__new__(_error_that_is_also(kind))
     error.args = (message or str(original) or kind.__name__,)
     vars(error).update(vars(original), _original=original)
-    if isinstance(original, OSError):
-        error.errno, error.strerror = original.errno, original.strerror
-        error.filename = original.filename
+    # OSError and ImportError keep these outside their dictionaries.
+    for field in ("errno", "strerror", "filename", "name"):
+        if (value := getattr(original, field, None)) is not None:
+            with suppress(AttributeError):
+                setattr(error, field, value)
     result: Error = error
     return result
 
