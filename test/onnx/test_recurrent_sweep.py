@@ -112,15 +112,17 @@ def test_sweep(target, op, seed):
 
 
 def test_an_rnn_with_parameters_for_each_direction(target):
-    g = GraphBuilder()
-    operands = g.input(g.random(4, 2, 3)), g.weight(2, 5, 3), g.weight(2, 5, 5)
-    activations = {
-        "activations": ["Tanh", "Affine"],
-        "activation_alpha": [0.0, 0.4],
-        "activation_beta": [0.0, 0.1],
-    }
-    g.output(g.RNN(*operands, hidden_size=5, direction="bidirectional", **activations))
-    check_graph(target, g)
+    def build(alphas, betas):
+        g = GraphBuilder()
+        operands = g.input(g.random(4, 2, 3)), g.weight(2, 5, 3), g.weight(2, 5, 5)
+        activations = {"activation_alpha": alphas, "activation_beta": betas}
+        activations["activations"] = ["Tanh", "Affine"]
+        g.output(g.RNN(*operands, hidden_size=5, direction="bidirectional", **activations))
+        return g
+
+    plain = build([0.4], [0.1])
+    actual = target.compile(build([0.0, 0.4], [0.0, 0.1]).model()).run(plain.feeds)
+    assert_outputs_match(actual, run_onnxruntime(plain.model(), plain.feeds))
 
 
 @pytest.mark.parametrize("clip", [0.0, np.inf])

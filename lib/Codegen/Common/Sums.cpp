@@ -8,11 +8,21 @@ namespace mlir::nn::kernel {
 
 constexpr int64_t blockTerms = longestSerialSum / 2;
 
+/// A bound on the iterations. An unknown start is an invocation's index.
+static std::optional<int64_t> getMostSteps(scf::ForOp loop) {
+  std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound());
+  std::optional<int64_t> step = getConstantIntValue(loop.getStep());
+  if (!end || step <= 0)
+    return std::nullopt;
+  int64_t begin = getConstantIntValue(loop.getLowerBound()).value_or(0);
+  return llvm::divideCeil(std::max<int64_t>(*end - begin, 0), *step);
+}
+
 /// The additions that `sum` passes through on its way to the same position of
 /// its loop's yield. Nothing if anything else reads it.
 static std::optional<int64_t> countTerms(BlockArgument sum) {
   // A dynamic loop that is not in blocks is a remainder.
-  constexpr uint64_t remainderSteps = 4;
+  constexpr int64_t remainderSteps = 4;
   int64_t terms = 0;
   for (Value value = sum;;) {
     // A masked step chooses between the new sum and the old.
@@ -35,8 +45,7 @@ static std::optional<int64_t> countTerms(BlockArgument sum) {
           countTerms(inner.getTiedLoopRegionIterArg(&use));
       if (!each)
         return std::nullopt;
-      std::optional<APInt> count = inner.getStaticTripCount();
-      terms += *each * (count ? count->getZExtValue() : remainderSteps);
+      terms += *each * getMostSteps(inner).value_or(remainderSteps);
       value = inner.getTiedLoopResult(&use);
       continue;
     }
@@ -77,9 +86,9 @@ static scf::ForOp stripMine(scf::ForOp loop, int64_t steps, ValueRange zeros) {
 }
 
 static bool isShort(scf::ForOp loop, int64_t terms) {
-  std::optional<APInt> count = loop.getStaticTripCount();
+  std::optional<int64_t> count = getMostSteps(loop);
   return terms == 0 ||
-         (count && (count->ule(1) || count->ule(longestSerialSum / terms)));
+         (count && *count <= std::max<int64_t>(longestSerialSum / terms, 1));
 }
 
 Values addInBlocks(scf::ForOp loop) {
@@ -102,8 +111,7 @@ Values addInBlocks(scf::ForOp loop) {
   // Many sums at once are a register tile, whose totals have to be spilled.
   // Two levels reach a million terms, which only a known length goes beyond.
   constexpr size_t fewSums = 4;
-  if (!isShort(outer, 1) &&
-      (initial.size() <= fewSums || outer.getStaticTripCount()))
+  if (!isShort(outer, 1) && (initial.size() <= fewSums || getMostSteps(outer)))
     outer = stripMine(outer, blockTerms, zeros);
 
   b.setInsertionPointAfter(outer);

@@ -36,7 +36,7 @@ static constexpr Activation kActivations[] = {
     {"Softplus", ActivationKind::Softplus, 0, 0}};
 
 /// Each activation takes the next alpha and beta, if it has a use for them. An
-/// RNN may also list one for each direction, which ONNX Runtime requires.
+/// RNN may also list one for each direction, as ONNX Runtime 1.26 needs.
 static SmallVector<ActivationAttr> readActivations(Node &node, bool isRnn) {
   SmallVector<double> alphas = node.floatsAttr("activation_alpha");
   SmallVector<double> betas = node.floatsAttr("activation_beta");
