@@ -201,3 +201,12 @@ def test_every_failure_is_an_error(keras):
         nn_mlir.compile(keras.Model(text, keras.layers.Identity()(text)))
     with pytest.raises(nn_mlir.Error, match="expected a Keras model"):
         to_graph(model.layers[0])
+
+
+@pytest.mark.parametrize("axis", [0, None, (-2, -1)])
+def test_time_distributed_refuses_a_model_that_mixes_rows(keras, axis):
+    step = keras.Input([3])
+    centered = keras.Model(step, step - keras.ops.mean(step, axis, keepdims=True))
+    x = keras.Input([2, 3])
+    with pytest.raises(nn_mlir.Error, match="Mean.*works across the batch"):
+        nn_mlir.compile(keras.Model(x, keras.layers.TimeDistributed(centered)(x)))

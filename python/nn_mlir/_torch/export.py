@@ -11,7 +11,7 @@ from typing import Any
 import onnx
 import torch
 
-from .._error import Error
+from .._error import Error, as_error
 from .checks import require_extents
 from .guards import Guards
 from .repairs import round_extents_down
@@ -29,7 +29,7 @@ def exporting(model: Any) -> Iterator[None]:
             raise
         except Exception as error:
             name = f"'{model}'" if isinstance(model, Path) else type(model).__name__
-            raise Error(f"PyTorch cannot export {name}: {error}") from error
+            raise as_error(error, f"PyTorch cannot export {name}: {error}") from error
 
 
 @contextmanager

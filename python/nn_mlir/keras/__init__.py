@@ -13,7 +13,7 @@ from typing import Any
 
 import keras
 
-from .._error import Error
+from .._error import Error, guarded
 from .._sources import Source
 from ..graph import Graph
 from . import (
@@ -61,6 +61,7 @@ def _check(handlers: Mapping[type, Handler] | None) -> Mapping[type, Handler]:
     return handlers
 
 
+@guarded
 def to_graph(model: Any, handlers: Mapping[type, Handler] | None = None) -> Graph:
     """Translates a built Sequential or functional model."""
     if not isinstance(model, keras.Model):

@@ -185,10 +185,21 @@ class Converter:
         outputs = self._run_nodes(functional, inputs)
         return outputs[0] if isinstance(outputs, list | tuple) and len(outputs) == 1 else outputs
 
+    def _require_separate_rows(self, layer: Any) -> None:
+        """No layer mixes the rows of a batch in inference, but a function of keras.ops may."""
+        for child in self._children(layer):
+            self._require_separate_rows(child)
+        if isinstance(layer, keras.Layer) or not hasattr(layer, "axis"):
+            return
+        rank = len(_flatten(layer.input)[0].shape)
+        if any(axis in (None, 0, -rank) for axis in _flatten(layer.axis)):
+            raise Error(f"{_describe(layer)} works across the batch, which is not supported here")
+
     def _call_per_step(
         self, layer: Any, inputs: nn.Variable, mask: nn.Variable | None = None
     ) -> nn.Variable:
         """TimeDistributed, with time folded into the batch."""
+        self._require_separate_rows(layer.layer)
         batch, steps = inputs.extents[:2]
 
         def fold(x: nn.Variable) -> nn.Variable:
