@@ -35,6 +35,7 @@ include(tools/cmake/AddNN.cmake)
 include(tools/cmake/EmbedFiles.cmake)
 
 add_subdirectory(lib)
+include(tools/cmake/Forwarders.cmake)
 add_subdirectory(tools)
 if(NN_BUILD_PYTHON)
   add_subdirectory(python)

@@ -1,4 +1,4 @@
-"""Regenerates docs/reference/{ops,passes}.md from the TableGen files."""
+"""Regenerates docs/reference/{ops,passes,nnk}.md from the TableGen files."""
 
 import re
 import subprocess
@@ -18,7 +18,7 @@ def _tablegen(source: str, *flags: str) -> str:
 def _condense(op: str) -> str:
     """Keeps an op's summary and description, and lists its attributes and operands."""
     text, *tables = re.split(r"\n#### ", op)
-    text = re.sub(r" \(nn::\w+\)|Syntax:\n+```\n.*?```|\n(Traits|Interfaces|Effects):[^\n]*", "",
+    text = re.sub(r" \(nn::[\w:]+\)|Syntax:\n+```\n.*?```|\n(Traits|Interfaces|Effects):[^\n]*", "",
                   text, flags=re.S)  # fmt: skip
     lines = []
     for table in tables:
@@ -32,17 +32,38 @@ def _condense(op: str) -> str:
     return text + "\n\n" + "\n".join(lines) + "\n"
 
 
+def _describe_dialect(source: str, name: str) -> str:
+    sections = re.split(r"\n(?=###? )", _tablegen(source, "-gen-dialect-doc", f"-dialect={name}"))
+    return "\n".join(_condense(s) if s.startswith(f"### `{name}.") else s for s in sections)
+
+
+def _describe_passes(*layers: str) -> str:
+    text = "".join(_tablegen(f"{layer}/Passes.td", "-gen-pass-doc") for layer in layers)
+    return text.replace("### `-", "### `--")
+
+
 def generate() -> dict[Path, str]:
-    ops = _tablegen("Dialect/NNOps.td", "-gen-dialect-doc", "-dialect=nn")
-    sections = re.split(r"\n(?=###? )", ops)
-    ops = "\n".join(_condense(s) if s.startswith("### `nn.") else s for s in sections)
     passes = "# Passes\n\nThe passes that need no target. [Pipelines](../embedding.md#pipelines)"
     passes += " run them in order.\n\n"
-    for layer in ("Transforms", "Conversion"):
-        passes += _tablegen(f"{layer}/Passes.td", "-gen-pass-doc").replace("### `-", "## `--")
+    passes += _describe_passes("Dialect/NN/Transforms", "Conversion/NNToLinalg")
+    internal = _describe_dialect("Dialect/Kernel/IR/KernelOps.td", "nnk") + "\n## Passes\n\n"
+    # The table under each attribute repeats its syntax.
+    internal = re.sub(
+        r"### \w+Attr\n(.*?)Syntax:\n+```\n(#nnk.\w+)<.*?```", r"### `\2`\n\1", internal, flags=re.S
+    )
+    internal += _describe_passes(
+        "Dialect/Kernel/Transforms",
+        "Conversion/NNToKernel",
+        *(f"Codegen/{layer}" for layer in ("Host", "CPU", "GPU")),
+    )
+    pages = {
+        "ops.md": _describe_dialect("Dialect/NN/IR/NNOps.td", "nn"),
+        "passes.md": passes.replace("### ", "## "),
+        "nnk.md": internal,
+    }
     return {
         ROOT / "docs" / "reference" / name: NOTICE + re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
-        for name, text in (("ops.md", ops), ("passes.md", passes.replace("#### ", "### ")))
+        for name, text in pages.items()
     }
 
 

@@ -1,7 +1,7 @@
 #include "nn-c/Builder.h"
 
-#include "nn/Dialect/Constants.h"
-#include "nn/Dialect/OpSupport.h"
+#include "nn/Dialect/NN/IR/OpSupport.h"
+#include "nn/Support/Constants.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/CAPI/IR.h"

@@ -2,9 +2,9 @@
 
 #include "nn-c/Dialect.h"
 
-#include "nn/Conversion/NNToLinalg.h"
-#include "nn/Transforms/Passes.h"
-#include "nn/Transforms/Pipelines.h"
+#include "nn/Conversion/NNToLinalg/NNToLinalg.h"
+#include "nn/Dialect/NN/Transforms/Passes.h"
+#include "nn/Dialect/NN/Transforms/Pipelines.h"
 
 #include "mlir/CAPI/Pass.h"
 #include "mlir/CAPI/Registration.h"

@@ -4,6 +4,8 @@
 
 #include "nn/Codegen/GPU/Passes.h"
 #include "nn/Compiler/Load.h"
+#include "nn/Dialect/Kernel/IR/KernelOps.h"
+#include "nn/Dialect/NN/IR/NNDialect.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Pass/PassManager.h"
@@ -111,6 +113,39 @@ static Error writeArtifact(ModuleOp module, const Program &program,
   return files.commit();
 }
 
+/// Takes the target from a module that has been through some stages, and says
+/// which are left.
+static Error resume(ModuleOp module, PipelineOptions &options) {
+  StringRef name, cpu;
+  if (auto target = module->getAttrOfType<kernel::TargetAttr>(
+          kernel::TargetAttr::kName)) {
+    name = target.getName();
+    cpu = target.getProcessor();
+  } else if (auto lowered =
+                 module->getAttrOfType<DictionaryAttr>("nn.target")) {
+    name = lowered.getAs<StringAttr>("name");
+    cpu = lowered.getAs<StringAttr>("cpu");
+  } else {
+    return Error::success();
+  }
+  if ((options.target != "native" && options.target != name) ||
+      (!options.cpu.empty() && options.cpu != cpu))
+    return llvm::createStringError("the module was lowered for --target=" +
+                                   name + (cpu.empty() ? "" : " --cpu=") + cpu +
+                                   ", and cannot be compiled for another");
+  options.target = name;
+  options.cpu = cpu;
+  options.fromKernels =
+      module.walk([](kernel::KernelOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+  if (options.fromKernels && (options.streaming || options.removeLastSoftmax ||
+                              !options.quantize.empty()))
+    return llvm::createStringError(
+        "--streaming, --remove-last-softmax and --quantize rewrite nn ops, and "
+        "this module's are kernels already");
+  return Error::success();
+}
+
 static LogicalResult lower(ModuleOp module, const CompileOptions &options) {
   // What `nn-opt --nn-to-llvm` prints has been through the pipeline already.
   if (module->hasAttr("nn.messages") && options.emit != EmitKind::SPIRV)
@@ -127,13 +162,21 @@ static LogicalResult lower(ModuleOp module, const CompileOptions &options) {
 }
 
 LogicalResult nn::compileModule(ModuleOp module, StringRef output,
-                                const CompileOptions &options) {
+                                const CompileOptions &given) {
   MLIRContext *context = module.getContext();
   DialectRegistry registry;
   nn::registerAllDialects(registry);
   context->appendDialectRegistry(registry);
+  // Only a loaded dialect verifies the attributes under its prefix.
+  context->loadDialect<NNDialect>();
+  for (NamedAttribute attribute : module->getDiscardableAttrs())
+    if (Dialect *owner = attribute.getNameDialect();
+        owner && failed(owner->verifyOperationAttribute(module, attribute)))
+      return failure();
+  CompileOptions options = given;
   Program program;
-  if (failed(report(context, startProgram(output, options, program))) ||
+  if (failed(report(context, resume(module, options.pipeline))) ||
+      failed(report(context, startProgram(output, options, program))) ||
       failed(pinInputs(module, options)) || failed(lower(module, options)) ||
       failed(extractProgram(module, program)))
     return failure();

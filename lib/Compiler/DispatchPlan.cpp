@@ -3,8 +3,8 @@
 
 #include "Stages.h"
 
-#include "nn/Codegen/Common/KernelOps.h"
 #include "nn/Codegen/GPU/Passes.h"
+#include "nn/Dialect/Kernel/IR/KernelOps.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -29,7 +29,7 @@ public:
   explicit Interpreter(ModuleOp module) : symbols(module), b(module) {}
 
   LogicalResult call(StringRef name, ValueRange arguments = {}) {
-    Block &body = symbols.lookup<func::FuncOp>(name).front();
+    Block &body = symbols.lookup(name)->getRegion(0).front();
     bind(body.getArguments(), arguments);
     return run(body);
   }
@@ -222,8 +222,8 @@ LogicalResult compiler::writeDispatchPlan(ModuleOp module,
              << "' is " << formatTensorType(tensor)
              << "; pin the inputs with --input-shape";
   Interpreter interpreter(module);
-  if (failed(interpreter.call(shapesFunctionName)) ||
-      failed(interpreter.call(runFunctionName)))
+  if (failed(interpreter.call(HostOp::getEntryName(HostKind::Shapes))) ||
+      failed(interpreter.call(HostOp::getEntryName(HostKind::Run))))
     return failure();
 
   json::Array shaders;

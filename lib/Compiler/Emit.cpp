@@ -2,8 +2,8 @@
 
 #include "Stages.h"
 
-#include "nn/Codegen/Common/Halves.h"
 #include "nn/Runtime/EmbeddedFile.h"
+#include "nn/Support/Halves.h"
 
 #include "mlir/Target/LLVMIR/Dialect/ArmNeon/ArmNeonToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -202,7 +202,7 @@ Expected<std::string> compiler::emitCode(ModuleOp source,
                       machine.createDataLayout().getStringRepresentation()));
   // LLVM cannot select even a load of a bf16 for WebAssembly.
   if (program.isWasm())
-    mlir::nn::kernel::retypeBFloats(source);
+    mlir::nn::retypeBFloats(source);
   LLVMContext context;
   std::unique_ptr<Module> module =
       translateModuleToLLVMIR(source, context, program.description.name);

@@ -2,6 +2,10 @@
 
 #include "Stages.h"
 
+#include "nn/Support/Constants.h"
+#include "nn/Support/Elements.h"
+#include "nn/Support/Tensors.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -58,64 +62,45 @@ static LogicalResult pinShape(BlockArgument input, StringRef name,
   return success();
 }
 
-static Attribute parseElement(StringRef text, Type type, bool isUnsigned) {
-  if (auto floatType = dyn_cast<FloatType>(type)) {
-    APFloat value(floatType.getFloatSemantics());
-    auto status = value.convertFromString(text, APFloat::rmNearestTiesToEven);
-    return errorToBool(status.takeError()) ? Attribute()
-                                           : FloatAttr::get(type, value);
-  }
-  if (!type.isInteger())
-    return nullptr;
-  unsigned width = type.getIntOrFloatBitWidth();
-  if (width == 1 && (text == "true" || text == "false"))
-    text = text == "true" ? "1" : "0";
-  int64_t value;
-  uint64_t bits;
-  if (isUnsigned || width == 1) {
-    if (!text.getAsInteger(10, bits) && llvm::isUIntN(width, bits))
-      return IntegerAttr::get(type, APInt(width, bits));
-  } else if (!text.getAsInteger(10, value) && llvm::isIntN(width, value)) {
-    return IntegerAttr::get(type, value);
-  }
-  return nullptr;
-}
-
-static DenseElementsAttr parseValue(StringRef text, RankedTensorType type,
-                                    bool isUnsigned) {
-  SmallVector<Attribute> elements;
-  for (StringRef word : llvm::split(text, ',')) {
-    elements.push_back(
-        parseElement(word.trim(), type.getElementType(), isUnsigned));
-    if (!elements.back())
-      return nullptr;
-  }
-  auto count = static_cast<int64_t>(elements.size());
+/// Fits `bytes` to `type`: one element fills it, and several give a dynamic
+/// vector its length. Null if they do not fit.
+static TypedAttr toConstant(RankedTensorType type, StringRef bytes) {
+  size_t width = getElementBytes(type.getElementType());
+  auto count = static_cast<int64_t>(bytes.size() / width);
   if (!type.hasStaticShape() && type.getRank() == 1)
     type = type.clone({count});
   if (!type.hasStaticShape() || (count != 1 && count != type.getNumElements()))
     return nullptr;
-  return DenseElementsAttr::get(type, elements);
+  std::string all;
+  for (int64_t done = 0; done < type.getNumElements(); done += count)
+    all += bytes;
+  if (type.getElementType().isInteger(1))
+    llvm::transform(all, all.begin(), [](char byte) { return byte != 0; });
+  return getConstantAttr(type, {all.data(), all.size()});
 }
 
-static DenseElementsAttr readValue(const RawTensor &raw, RankedTensorType type,
-                                   bool isUnsigned) {
+static TypedAttr readValue(const InputValue &value, RankedTensorType type,
+                           bool isUnsigned) {
   Type element = type.getElementType();
-  if (raw.dtype !=
-          runtime::getTypeName(compiler::getTypeCode(element, isUnsigned)) ||
+  if (!isTensor(type))
+    return nullptr;
+  if (isUnsigned)
+    element = IntegerType::get(type.getContext(), type.getElementTypeBitWidth(),
+                               IntegerType::Unsigned);
+  if (const auto *text = std::get_if<std::string>(&value)) {
+    std::optional<std::string> bytes =
+        llvm::expectedToOptional(parseElements(*text, element));
+    return bytes ? toConstant(type, *bytes) : nullptr;
+  }
+  const auto &raw = std::get<RawTensor>(value);
+  if (raw.dtype != getNumpyName(element) ||
       llvm::any_of(raw.shape, [](int64_t extent) { return extent < 0; }) ||
       failed(verifyCompatibleShape(raw.shape, type.getShape())))
     return nullptr;
   type = type.clone(raw.shape);
-  if (raw.bytes.size() !=
-      static_cast<size_t>(type.getNumElements()) *
-          llvm::divideCeil(type.getElementTypeBitWidth(), 8))
+  if (raw.bytes.size() != type.getNumElements() * getElementBytes(element))
     return nullptr;
-  if (element.isInteger(1))
-    return DenseElementsAttr::get(
-        type, SmallVector<bool>(raw.bytes.begin(), raw.bytes.end()));
-  return DenseElementsAttr::getFromRawBuffer(
-      type, ArrayRef(raw.bytes.data(), raw.bytes.size()));
+  return toConstant(type, raw.bytes);
 }
 
 static LogicalResult pinValue(func::FuncOp function, BlockArgument input,
@@ -123,10 +108,7 @@ static LogicalResult pinValue(func::FuncOp function, BlockArgument input,
   auto type = cast<RankedTensorType>(input.getType());
   bool isUnsigned =
       function.getArgAttr(input.getArgNumber(), "nn.unsigned") != nullptr;
-  const auto *text = std::get_if<std::string>(&value);
-  DenseElementsAttr elements =
-      text ? parseValue(*text, type, isUnsigned)
-           : readValue(std::get<RawTensor>(value), type, isUnsigned);
+  TypedAttr elements = readValue(value, type, isUnsigned);
   if (!elements)
     return emitError(input.getLoc())
            << "the value given for input '" << name << "' is not a " << type;

@@ -3,8 +3,8 @@
 
 #include "Stages.h"
 
-#include "nn/Codegen/Common/KernelOps.h"
 #include "nn/Codegen/GPU/Passes.h"
+#include "nn/Dialect/Kernel/IR/KernelOps.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -37,14 +37,10 @@ static LogicalResult readTensors(ModuleOp module, StringRef kind,
   auto entries = module->getAttrOfType<ArrayAttr>(("nn." + kind + "s").str());
   if (!entries)
     return module.emitError() << "the lowered module lacks nn." << kind << "s";
-  for (Attribute attribute : entries) {
-    auto entry = dyn_cast<DictionaryAttr>(attribute);
-    auto name = entry ? entry.getAs<StringAttr>("name") : nullptr;
-    auto typeAttr = entry ? entry.getAs<TypeAttr>("type") : nullptr;
-    auto type = typeAttr ? dyn_cast<RankedTensorType>(typeAttr.getValue())
-                         : RankedTensorType();
-    if (!name || !type)
-      return module.emitError() << "malformed " << kind << " " << attribute;
+  for (auto entry : entries.getAsRange<DictionaryAttr>()) {
+    auto name = entry.getAs<StringAttr>("name");
+    auto type =
+        cast<RankedTensorType>(entry.getAs<TypeAttr>("type").getValue());
     TensorInfo &info = tensors.emplace_back();
     info.name = name.str();
     Type element = type.getElementType();
@@ -120,8 +116,11 @@ LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
       auto number = [&](StringRef name) {
         return shader.getAs<IntegerAttr>(name).getInt();
       };
-      ArrayRef<char> code =
-          shader.getAs<DenseI32ArrayAttr>("code").getRawData();
+      auto words = shader.getAs<DenseI32ArrayAttr>("code");
+      if (!words)
+        return module.emitError(
+            "a shader lacks the code that --nnk-serialize-shaders gives it");
+      ArrayRef<char> code = words.getRawData();
       program.shaders.push_back({{code.data(), code.size()},
                                  number("bindings"),
                                  number("push_words"),
@@ -130,7 +129,9 @@ LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
   if (module->hasAttr(kernel::shadersAttrName) != program.target.vulkan)
     return module.emitError("the module was lowered for another --target");
 
-  Attribute weights = module->getAttr(kernel::weightsAttrName);
+  Attribute weights;
+  for (auto op : module.getOps<kernel::WeightsOp>())
+    weights = op.getValue();
   // LLVM would copy the weights several times over, so they bypass it.
   if (auto global = module.lookupSymbol<LLVM::GlobalOp>(weightsSymbol)) {
     weights = global.removeValueAttr();

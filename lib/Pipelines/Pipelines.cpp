@@ -1,11 +1,12 @@
 #include "nn/Pipelines/Pipelines.h"
 
 #include "nn/Codegen/CPU/Passes.h"
-#include "nn/Codegen/Common/Passes.h"
 #include "nn/Codegen/GPU/Passes.h"
-#include "nn/Conversion/NNToLinalg.h"
-#include "nn/Transforms/Passes.h"
-#include "nn/Transforms/Pipelines.h"
+#include "nn/Conversion/NNToKernel/Passes.h"
+#include "nn/Conversion/NNToLinalg/NNToLinalg.h"
+#include "nn/Dialect/Kernel/Transforms/Passes.h"
+#include "nn/Dialect/NN/Transforms/Passes.h"
+#include "nn/Dialect/NN/Transforms/Pipelines.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
@@ -49,9 +50,9 @@ void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options) {
 }
 
 void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  pm.addPass(createSetTargetPass({options.target, options.cpu}));
   if (!options.reference) {
-    pm.addPass(createLowerProductsPass(
-        {options.target, options.cpu, options.winograd}));
+    pm.addPass(createLowerProductsPass({options.winograd}));
     addCleanUp(pm);
   }
   pm.addPass(createConvertNNToLinalgPass());
@@ -65,20 +66,33 @@ void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options) {
     pm.addPass(createLowerAffinePass());
     pm.addPass(createCSEPass());
   }
+  pm.addPass(createFormKernelsPass({/*groupRows=*/!options.reference}));
+  if (!options.reference)
+    pm.addPass(createScheduleCpuPass());
+  pm.addPass(createScheduleGpuPass());
 }
 
 void buildToHostPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  // For linalg that did not come through the stage before.
+  pm.addPass(createFormKernelsPass({/*groupRows=*/!options.reference}));
+  pm.addPass(createTileAndFusePass());
+  pm.addPass(createLowerAffinePass());
   pm.addPass(createBufferizePass({/*inPlace=*/!options.reference}));
   addCleanUp(pm);
-  pm.addPass(createOutlinePass({/*groupRows=*/!options.reference}));
+  pm.addPass(createFormKernelsPass());
+  pm.addPass(createOutlinePass());
   pm.addPass(createPlanMemoryPass());
   pm.addPass(createSplitShapesPass());
   addCleanUp(pm);
 }
 
 void buildToVectorPipeline(OpPassManager &pm, const PipelineOptions &options) {
-  if (!options.reference)
-    pm.addPass(createVectorizePass({options.target, options.cpu}));
+  pm.addPass(createSetTargetPass({options.target, options.cpu}));
+  if (!options.reference) {
+    // For the copies that bufferization added.
+    pm.addPass(createScheduleCpuPass());
+    pm.addPass(createVectorizePass());
+  }
   pm.addPass(createConvertLinalgToLoopsPass());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
@@ -99,8 +113,12 @@ void buildFinalizePipeline(OpPassManager &pm) {
 }
 
 static void addSharedStages(OpPassManager &pm, const PipelineOptions &options) {
-  buildPreparePipeline(pm, options);
-  buildToKernelsPipeline(pm, options);
+  if (options.fromKernels) {
+    pm.addPass(createSetTargetPass({options.target, options.cpu}));
+  } else {
+    buildPreparePipeline(pm, options);
+    buildToKernelsPipeline(pm, options);
+  }
   buildToHostPipeline(pm, options);
 }
 
@@ -108,6 +126,7 @@ void buildToSPIRVPipeline(OpPassManager &pm, const PipelineOptions &options) {
   PipelineOptions vulkan = options;
   vulkan.target = "vulkan";
   addSharedStages(pm, vulkan);
+  pm.addPass(createScheduleGpuPass());
   pm.addPass(createDistributePass());
   pm.addPass(createOutlineShadersPass());
   pm.addPass(createLowerDeviceReadsPass());

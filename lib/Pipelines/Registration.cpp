@@ -3,12 +3,13 @@
 #include "nn/Pipelines/Pipelines.h"
 
 #include "nn/Codegen/CPU/Passes.h"
-#include "nn/Codegen/Common/KernelOps.h"
-#include "nn/Codegen/Common/Passes.h"
 #include "nn/Codegen/GPU/Passes.h"
-#include "nn/Conversion/NNToLinalg.h"
-#include "nn/Dialect/NNDialect.h"
-#include "nn/Transforms/Passes.h"
+#include "nn/Conversion/NNToKernel/Passes.h"
+#include "nn/Conversion/NNToLinalg/NNToLinalg.h"
+#include "nn/Dialect/Kernel/IR/KernelOps.h"
+#include "nn/Dialect/Kernel/Transforms/Passes.h"
+#include "nn/Dialect/NN/IR/NNDialect.h"
+#include "nn/Dialect/NN/Transforms/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -42,9 +43,9 @@ namespace {
 struct TextualOptions : PassPipelineOptions<TextualOptions> {
   using Help = llvm::cl::desc;
   Option<std::string> entry{*this, "entry", Help("The model's function")};
-  Option<std::string> target{*this, "target",
-                             Help("The target, as for nn-compile"),
-                             llvm::cl::init("native")};
+  Option<std::string> target{
+      *this, "target",
+      Help("As for nn-compile; by default the module's, or else native")};
   Option<std::string> cpu{*this, "cpu", Help("An LLVM processor name")};
   Option<bool> int8{*this, "int8", Help("Quantize weights")};
   Option<bool> reference{*this, "reference", Help("Lower to plain loops")};
@@ -74,13 +75,15 @@ static void registerPipeline(StringRef name, StringRef description,
 void registerAllPassesAndPipelines() {
   registerTransformPasses();
   registerConversionPasses();
-  kernel::registerKernelPasses();
+  kernel::registerKernelTransformPasses();
+  kernel::registerNNToKernelPasses();
+  kernel::registerHostPasses();
   kernel::registerCPUPasses();
   kernel::registerGPUPasses();
   registerPipeline("nn-prepare", "Select, optimize and check the model",
                    buildPreparePipeline);
   registerPipeline("nn-to-kernels",
-                   "Lower prepared nn to fused kernels on tensors",
+                   "Lower prepared nn to scheduled kernels on tensors",
                    buildToKernelsPipeline);
   registerPipeline("nn-to-host",
                    "Outline kernels and plan the host program's memory",

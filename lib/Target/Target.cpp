@@ -107,6 +107,7 @@ static void describeVectorUnit(mlir::nn::Target &target,
   switch (target.architecture) {
   case Architecture::X86:
     target.integerDot = IntegerDot::Pairs;
+    target.convertsHalves = has("f16c");
     if (has("avx512bw") && has("avx512vl") && has("avx512dq")) {
       target.vectorBytes = 64;
       target.vectorRegisters = 32;
@@ -128,6 +129,7 @@ static void describeVectorUnit(mlir::nn::Target &target,
     target.tileRows = 5;
     target.tileVectors = 4;
     target.multipliesByLane = true;
+    target.convertsHalves = true;
     if (has("i8mm"))
       target.integerDot = IntegerDot::SignedBlocks;
     else if (has("dotprod"))
@@ -177,10 +179,7 @@ Expected<mlir::nn::Target> mlir::nn::lookupTarget(StringRef name,
   if (target.architecture == Architecture::X86 &&
       !subtarget->checkFeatures("+64bit"))
     return createStringError("cpu '" + cpu + "' has no 64-bit mode");
-  // For Vulkan, weights are packed in panels as wide as a workgroup's tile.
-  if (target.vulkan)
-    target.tileVectors = target.workgroup.tileVectors;
-  else
+  if (!target.vulkan)
     describeVectorUnit(target, *subtarget);
   if (isHost) {
     target.l1Bytes = host.l1Bytes;

@@ -29,9 +29,13 @@ def make_case(seed):
 
 def check_finite(case, target):
     g = case.build()[0]
+    check_model(g.model(), g.feeds, case, target)
+
+
+def check_model(model, feeds, case, target):
     expected = [value.array for value in case.outputs]
     try:
-        actual = target.compile(g.model()).run(g.feeds)
+        actual = target.compile(model).run(feeds)
     except nn_mlir.Error as error:
         # The software driver has a limit that real devices lack, and that a run reports.
         if "lavapipe allows" not in str(error):

@@ -6,7 +6,7 @@ from .onnx_graphs import GraphBuilder
 from .tools import ROOT
 
 #: Hand-written, and already lowered: y = 3 * x, for a float32[n].
-SCALE = ROOT / "test/runtime/Inputs/lowered.mlir"
+SCALE = ROOT / "test/Runtime/Inputs/lowered.mlir"
 DIGITS_FOLDER = ROOT / "docs/examples/digits"
 DIGITS = DIGITS_FOLDER / "digits.onnx"
 

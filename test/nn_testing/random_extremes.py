@@ -77,6 +77,28 @@ def half_near_its_limit(r):
     r.apply("Cast", y, to=TensorProto.FLOAT, noise=0)
 
 
+def narrow_weights(r):
+    """An f32 layer whose weights are stored as float16, some of them denormal."""
+
+    def widened(*shape):
+        array = r.rng.standard_normal(shape) * r.choose([0.1, 2e-5])
+        stored = r.constant(np.float32(np.float16(array)))
+        return r.apply("Cast", replace(stored, half=True), to=TensorProto.FLOAT, hidden=True)
+
+    depth, width = r.integer(30, 70), r.integer(40, 90)
+    kind = r.choose(["MatMul", "Gemm", "Conv", "depthwise", "Gather"])
+    if kind == "Gather":
+        r.apply(kind, widened(depth, width), r.input(r.rng.integers(0, depth, 5)), noise=0)
+    elif kind == "MatMul":
+        r.apply(kind, r.fresh([r.extent(), depth]), widened(depth, width), noise=1e-6)
+    elif kind == "Gemm":
+        r.apply(kind, r.fresh([r.extent(), depth]), widened(width, depth), transB=1, noise=1e-6)
+    else:
+        group = width if kind == "depthwise" else 1
+        w = widened(width, width // group, *r.choose([[1, 1], [3, 3]] if group == 1 else [[5, 6]]))
+        r.apply("Conv", r.fresh([1, width, 6, 7]), w, group=group, pads=[1] * 4, noise=5e-6)
+
+
 def exact_resize(r):
     """The picks of a nearest resize, by sizes whose ratio puts some on a tie."""
     x = r.pick([3, 4])
@@ -88,4 +110,11 @@ def exact_resize(r):
         r.apply("Resize", x, None, None, sizes, mode="linear", noise=4e-6)
 
 
-EXTREME_PROPOSALS = [standardize, round_by_adding, long_sum, half_near_its_limit, exact_resize]
+EXTREME_PROPOSALS = [
+    standardize,
+    round_by_adding,
+    long_sum,
+    half_near_its_limit,
+    narrow_weights,
+    exact_resize,
+]

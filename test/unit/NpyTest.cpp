@@ -1,4 +1,4 @@
-// Damaged and unusual .npy files. test/runtime covers those that NumPy writes.
+// Damaged and unusual .npy files. test/Runtime covers those that NumPy writes.
 
 #include "nn/Runtime/Npy.h"
 

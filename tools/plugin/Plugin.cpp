@@ -1,7 +1,7 @@
 // Gives a stock mlir-opt the nn dialect, and the passes that need no target.
 
-#include "nn/Conversion/NNToLinalg.h"
-#include "nn/Transforms/Passes.h"
+#include "nn/Conversion/NNToLinalg/NNToLinalg.h"
+#include "nn/Dialect/NN/Transforms/Passes.h"
 
 #include "mlir/Tools/Plugins/DialectPlugin.h"
 #include "mlir/Tools/Plugins/PassPlugin.h"

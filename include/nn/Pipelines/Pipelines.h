@@ -16,7 +16,7 @@ namespace mlir::nn {
 struct PipelineOptions {
   /// The model's function; empty for the only public one.
   std::string entry;
-  /// A name that `lookupTarget` knows.
+  /// A name that `lookupTarget` knows, or empty for the module's own target.
   std::string target = "native";
   /// An LLVM processor name that refines the target.
   std::string cpu;
@@ -30,13 +30,16 @@ struct PipelineOptions {
   bool streaming = false;
   /// Returns logits in place of a final softmax's probabilities.
   bool removeLastSoftmax = false;
+  /// The module is what `buildToKernelsPipeline` gives, so the pipelines of all
+  /// stages start after that one.
+  bool fromKernels = false;
 };
 
 /// nn to nn: selects the entry function, optimizes it and adds run-time checks.
 void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options);
 
-/// Prepared nn to fused kernels on tensors, with the target's algorithms,
-/// layouts and packed weights.
+/// Prepared nn to kernels on tensors, with the target's algorithms, packed
+/// weights and schedules. It sets the module's target.
 void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options);
 
 /// Kernels on tensors to outlined kernels and a host program over one arena.

@@ -54,6 +54,7 @@ struct Target {
   bool vulkan = false;
   Workgroup workgroup;
 
+  // The rest describes a CPU that runs kernels, and means nothing with Vulkan.
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
   /// The register tile of a contraction: rows by vectors of columns.
@@ -66,6 +67,8 @@ struct Target {
   IntegerDot integerDot = IntegerDot::None;
   int64_t l1Bytes = 32 << 10;
   int64_t l2Bytes = 512 << 10;
+  /// Whether one instruction converts a vector of f16 to f32.
+  bool convertsHalves = false;
 
   /// How many elements of `bytes` each fill a vector register.
   int64_t lanes(int64_t bytes = 4) const { return vectorBytes / bytes; }

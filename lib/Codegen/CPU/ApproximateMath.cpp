@@ -3,8 +3,6 @@
 
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/Generics.h"
-
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -25,8 +23,7 @@ public:
     // Adding this rounds to an integer, and leaves n + 126 in the low bits.
     constexpr double magic = 0x1.8p23 + 126;
     constexpr double ln2High = 0.693359375;
-    x = limit(limit(x, arith::CmpFPredicate::OLT, -87.3),
-              arith::CmpFPredicate::OGT, 89);
+    x = b.scalar(x).clamp(-87.3, 89);
     Value shifted = multiplyAdd(x, number(llvm::numbers::log2e), number(magic));
     Value n = arith::SubFOp::create(b, shifted, number(magic));
     Value r = multiplyAdd(n, number(-ln2High), x);
@@ -37,7 +34,7 @@ public:
     if (auto vector = dyn_cast<VectorType>(type))
       bits = vector.clone(bits);
     Value exponent = arith::BitcastOp::create(b, bits, shifted);
-    exponent = arith::ShLIOp::create(b, exponent, emitNumber(b, bits, 23));
+    exponent = arith::ShLIOp::create(b, exponent, b.constant(bits, 23));
     Value twice =
         polynomial(r, {2, 2 * 0.999999702, 2 * 0.499991506, 2 * 0.166676372,
                        2 * 0.0418979675, 2 * 0.00829030853});
@@ -77,12 +74,10 @@ private:
   /// x * p(x^2) / q(x^2), which reaches 1 at `end` and stays there.
   Value saturating(Value x, double end, ArrayRef<double> p,
                    ArrayRef<double> q) {
-    Value square = limit(arith::MulFOp::create(b, x, x),
-                         arith::CmpFPredicate::OGT, end * end);
+    Value square = b.scalar(arith::MulFOp::create(b, x, x)).atMost(end * end);
     Value y = arith::MulFOp::create(b, x, polynomial(square, p));
     y = arith::DivFOp::create(b, y, polynomial(square, q));
-    return limit(limit(y, arith::CmpFPredicate::OLT, -1),
-                 arith::CmpFPredicate::OGT, 1);
+    return b.scalar(y).clamp(-1, 1);
   }
 
   Value polynomial(Value x, ArrayRef<double> coefficients) {
@@ -92,15 +87,12 @@ private:
     return sum;
   }
 
-  Value limit(Value x, arith::CmpFPredicate beyond, double bound) {
-    return emitLimit(b, x, beyond, bound);
-  }
   Value multiplyAdd(Value x, Value y, Value z) {
     return LLVM::FMulAddOp::create(b, x, y, z);
   }
-  Value number(double value) { return emitNumber(b, type, value); }
+  Value number(double value) { return b.constant(type, value); }
 
-  ImplicitLocOpBuilder b;
+  Kit b;
   Type type;
 };
 } // namespace
@@ -183,9 +175,8 @@ struct ApproximateMathPass
       return llvm::is_contained<StringRef>({"expm1", "log", "log1p"}, name);
     });
     FrozenRewritePatternSet frozen(std::move(patterns));
-    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
-      if (function->hasAttr(kernelAttrName))
-        (void)applyPatternsGreedily(function, frozen);
+    for (FuncOp kernel : getOperation().getOps<FuncOp>())
+      (void)applyPatternsGreedily(kernel, frozen);
   }
 };
 } // namespace

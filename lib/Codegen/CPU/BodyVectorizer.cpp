@@ -2,8 +2,6 @@
 
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/Generics.h"
-
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::nn::kernel {
@@ -32,10 +30,10 @@ bool BodyVectorizer::canRun(Block &body, std::optional<unsigned> loop) {
   return !walk.wasInterrupted();
 }
 
-void BodyVectorizer::setPosition(ArrayRef<Index> indices,
+void BodyVectorizer::setPosition(ArrayRef<Extent> indices,
                                  std::optional<unsigned> loop) {
   position.clear();
-  for (Index index : indices)
+  for (Extent index : indices)
     position.emplace_back(index.get(b));
   if (!loop)
     return;
@@ -47,7 +45,7 @@ void BodyVectorizer::setPosition(ArrayRef<Index> indices,
       b, start, emitLaneNumbers(b, width.lanes, b.getIndexType()));
 }
 
-Value BodyVectorizer::load(const Pointer &pointer, Index stride) {
+Value BodyVectorizer::load(const Pointer &pointer, Extent stride) {
   return stride.is(0) ? pointer.loadScalar(b) : pointer.load(b, width, stride);
 }
 
@@ -88,10 +86,11 @@ void BodyVectorizer::runElementwise(Operation *op) {
     Lanes lanes = lookup(operand.get());
     operands.push_back(isUniform ? lanes.value : toVector(lanes));
   }
+  // A lane that does not exist reads 0, and must not divide by it.
   if (!isUniform && !width.isFull() &&
       isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
           arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op)) {
-    Value one = emitNumber(b, operands[1].getType(), 1);
+    Value one = b.constant(operands[1].getType(), 1);
     operands[1] =
         arith::SelectOp::create(b, width.getMask(b), operands[1], one);
   }
@@ -109,6 +108,8 @@ void BodyVectorizer::runElementwise(Operation *op) {
   }
 }
 
+// Follows `first + i * step` through one op. With x = 5, 6, 7, 8, min(x, n) is
+// still that if 8 <= n, which becomes the guard.
 void BodyVectorizer::trackIndex(Operation *op, Lanes &result) {
   Lanes x = lookup(op->getOperand(0)), y = lookup(op->getOperand(1));
   for (Lanes *lanes : {&x, &y})
@@ -118,13 +119,13 @@ void BodyVectorizer::trackIndex(Operation *op, Lanes &result) {
     return;
   if (op->hasTrait<OpTrait::IsCommutative>() && x.step == 0)
     std::swap(x, y);
-  Index first(b, x.first), other(b, y.first);
-  Index last = first + (min(width.active, width.lanes) - 1) * x.step;
-  Index low = x.step < 0 ? last : first, high = x.step < 0 ? first : last;
-  auto set = [&](Index start, int64_t step, Value guard = {}) {
+  Extent first = b.extent(x.first), other = b.extent(y.first);
+  Extent last = first + (min(width.active, width.lanes) - 1) * x.step;
+  Extent low = x.step < 0 ? last : first, high = x.step < 0 ? first : last;
+  auto set = [&](Extent start, int64_t step, Value guard = {}) {
     result.first = start.get(b);
     result.step = step;
-    result.guard = emitBoth(b, emitBoth(b, x.guard, y.guard), guard);
+    result.guard = b.both(b.both(x.guard, y.guard), guard);
   };
 
   if (isa<arith::AddIOp>(op))
@@ -136,42 +137,42 @@ void BodyVectorizer::trackIndex(Operation *op, Lanes &result) {
   if (x.step == 0) {
     Operation *scalar = b.clone(*op);
     scalar->setOperands({x.first, y.first});
-    return set(Index(b, scalar->getResult(0)), 0);
+    return set(b.extent(scalar->getResult(0)), 0);
   }
   if (isa<arith::MulIOp>(op) && other.isStatic())
     return set(first * other, x.step * other.getStatic());
   if (isa<arith::MaxSIOp>(op))
-    return set(first, x.step, isLess(b, other - 1, low));
+    return set(first, x.step, b.isLess(other - 1, low));
   if (isa<arith::MinSIOp>(op))
-    return set(first, x.step, isLess(b, high, other + 1));
+    return set(first, x.step, b.isLess(high, other + 1));
   if (isa<arith::MinUIOp>(op)) {
-    Value isPositive = isLess(b, -1, low);
-    return set(first, x.step,
-               emitBoth(b, isPositive, isLess(b, high, other + 1)));
+    Value isPositive = b.isLess(-1, low);
+    return set(first, x.step, b.both(isPositive, b.isLess(high, other + 1)));
   }
   bool divides = isa<arith::DivUIOp, arith::DivSIOp>(op);
   if (divides || isa<arith::RemUIOp, arith::RemSIOp>(op)) {
     // All lanes have the same quotient.
-    Value isPositive = isLess(b, -1, low);
+    Value isPositive = b.isLess(-1, low);
     Value guard =
-        emitBoth(b, isPositive, isLess(b, low % other + (high - low), other));
+        b.both(isPositive, b.isLess(low % other + (high - low), other));
     return divides ? set(first / other, 0, guard)
                    : set(first % other, x.step, guard);
   }
 }
 
+// Builds the lanes' addresses both ways: as a vector of distances, and if every
+// index steps evenly, as a start and a step. The guards choose between them.
 void BodyVectorizer::runLoad(memref::LoadOp op) {
   Layout layout = Layout::of(b, op.getMemRef());
   Pointer pointer{layout.buffer, layout.elementType, layout.offset};
-  Index start = 0, step = 0;
+  Extent start = 0, step = 0;
   Value distances, guard;
   bool isLinear = true;
-  for (auto [index, axisStride] :
+  for (auto [index, stride] :
        llvm::zip_equal(op.getIndices(), layout.strides)) {
     Lanes lanes = lookup(index);
-    Index stride = axisStride.get(b);
     if (lanes.isUniform()) {
-      pointer = pointer + Index(b, lanes.value) * stride;
+      pointer = pointer + b.extent(lanes.value) * stride;
       continue;
     }
     Value term = b.createOrFold<arith::MulIOp>(
@@ -179,9 +180,9 @@ void BodyVectorizer::runLoad(memref::LoadOp op) {
     distances = distances ? arith::AddIOp::create(b, distances, term) : term;
     isLinear &= bool(lanes.first);
     if (isLinear) {
-      start = start + Index(b, lanes.first) * stride;
+      start = start + b.extent(lanes.first) * stride;
       step = step + stride * lanes.step;
-      guard = emitBoth(b, guard, lanes.guard);
+      guard = b.both(guard, lanes.guard);
     }
   }
   auto gather = [&] { return pointer.gather(b, width, distances); };
@@ -191,9 +192,11 @@ void BodyVectorizer::runLoad(memref::LoadOp op) {
   else if (!isLinear || (guard && !step.is(0) && !step.is(1)))
     values[op] = gather();
   else
-    values[op] = guard ? emitIfValue(b, guard, load, gather) : load();
+    values[op] = guard ? b.emitIfValue(guard, load, gather) : load();
 }
 
+// The bounds are uniform, and what is carried is a vector. A short loop, such
+// as one over a window, is unrolled so that its indices fold.
 void BodyVectorizer::runLoop(scf::ForOp op) {
   constexpr int64_t maxCopies = 9;
   auto iterate = [&](Value induction, ValueRange carried) {
@@ -214,7 +217,7 @@ void BodyVectorizer::runLoop(scf::ForOp op) {
         copies, copies * std::max<int64_t>(count->getZExtValue(), 1));
     for (uint64_t i = 0; i < count->getZExtValue(); ++i)
       carried = iterate(
-          emitNumber(b, op.getInductionVar().getType(), *begin + i * *step),
+          b.constant(op.getInductionVar().getType(), *begin + i * *step),
           carried);
   } else {
     auto loop = scf::ForOp::create(

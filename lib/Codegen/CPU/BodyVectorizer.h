@@ -25,20 +25,20 @@ struct Lanes {
 
 class BodyVectorizer {
 public:
-  BodyVectorizer(ImplicitLocOpBuilder &b, Width width) : b(b), width(width) {}
+  BodyVectorizer(Kit &b, Width width) : b(b), width(width) {}
 
   /// Whether `run` can handle `body` with lanes along `loop`.
   static bool canRun(Block &body, std::optional<unsigned> loop);
 
   /// Sets what `linalg.index` gives. The lanes count up along `loop`.
-  void setPosition(ArrayRef<Index> position, std::optional<unsigned> loop);
+  void setPosition(ArrayRef<Extent> position, std::optional<unsigned> loop);
   /// Returns what `body` yields, as vectors.
   Values run(Block &body, ValueRange arguments);
   /// A value of the body that was run, as a vector.
   Value getVector(Value scalar) { return toVector(lookup(scalar)); }
 
   /// An operand's elements: a scalar if `stride` is 0.
-  Value load(const Pointer &pointer, Index stride);
+  Value load(const Pointer &pointer, Extent stride);
 
 private:
   Lanes lookup(Value value) const { return values.lookup_or(value, value); }
@@ -49,7 +49,7 @@ private:
   void runLoad(memref::LoadOp op);
   void runLoop(scf::ForOp op);
 
-  ImplicitLocOpBuilder &b;
+  Kit &b;
   Width width;
   SmallVector<Lanes> position;
   DenseMap<Value, Lanes> values;

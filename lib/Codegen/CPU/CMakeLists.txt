@@ -8,13 +8,12 @@ nn_add_library(NNCodegenCPU
   ConvertToLLVM.cpp
   DepthwiseKernel.cpp
   GenericKernel.cpp
-  LowerHost.cpp
   Memory.cpp
   RegisterTile.cpp
-  SplitHost.cpp
+  Schedule.cpp
   SplitTasks.cpp
   Transpose.cpp
   Vectorize.cpp
   WinogradKernel.cpp
-  LINK NNCodegenCommon
+  LINK NNCodegenHost
   DEPENDS NNCPUPassesGen)

@@ -1,83 +1,110 @@
-// The loops around the register tile: blocking for cache, remainders, and the
-// tail.
+// The loops around the register tile, as `#nnk.register_tile` states them:
+//
+//   for each batch, block of rows and panel     one task
+//     for each part of the summed loop          only with `part`
+//       for each tile of the block
+//         the register tile, and after the last part, the tail
 
 #include "PassDetail.h"
 #include "RegisterTile.h"
 
-#include "nn/Codegen/Common/Generics.h"
-#include "nn/Codegen/Common/Sums.h"
-
 namespace mlir::nn::kernel {
-
-// Enough independent sums to hide the latency of two multiply-add units.
-constexpr int64_t minChains = 8;
 
 namespace {
 class ContractEmitter {
 public:
-  ContractEmitter(ImplicitLocOpBuilder &b, const Target &target, ContractOp op)
-      : b(b), target(target), op(op), shape(b, target, op), tail(b, op),
-        vectors(shape.getVectors()), tileRows(shape.chooseTileRows()),
+  ContractEmitter(Kit &b, CpuAttr cpu, ContractOp op, RegisterTileAttr schedule)
+      : b(b), op(op), schedule(schedule),
+        shape(b, cpu, op, schedule.getPanel()), tail(b, op),
+        vectors(shape.getVectors()), tileRows(schedule.getRows()),
         tailInstructions(estimateInstructions(op.getTail().front())) {}
 
-  void run() {
-    // Few rows need several panels at once to keep the multipliers busy.
+  LogicalResult run() {
+    if (failed(checkSchedule()))
+      return failure();
     int64_t few = shape.rows.getStaticOr(1);
-    if (few * vectors >= minChains || few > tileRows || shape.panels.is(1))
-      return emitBlocks();
-    emitIf(
-        b, isEqual(b, shape.rows, few), [&] { emitFewRows(few); },
-        [&] { emitBlocks(); });
+    if (schedule.getSpread() == 1 || few < 1 || few > tileRows)
+      emitBlocks();
+    else
+      b.emitIf(
+          b.isEqual(shape.rows, few), [&] { emitFewRows(few); },
+          [&] { emitBlocks(); });
+    return success();
   }
 
 private:
-  Index getPanelBytes() {
+  /// What the verifiers of the op and of the schedule cannot see alone.
+  LogicalResult checkSchedule() {
+    if (shape.panel % shape.lanes != 0 ||
+        op.getPanel().value_or(shape.panel) != uint64_t(shape.panel))
+      return op.emitOpError("needs a panel of whole vectors of ")
+             << shape.lanes << ", as its weights are packed, but has "
+             << schedule;
+    if (shape.group != 1 && shape.group != shape.cpu.getDotGroup())
+      return op.emitOpError("was packed in groups of ")
+             << shape.group << ", for another processor";
+    if (shape.splitsDepth() && schedule.getPart() % 4 != 0)
+      return op.emitOpError(
+                 "needs parts of the depth that are multiples of 4, but has ")
+             << schedule;
+    if (schedule.getPrefetch() && !(op.getPanel() && shape.cpu.getPrefetches()))
+      return op.emitOpError("can prefetch only packed weights, on a processor "
+                            "that has the instruction");
+    if (op.getPadded() &&
+        !(shape.depth.isStatic() &&
+          (shape.depth.is(1) || shape.lhs.strides.back().is(1))))
+      return op.emitOpError(
+          "is padded, so it needs a static depth along memory");
+    return success();
+  }
+
+  Extent getPanelBytes() {
     return shape.panelElements * getStorageBytes(shape.rhs.elementType);
   }
 
-  Index estimateCycles() {
-    Index perRow = shape.panelElements / (2 * shape.lanes * shape.group) +
-                   vectors * (2 + tailInstructions / (2 * shape.sums));
-    Index cycles = product(shape.batch) * shape.panels *
-                   max(shape.rows * perRow, getPanelBytes() / 32);
+  /// Bound by the multipliers, or with few rows by reading the weights.
+  Extent estimateCycles() {
+    Extent perRow = shape.panelElements / (2 * shape.lanes * shape.group) +
+                    vectors * (2 + tailInstructions / (2 * shape.sums));
+    Extent cycles = product(shape.batch) * shape.panels *
+                    max(shape.rows * perRow, getPanelBytes() / 32);
     // A recurrent step finds the other threads awake, so less work pays.
     return op.getBackwards() ? cycles * 4 : cycles;
   }
 
   /// Emits the tasks, each a position in `sizes`, with room to spill `capacity`
   /// vectors.
-  void emitTasks(ArrayRef<Index> sizes, int64_t capacity,
-                 function_ref<void(ArrayRef<Index>)> body) {
-    emitParallel(
-        b, product(sizes), estimateCycles(), [&](Index begin, Index end) {
-          spill = Pointer::allocate(b, op.getSumType(), capacity * shape.lanes);
-          emitFor(b, begin, end, 1, [&](Index task) {
-            if (op.getBackwards())
-              task = select(b, op.getBackwards(), begin + end - 1 - task, task);
-            body(delinearize(task, sizes));
-          });
-        });
+  void emitGrid(ArrayRef<Extent> sizes, int64_t capacity,
+                function_ref<void(ArrayRef<Extent>)> body) {
+    auto emitRange = [&](Extent begin, Extent end) {
+      spill = Pointer::allocate(b, op.getSumType(), capacity * shape.lanes);
+      b.emitFor(begin, end, 1, [&](Extent task) {
+        // Each thread reverses its own range, which is what its cache holds.
+        if (op.getBackwards())
+          task = b.select(op.getBackwards(), begin + end - 1 - task, task);
+        body(delinearize(task, sizes));
+      });
+    };
+    Extent count = product(sizes);
+    count.getStaticOr(2) < 2
+        ? emitRange(0, count)
+        : emitParallel(b, count, estimateCycles(), emitRange);
   }
 
+  /// All `rows` fit in one tile, which spans several panels.
   void emitFewRows(int64_t rows) {
-    int64_t count =
-        std::min<int64_t>(llvm::divideCeil(minChains, rows * vectors),
-                          shape.panels.getStaticOr(minChains));
-    // No panel is computed twice if the groups come out even.
-    if (count > 2 && !(shape.panels % count).is(0) &&
-        (shape.panels % (count - 1)).is(0))
-      --count;
-    SmallVector<Index> sizes = shape.batch;
+    int64_t count = schedule.getSpread();
+    Shape sizes = shape.batch;
     sizes.push_back(ceilDiv(shape.panels, count));
     bool isEven = (shape.panels % count).is(0);
-    emitTasks(sizes, rows * count * vectors, [&](ArrayRef<Index> task) {
+    emitGrid(sizes, rows * count * vectors, [&](ArrayRef<Extent> task) {
       Tile tile;
       tile.end = shape.getSplitSize();
       tile.batch = to_vector(task.drop_back());
       for (int64_t row = 0; row < rows; ++row)
         tile.rows.push_back(row);
       for (int64_t i = 0; i < count; ++i) {
-        Index panel = task.back() * count + i;
+        Extent panel = task.back() * count + i;
         tile.panels.push_back(isEven || i == 0 ? panel
                                                : min(panel, shape.panels - 1));
       }
@@ -85,48 +112,14 @@ private:
     });
   }
 
-  /// How much of the outermost summed loop to add at a time, so that the
-  /// weights of one part stay in L2 while the rows of a block meet them.
-  Index choosePart() {
-    Index size = shape.getSplitSize();
-    int64_t bytes = getPanelBytes().getStaticOr(0);
-    if (bytes <= target.l2Bytes / 2 ||
-        shape.rows.getStaticOr(tileRows + 1) <= tileRows)
-      return size;
-    int64_t terms = (product(shape.window) * shape.depth).getStatic();
-    Index part =
-        ceilDiv(size, std::max(llvm::divideCeil(bytes, target.l2Bytes / 4),
-                               llvm::divideCeil(terms, longestSerialSum)));
-    return shape.getSplitLoop() < shape.window.size() ? part
-                                                      : roundUp(part, 16);
-  }
-
-  /// The most tiles that one panel meets before the next. A block of the left
-  /// operand stays in L2 while the panels stream past; when all panels fit
-  /// there too, small blocks also keep the result's rows in cache.
-  int64_t chooseBlockTiles(bool isSplit) {
-    constexpr int64_t few = 8, enough = 16, shortSum = 48;
-    // Short sums wait for their stores, which are fastest along few rows.
-    if ((product(shape.window) * shape.depth).getStaticOr(INT_MAX) <= shortSum)
-      return 2;
-    Index allPanels = getPanelBytes() * shape.panels;
-    if (allPanels.getStaticOr(target.l2Bytes) <= target.l2Bytes / 2)
-      return few;
-    int64_t rowBytes = std::max<int64_t>(shape.depth.getStaticOr(256), 1) *
-                       getStorageBytes(shape.lhs.elementType);
-    return isSplit
-               ? 2 * enough
-               : std::max(target.l2Bytes / 2 / (rowBytes * tileRows), enough);
-  }
-
   /// Emits `body(first row, rows of the tile, how many of them exist)` for the
   /// tiles of a block.
-  void forEachTile(Index begin, Index end,
-                   function_ref<void(Index, int64_t, Index)> body) {
-    Index rest = shape.rows % tileRows, last = shape.rows - rest;
+  void forEachTile(Extent begin, Extent end,
+                   function_ref<void(Extent, int64_t, Extent)> body) {
+    Extent rest = shape.rows % tileRows, last = shape.rows - rest;
     if (shape.rows.getStaticOr(tileRows) >= tileRows)
-      emitFor(b, begin, rest.is(0) ? end : min(end, last), tileRows,
-              [&](Index first) { body(first, tileRows, tileRows); });
+      b.emitFor(begin, rest.is(0) ? end : min(end, last), tileRows,
+                [&](Extent first) { body(first, tileRows, tileRows); });
     if (rest.is(0))
       return;
     // At run time, take the smallest of three tiles that holds the last rows.
@@ -134,37 +127,38 @@ private:
     std::function<void(int64_t)> choose = [&](int64_t rows) {
       if (rows >= tileRows - 1)
         return body(last, tileRows - 1, rest);
-      emitIf(
-          b, isLess(b, rest, rows + 1), [&] { body(last, rows, rest); },
+      b.emitIf(
+          b.isLess(rest, rows + 1), [&] { body(last, rows, rest); },
           [&] { choose(rows + step); });
     };
-    emitIf(b, isLess(b, last, end), [&] {
+    b.emitIf(b.isLess(last, end), [&] {
       rest.isStatic() ? body(last, rest.getStatic(), rest) : choose(step);
     });
   }
 
   void emitBlocks() {
-    Index size = shape.getSplitSize(), part = choosePart();
-    bool isSplit = !part.isSame(size);
-    int64_t mostTiles = chooseBlockTiles(isSplit),
+    Extent size = shape.getSplitSize();
+    int64_t part = schedule.getPart(), mostTiles = schedule.getBlock(),
             tileSums = tileRows * vectors;
-    Index rowTiles = ceilDiv(shape.rows, tileRows);
-    Index blockTiles =
+    bool isSplit = part != 0;
+    // Blocks come out as even as they can.
+    Extent rowTiles = ceilDiv(shape.rows, tileRows);
+    Extent blockTiles =
         max(ceilDiv(rowTiles, max(ceilDiv(rowTiles, mostTiles), 1)), 1);
-    Index blockRows = blockTiles * tileRows,
-          blocks = ceilDiv(shape.rows, blockRows);
-    SmallVector<Index> sizes = shape.batch;
+    Extent blockRows = blockTiles * tileRows,
+           blocks = ceilDiv(shape.rows, blockRows);
+    Shape sizes = shape.batch;
     sizes.append({blocks, shape.panels});
 
     // Between parts, a block's sums wait on the stack, after the tail's.
     int64_t capacity = tileSums * (isSplit ? 1 + mostTiles : 1);
-    emitTasks(sizes, capacity, [&](ArrayRef<Index> task) {
-      Index begin = task[task.size() - 2] * blockRows;
-      Index end =
+    emitGrid(sizes, capacity, [&](ArrayRef<Extent> task) {
+      Extent begin = task[task.size() - 2] * blockRows;
+      Extent end =
           blocks.is(1) ? shape.rows : min(begin + blockRows, shape.rows);
-      auto emitPart = [&](Index from) {
+      auto emitPart = [&](Extent from) {
         forEachTile(
-            begin, end, [&](Index first, int64_t count, Index existing) {
+            begin, end, [&](Extent first, int64_t count, Extent existing) {
               Tile tile;
               tile.batch = to_vector(task.drop_back(2));
               tile.panels = {task.back()};
@@ -172,7 +166,7 @@ private:
                 tile.rows.push_back(first + min(i, existing - 1));
               tile.begin = from;
               tile.end = isSplit ? min(from + part, size) : size;
-              Index number = (first - begin) / tileRows;
+              Extent number = (first - begin) / tileRows;
               planPrefetch(tile, number, blockTiles);
               if (!isSplit && existing.isStatic())
                 prefetchTail(tile);
@@ -183,23 +177,24 @@ private:
                 finish(tile, emitRegisterTile(b, shape, tile), existing);
             });
       };
-      isSplit ? emitFor(b, 0, size, part.getStatic(), emitPart) : emitPart(0);
+      isSplit ? b.emitFor(0, max(size, 1), part, emitPart) : emitPart(0);
     });
   }
 
   /// Adds one part to the sums that wait at `saved`.
-  void addPart(Tile tile, Index rows, const Pointer &saved) {
-    Value zero = emitNumber(b, Width(shape.lanes).of(op.getSumType()), 0);
+  void addPart(Tile tile, Extent rows, const Pointer &saved) {
+    Value zero = b.constant(Width(shape.lanes).of(op.getSumType()), 0);
     size_t count = tile.rows.size() * vectors;
-    emitIf(b, isEqual(b, tile.begin, 0),
-           [&] { save(Values(count, zero), saved); });
+    b.emitIf(b.isEqual(tile.begin, 0),
+             [&] { save(Values(count, zero), saved); });
     tile.isPart = true;
     Values sums = emitRegisterTile(b, shape, tile);
     for (auto [i, sum] : llvm::enumerate(sums))
-      sum = emitAdd(b, (saved + i * shape.lanes).load(b, shape.lanes), sum);
-    emitIf(
-        b, isLess(b, tile.end, shape.getSplitSize()),
-        [&] { save(sums, saved); }, [&] { finish(tile, sums, rows); });
+      sum = b.scalar((saved + i * shape.lanes).load(b, shape.lanes)) +
+            b.scalar(sum);
+    b.emitIf(
+        b.isLess(tile.end, shape.getSplitSize()), [&] { save(sums, saved); },
+        [&] { finish(tile, sums, rows); });
   }
 
   void save(const Values &sums, const Pointer &to) {
@@ -208,20 +203,18 @@ private:
   }
 
   /// Has each tile of a block fetch its share of the weights that come next.
-  void planPrefetch(Tile &tile, Index number, Index tiles) {
-    Index total = getPanelBytes() * shape.panels * product(shape.batch);
-    // A recurrent step's weights stay in L2 if they fit.
-    int64_t cached = target.l2Bytes / (op.getBackwards() ? 2 : 8);
-    if (!target.hasPrefetch || !op.getPanel() || total.getStaticOr(0) <= cached)
+  void planPrefetch(Tile &tile, Extent number, Extent tiles) {
+    if (!schedule.getPrefetch())
       return;
-    Index panel = tile.panels[0];
+    Extent panel = tile.panels[0];
     if (op.getBackwards())
-      panel = select(b, op.getBackwards(), panel - 2, panel);
+      panel = b.select(op.getBackwards(), panel - 2, panel);
     int64_t perStep = shape.sums * shape.panel * shape.group;
-    Index unitSteps = shape.panelElements / perStep / shape.getSplitSize();
-    Index first = tile.begin * unitSteps, end = tile.end * unitSteps;
+    Extent unitSteps =
+        floorDiv(shape.panelElements / perStep, shape.getSplitSize());
+    Extent first = tile.begin * unitSteps, end = tile.end * unitSteps;
     tile.prefetchStep = ceilDiv(perStep, tiles);
-    tile.prefetch = (Pointer::at(b, shape.rhs, tile.batch) +
+    tile.prefetch = (Pointer::at(shape.rhs, tile.batch) +
                      (panel * shape.panelElements + end * perStep +
                       (number * (end - first) - first) * tile.prefetchStep))
                         .rebase(b);
@@ -234,13 +227,12 @@ private:
          ArrayRef(tail.accesses).drop_back(op.getOutputs().size())) {
       auto rowStrides =
           ArrayRef(access.strides).drop_back().take_back(shape.rowSizes.size());
-      if (!target.hasPrefetch || !access.strides.back().is(1) ||
-          llvm::all_of(rowStrides,
-                       [](const Monomial &step) { return step.is(0); }))
+      if (!shape.cpu.getPrefetches() || !access.strides.back().is(1) ||
+          llvm::all_of(rowStrides, [](Extent step) { return step.is(0); }))
         continue;
       int64_t line = cacheLineBytes / getStorageBytes(access.elementType);
-      for (Index row : tile.rows) {
-        Pointer first = Pointer::at(b, access, locate(tile, row, 0)).rebase(b);
+      for (Extent row : tile.rows) {
+        Pointer first = Pointer::at(access, locate(tile, row, 0)).rebase(b);
         for (int64_t column = 0; column < shape.panel; column += line)
           (first + column).prefetch(b, /*level=*/1);
       }
@@ -248,20 +240,20 @@ private:
   }
 
   /// The position in the result's loops of a row, and a column of the tile.
-  SmallVector<Index> locate(const Tile &tile, Index row, Index column) {
-    SmallVector<Index> position = tile.batch;
+  Shape locate(const Tile &tile, Extent row, Extent column) {
+    Shape position = tile.batch;
     llvm::append_range(position, shape.locateRow(row, tail.accesses));
     position.push_back(tile.panels[0] * shape.panel + column);
     return position;
   }
 
   /// Runs the tail on the `rows` of a tile that exist.
-  void finish(const Tile &tile, const Values &sums, Index rows) {
+  void finish(const Tile &tile, const Values &sums, Extent rows) {
     constexpr int64_t shortTail = 8;
     int64_t span = tile.panels.size() * shape.panel;
-    Index left = shape.columns - tile.panels[0] * shape.panel;
-    Index rest = shape.columns % span;
-    auto emit = [&](Index columns) {
+    Extent left = shape.columns - tile.panels[0] * shape.panel;
+    Extent rest = shape.columns % span;
+    auto emit = [&](Extent columns) {
       if (rows.isStatic() && columns.isStatic() &&
           tailInstructions <= shortTail)
         finishInRegisters(tile, sums, columns.getStatic());
@@ -270,13 +262,14 @@ private:
     };
     if (rest.is(0))
       return emit(span);
-    emitIf(b, isLess(b, left, span), [&] { emit(rest); }, [&] { emit(span); });
+    b.emitIf(b.isLess(left, span), [&] { emit(rest); }, [&] { emit(span); });
   }
 
   /// Finishes the vector at `column`, counted from the tile's first.
-  void finishVector(const Tile &tile, Index row, Index rowInTile, Index column,
-                    Width width, function_ref<Value(Index)> getSum) {
-    Index first =
+  void finishVector(const Tile &tile, Extent row, Extent rowInTile,
+                    Extent column, Width width,
+                    function_ref<Value(Extent)> getSum) {
+    Extent first =
         (rowInTile * tile.panels.size() + column / shape.panel) * vectors +
         column % shape.panel / shape.lanes;
     Values sums;
@@ -290,26 +283,28 @@ private:
     for (auto [i, row] : llvm::enumerate(tile.rows))
       for (int64_t column = 0; column < columns; column += shape.lanes)
         finishVector(tile, row, i, column, {shape.lanes, columns - column},
-                     [&](Index j) { return sums[j.getStatic()]; });
+                     [&](Extent j) { return sums[j.getStatic()]; });
   }
 
   /// A long tail, or a partial tile, goes through the stack, so that its code
   /// appears once and has all the registers.
-  void finishInLoop(const Tile &tile, const Values &sums, Index rows,
-                    Index columns) {
+  void finishInLoop(const Tile &tile, const Values &sums, Extent rows,
+                    Extent columns) {
     save(sums, spill);
-    emitFor(b, 0, rows, 1, [&](Index i) {
-      forEachVector(b, 0, columns, shape.lanes, [&](Index column, Width width) {
-        finishVector(tile, tile.rows[0] + i, i, column, width, [&](Index j) {
-          return (spill + j * shape.lanes).load(b, shape.lanes);
-        });
-      });
+    b.emitFor(0, rows, 1, [&](Extent i) {
+      forEachVector(
+          b, 0, columns, shape.lanes, [&](Extent column, Width width) {
+            finishVector(
+                tile, tile.rows[0] + i, i, column, width, [&](Extent j) {
+                  return (spill + j * shape.lanes).load(b, shape.lanes);
+                });
+          });
     });
   }
 
-  ImplicitLocOpBuilder &b;
-  const Target &target;
+  Kit &b;
   ContractOp op;
+  RegisterTileAttr schedule;
   ContractShape shape;
   Tail tail;
   int64_t vectors, tileRows, tailInstructions;
@@ -317,9 +312,8 @@ private:
 };
 } // namespace
 
-void emitContract(ImplicitLocOpBuilder &b, const Target &target,
-                  ContractOp op) {
-  ContractEmitter(b, target, op).run();
+LogicalResult emitContract(Kit &b, CpuAttr cpu, ContractOp op) {
+  return ContractEmitter(b, cpu, op, getSchedule<RegisterTileAttr>(op)).run();
 }
 
 } // namespace mlir::nn::kernel

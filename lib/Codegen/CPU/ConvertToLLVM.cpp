@@ -1,8 +1,10 @@
 // One conversion of everything that is left to the LLVM dialect.
 
-#include "RuntimeCalls.h"
+#include "PassDetail.h"
 
-#include "nn/Codegen/Common/Halves.h"
+#include "nn/Codegen/Host/RuntimeCalls.h"
+
+#include "nn/Support/Halves.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -44,6 +46,19 @@ struct ConvertZeros : ConvertOpToLLVMPattern<ZerosOp> {
                   ConversionPatternRewriter &rewriter) const override {
     rewriter.replaceOpWithNewOp<LLVM::AddressOfOp>(op, getPtrType(),
                                                    zerosSymbol);
+    return success();
+  }
+};
+
+struct ConvertScratch : ConvertOpToLLVMPattern<ScratchOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+  LogicalResult
+  matchAndRewrite(ScratchOp op, OpAdaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    Value bytes = createIndexAttrConstant(rewriter, op.getLoc(), getIndexType(),
+                                          op.getBytes());
+    rewriter.replaceOpWithNewOp<LLVM::AllocaOp>(
+        op, getPtrType(), rewriter.getI8Type(), bytes, bufferAlignment);
     return success();
   }
 };
@@ -113,6 +128,11 @@ struct ConvertToLLVMPass : impl::ConvertToLLVMPassBase<ConvertToLLVMPass> {
   }
 
   void runOnOperation() override {
+    if (!getOperation()->hasAttr("nn.messages")) {
+      emitError(getOperation().getLoc(),
+                "this pass must come after --nnk-lower-host");
+      return signalPassFailure();
+    }
     defineZeros();
     if (failed(expand()))
       return signalPassFailure();
@@ -121,7 +141,8 @@ struct ConvertToLLVMPass : impl::ConvertToLLVMPassBase<ConvertToLLVMPass> {
     converter.addConversion([](BufferType type) { return getLLVMType(type); });
     RewritePatternSet patterns(&getContext());
     SymbolTableCollection symbols;
-    patterns.add<ConvertOffset, ConvertZeros, ConvertView>(converter);
+    patterns.add<ConvertOffset, ConvertScratch, ConvertZeros, ConvertView>(
+        converter);
     arith::populateArithToLLVMConversionPatterns(converter, patterns);
     cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
     populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns,

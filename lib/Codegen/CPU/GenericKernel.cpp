@@ -5,8 +5,8 @@
 #include "PassDetail.h"
 #include "Transpose.h"
 
-#include "nn/Codegen/Common/Generics.h"
-#include "nn/Codegen/Common/Sums.h"
+#include "nn/Dialect/Kernel/IR/Rows.h"
+#include "nn/Support/Sums.h"
 
 namespace mlir::nn::kernel {
 
@@ -15,20 +15,13 @@ namespace {
 class Nest {
 public:
   /// The first `pinned` loops are kept as they are.
-  Nest(ImplicitLocOpBuilder &b, const Target &target, linalg::GenericOp op,
-       unsigned pinned)
-      : b(b), op(op), monomials(getLoopSizes(op)) {
-    int64_t widest = 4;
-    for (OpOperand &operand : op->getOpOperands()) {
-      widest = std::max(widest,
-                        getStorageBytes(getElementTypeOrSelf(operand.get())));
+  Nest(Kit &b, linalg::GenericOp op, unsigned pinned)
+      : schedule(getSchedule<VectorLoopAttr>(op)), sizes(getLoopSizes(b, op)),
+        lanes(schedule.getLanes()), b(b), op(op) {
+    for (OpOperand &operand : op->getOpOperands())
       accesses.push_back(
           Access::of(b, operand.get(), op.getMatchingIndexingMap(&operand)));
-    }
-    lanes = target.lanes(widest);
     mergeLoops(pinned);
-    for (const Monomial &size : monomials)
-      sizes.push_back(size.get(b));
     for (unsigned loop = pinned; loop < sizes.size(); ++loop)
       if (!sizes[loop].is(1))
         vectorLoop = loop;
@@ -41,21 +34,21 @@ public:
   }
 
   /// Emits the loops that follow those in `position`.
-  void emit(SmallVector<Index> position) {
+  void emit(Shape position) {
     if (op.getNumReductionLoops() != 0)
       return emitReduction(position);
     if (!vectorLoop)
       return emitPoint(position, 1);
-    forEachOuter(position, {}, [&](ArrayRef<Index> outer, const Values &) {
+    forEachOuter(position, {}, [&](ArrayRef<Extent> outer, const Values &) {
       emitRun(outer, 0, sizes[*vectorLoop]);
       return Values();
     });
   }
 
   /// Emits part of the vector loop of a parallel op.
-  void emitRun(ArrayRef<Index> outer, Index begin, Index end) {
-    forEachVector(b, begin, end, lanes, [&](Index i, Width width) {
-      SmallVector<Index> position(outer);
+  void emitRun(ArrayRef<Extent> outer, Extent begin, Extent end) {
+    forEachVector(b, begin, end, lanes, [&](Extent i, Width width) {
+      Shape position(outer);
       position.push_back(i);
       emitPoint(position, width);
     });
@@ -82,68 +75,67 @@ public:
     if (sizes[loop].getStaticOr(1 << 20) <
         sizes[*vectorLoop].getStaticOr(1 << 20))
       std::swap(order[0], order[1]);
-    SmallVector<Index> grid = sizes;
+    Shape grid = sizes;
     for (unsigned blocked : order) {
       grid.push_back(ceilDiv(sizes[blocked], block));
       grid[blocked] = 1;
     }
-    emitParallel(
-        b, product(grid), estimateCycles(), [&](Index begin, Index end) {
-          for (auto [operand, access] : llvm::enumerate(accesses))
-            if (isTransposed(operand, loop))
-              squares[operand] =
-                  Pointer::allocate(b, access.elementType, lanes * lanes);
-          emitFor(b, begin, end, 1, [&](Index task) {
-            SmallVector<Index> position = delinearize(task, grid);
-            for (unsigned blocked : llvm::reverse(order))
-              position[blocked] = position.pop_back_val() * block;
-            auto forEachRun = [&](unsigned along,
-                                  function_ref<void(Width)> body) {
-              Index start = position[along], size = sizes[along];
-              Index rest = size % lanes, whole = size - rest;
-              emitFor(b, start, min(start + block, whole), lanes, [&](Index i) {
-                position[along] = i;
-                body(lanes);
-              });
-              position[along] = whole;
-              if (!rest.is(0))
-                emitFor(b, whole, min(start + block, size), lanes,
-                        [&](Index) { body({lanes, rest}); });
-              position[along] = start;
-            };
-            forEachRun(loop, [&](Width rows) {
-              forEachRun(*vectorLoop, [&](Width width) {
-                emitSquare(position, loop, rows, width);
-              });
-            });
-          });
+    emitTasks(b, product(grid), estimateCycles(), [&](Extent task) {
+      for (auto [operand, access] : llvm::enumerate(accesses))
+        if (isTransposed(operand, loop))
+          squares[operand] =
+              Pointer::allocate(b, access.elementType, lanes * lanes);
+      Shape position = delinearize(task, grid);
+      for (unsigned blocked : llvm::reverse(order))
+        position[blocked] = position.pop_back_val() * block;
+      auto forEachRun = [&](unsigned along, function_ref<void(Width)> body) {
+        Extent start = position[along], size = sizes[along];
+        Extent rest = size % lanes, whole = size - rest;
+        b.emitFor(start, min(start + block, whole), lanes, [&](Extent i) {
+          position[along] = i;
+          body(lanes);
         });
+        position[along] = whole;
+        if (!rest.is(0))
+          b.emitFor(whole, min(start + block, size), lanes,
+                    [&](Extent) { body({lanes, rest}); });
+        position[along] = start;
+      };
+      forEachRun(loop, [&](Width rows) {
+        forEachRun(*vectorLoop, [&](Width width) {
+          emitSquare(position, loop, rows, width);
+        });
+      });
+    });
   }
 
-  Index estimateCycles() {
+  Extent estimateCycles() {
     return product(sizes) / lanes *
            (estimateInstructions(*op.getBody()) / 2 + 2 * accesses.size());
   }
 
-  SmallVector<Index> sizes;
+  VectorLoopAttr schedule;
+  Shape sizes;
   /// The innermost loop that runs more than once.
   std::optional<unsigned> vectorLoop;
   int64_t lanes;
 
 private:
+  /// Whether an input is contiguous along `loop`, and not along the vector
+  /// loop.
   bool isTransposed(size_t operand, unsigned loop) {
-    ArrayRef<Monomial> strides = accesses[operand].strides;
+    ArrayRef<Extent> strides = accesses[operand].strides;
     return int64_t(operand) < op.getNumDpsInputs() && strides[loop].is(1) &&
            !strides[*vectorLoop].is(0) && !strides[*vectorLoop].is(1);
   }
 
-  void emitSquare(SmallVector<Index> position, unsigned loop, Width rows,
-                  Width width) {
+  /// Transposes a square of each such input to the stack, and runs its `rows`.
+  void emitSquare(Shape position, unsigned loop, Width rows, Width width) {
     for (auto &[operand, square] : squares)
-      emitTransposedCopy(b, Pointer::at(b, accesses[operand], position),
+      emitTransposedCopy(b, Pointer::at(accesses[operand], position),
                          getStride(accesses[operand]), width, rows, square);
-    Index first = position[loop];
-    emitFor(b, 0, rows.active, 1, [&](Index row) {
+    Extent first = position[loop];
+    b.emitFor(0, rows.active, 1, [&](Extent row) {
       position[loop] = first + row;
       squareRow = row;
       emitPoint(position, width);
@@ -153,42 +145,41 @@ private:
   /// Folds a loop into the next where they walk memory as one. The outer loop
   /// is left with a single iteration, so that loops keep their numbers.
   void mergeLoops(unsigned pinned) {
-    llvm::SmallBitVector observed(monomials.size());
+    llvm::SmallBitVector observed(sizes.size());
     op.walk([&](linalg::IndexOp index) { observed.set(index.getDim()); });
     SmallVector<utils::IteratorType> kinds = op.getIteratorTypesArray();
     std::optional<unsigned> outer;
-    for (unsigned loop = pinned; loop < monomials.size(); ++loop) {
-      if (monomials[loop].is(1))
+    for (unsigned loop = pinned; loop < sizes.size(); ++loop) {
+      if (sizes[loop].is(1))
         continue;
       if (outer && !observed[*outer] && !observed[loop] &&
           kinds[*outer] == kinds[loop] &&
-          areContiguous(accesses, *outer, loop, monomials[loop]))
-        monomials[loop] = monomials[loop] * std::exchange(monomials[*outer], 1);
+          areContiguous(accesses, *outer, loop, sizes[loop]))
+        sizes[loop] = sizes[loop] * std::exchange(sizes[*outer], 1);
       outer = loop;
     }
   }
 
   /// Emits the loops after `position` and before the vector loop.
-  Values forEachOuter(SmallVector<Index> position, const Values &carried,
-                      function_ref<Values(ArrayRef<Index>, Values)> body) {
+  Values forEachOuter(Shape position, const Values &carried,
+                      function_ref<Values(ArrayRef<Extent>, Values)> body) {
     if (position.size() >= vectorLoop.value_or(0))
       return body(position, carried);
     return emitSum(b, 0, sizes[position.size()], 1, carried,
-                   [&](Index i, const Values &now) {
-                     SmallVector<Index> inner = position;
+                   [&](Extent i, const Values &now) {
+                     Shape inner = position;
                      inner.push_back(i);
                      return forEachOuter(inner, now, body);
                    });
   }
 
-  Index getStride(const Access &access) {
-    return vectorLoop ? access.strides[*vectorLoop].get(b) : 0;
+  Extent getStride(const Access &access) {
+    return vectorLoop ? access.strides[*vectorLoop] : 0;
   }
 
   /// Runs the body, with `sum` in place of a reduction's running result.
-  Values runBody(BodyVectorizer &vectorizer, SmallVector<Index> position,
-                 Value sum = {}) {
-    position.resize(sizes.size());
+  Values runBody(BodyVectorizer &vectorizer, Shape position, Value sum = {}) {
+    position.resize(sizes.size(), 0);
     if (op.hasIndexSemantics())
       vectorizer.setPosition(position, vectorLoop);
     Values arguments;
@@ -197,8 +188,8 @@ private:
       if (squares.contains(operand))
         argument = (squares[operand] + squareRow * lanes).load(b, lanes);
       else if (!argument.use_empty())
-        argument = vectorizer.load(Pointer::at(b, access, position),
-                                   getStride(access));
+        argument =
+            vectorizer.load(Pointer::at(access, position), getStride(access));
       arguments.push_back(argument);
     }
     if (sum)
@@ -206,15 +197,16 @@ private:
     return vectorizer.run(*op.getBody(), arguments);
   }
 
-  void emitPoint(const SmallVector<Index> &position, Width width) {
+  void emitPoint(const Shape &position, Width width) {
     BodyVectorizer vectorizer(b, width);
     Values results = runBody(vectorizer, position);
     for (auto [result, output] :
          llvm::zip_equal(results, ArrayRef(accesses).take_back(results.size())))
-      Pointer::at(b, output, position)
+      Pointer::at(output, position)
           .store(b, result, width, vectorLoop ? getStride(output) : 1);
   }
 
+  /// The reduction's combiner, on scalars or on vectors.
   Value combine(Value x, Value y) {
     Operation *copy = b.clone(*getCombiner(op));
     copy->setOperands({x, y});
@@ -236,17 +228,17 @@ private:
   }
 
   /// Sums one row in several vectors, so that the additions overlap.
-  void emitReduction(const SmallVector<Index> &row) {
-    Index length = vectorLoop ? sizes[*vectorLoop] : 1;
-    int64_t chains =
-        std::clamp<int64_t>(length.getStaticOr(4 * lanes) / (2 * lanes), 1, 4);
+  void emitReduction(const Shape &row) {
+    Extent length = vectorLoop ? sizes[*vectorLoop] : 1;
+    int64_t chains = std::clamp<int64_t>(
+        length.getStaticOr(4 * lanes) / (2 * lanes), 1, schedule.getChains());
     Value neutral = splat(b,
                           arith::ConstantOp::create(
                               b, *arith::getNeutralElement(getCombiner(op))),
                           lanes);
-    auto accumulate = [&](ArrayRef<Index> outer, Index i, Width width,
+    auto accumulate = [&](ArrayRef<Extent> outer, Extent i, Width width,
                           Value sum) {
-      SmallVector<Index> position(outer);
+      Shape position(outer);
       position.push_back(i);
       BodyVectorizer vectorizer(b, width);
       Value next = runBody(vectorizer, position, sum)[0];
@@ -255,35 +247,34 @@ private:
                  : arith::SelectOp::create(b, width.getMask(b), next, sum);
     };
     Values sums = forEachOuter(
-        row, Values(chains, neutral), [&](ArrayRef<Index> outer, Values now) {
-          Index split = chains == 1 ? 0 : length - length % (chains * lanes);
+        row, Values(chains, neutral), [&](ArrayRef<Extent> outer, Values now) {
+          Extent split = chains == 1 ? 0 : length - length % (chains * lanes);
           now = emitSum(
-              b, 0, split, chains * lanes, now, [&](Index i, Values all) {
+              b, 0, split, chains * lanes, now, [&](Extent i, Values all) {
                 for (auto [chain, sum] : llvm::enumerate(all))
                   sum = accumulate(outer, i + chain * lanes, lanes, sum);
                 return all;
               });
           now[0] =
               forEachVector(b, split, length, lanes, now[0],
-                            [&](Index i, Width width, Values one) -> Values {
+                            [&](Extent i, Width width, Values one) -> Values {
                               return {accumulate(outer, i, width, one[0])};
                             })[0];
           return now;
         });
     for (Value sum : llvm::drop_begin(sums))
       sums[0] = combine(sums[0], sum);
-    Pointer result = Pointer::at(b, accesses.back(), row);
+    Pointer result = Pointer::at(accesses.back(), row);
     Value total = combineLanes(sums[0]);
     result.storeScalar(b, combine(result.loadScalar(b), total));
   }
 
-  ImplicitLocOpBuilder &b;
+  Kit &b;
   linalg::GenericOp op;
-  SmallVector<Monomial> monomials;
   SmallVector<Access> accesses;
   /// The transposed copies of inputs, and the row of them being read.
   llvm::SmallMapVector<size_t, Pointer, 2> squares;
-  Index squareRow;
+  Extent squareRow;
 };
 } // namespace
 
@@ -306,37 +297,35 @@ static bool hasPlainForm(linalg::GenericOp op) {
 
 /// A lone parallel op: every run along its vector loop is a task, and long runs
 /// are cut into several.
-static void emitElementwiseTasks(ImplicitLocOpBuilder &b, Nest &nest) {
-  constexpr int64_t chunk = 4096;
-  ArrayRef<Index> outer = ArrayRef(nest.sizes).take_front(*nest.vectorLoop);
-  Index length = nest.sizes[*nest.vectorLoop];
-  Index rows = product(outer);
+static void emitElementwiseTasks(Kit &b, Nest &nest) {
+  int64_t chunk = nest.schedule.getChunk();
+  ArrayRef<Extent> outer = ArrayRef(nest.sizes).take_front(*nest.vectorLoop);
+  Extent length = nest.sizes[*nest.vectorLoop];
+  Extent rows = product(outer);
   bool cuts =
       length.getStaticOr(4 * chunk) > 2 * chunk && rows.getStaticOr(1) < 16;
-  Index pieces = cuts ? ceilDiv(length, chunk) : 1;
-  emitParallel(b, rows * pieces, nest.estimateCycles(),
-               [&](Index begin, Index end) {
-                 emitFor(b, begin, end, 1, [&](Index task) {
-                   SmallVector<Index> split = delinearize(task, {rows, pieces});
-                   Index start = split[1] * chunk;
-                   nest.emitRun(delinearize(split[0], outer), start,
-                                cuts ? min(start + chunk, length) : length);
-                 });
-               });
+  Extent pieces = cuts ? ceilDiv(length, chunk) : 1;
+  emitTasks(b, rows * pieces, nest.estimateCycles(), [&](Extent task) {
+    Shape split = delinearize(task, {rows, pieces});
+    Extent start = split[1] * chunk;
+    nest.emitRun(delinearize(split[0], outer), start,
+                 cuts ? min(start + chunk, length) : length);
+  });
 }
 
-LogicalResult emitGenerics(ImplicitLocOpBuilder &b, const Target &target,
-                           ArrayRef<linalg::GenericOp> ops, unsigned rowRank) {
-  if (!llvm::all_of(ops, hasPlainForm))
+LogicalResult emitGenerics(Kit &b, ArrayRef<linalg::GenericOp> ops,
+                           unsigned rowRank) {
+  if (!llvm::all_of(ops, hasPlainForm) ||
+      !llvm::all_of(ops, getSchedule<VectorLoopAttr>))
     return failure();
   linalg::GenericOp first = ops.front();
   bool isElementwise = ops.size() == 1 && first.getNumReductionLoops() == 0;
-  if (ops.size() == 1 && !isElementwise)
-    rowRank = first.getNumParallelLoops();
+  if (ops.size() == 1)
+    rowRank = isElementwise ? 0 : first.getNumParallelLoops();
   std::vector<Nest> nests;
-  Index cycles = 0;
+  Extent cycles = 0;
   for (linalg::GenericOp op : ops) {
-    if (!nests.emplace_back(b, target, op, rowRank).canEmit())
+    if (!nests.emplace_back(b, op, rowRank).canEmit())
       return failure();
     cycles = cycles + nests.back().estimateCycles();
   }
@@ -347,13 +336,11 @@ LogicalResult emitGenerics(ImplicitLocOpBuilder &b, const Target &target,
       emitElementwiseTasks(b, nests[0]);
     return success();
   }
-  ArrayRef<Index> rows = ArrayRef(nests[0].sizes).take_front(rowRank);
-  emitParallel(b, product(rows), cycles, [&](Index begin, Index end) {
-    emitFor(b, begin, end, 1, [&](Index row) {
-      SmallVector<Index> position = delinearize(row, rows);
-      for (Nest &nest : nests)
-        nest.emit(position);
-    });
+  ArrayRef<Extent> rows = ArrayRef(nests[0].sizes).take_front(rowRank);
+  emitTasks(b, product(rows), cycles, [&](Extent row) {
+    Shape position = delinearize(row, rows);
+    for (Nest &nest : nests)
+      nest.emit(position);
   });
   return success();
 }

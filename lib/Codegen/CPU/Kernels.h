@@ -5,24 +5,19 @@
 
 #include "Memory.h"
 
-#include "nn/Codegen/Common/KernelOps.h"
-#include "nn/Target/Target.h"
-
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::nn::kernel {
 
-/// Emits `ops` in turn for each iteration of their first `rowRank` loops. Fails
-/// if one cannot be vectorized.
-LogicalResult emitGenerics(ImplicitLocOpBuilder &b, const Target &target,
-                           ArrayRef<linalg::GenericOp> ops, unsigned rowRank);
-void emitContract(ImplicitLocOpBuilder &b, const Target &target, ContractOp op);
-void emitDepthwise(ImplicitLocOpBuilder &b, const Target &target,
-                   ContractOp op);
-void emitWinogradInput(ImplicitLocOpBuilder &b, const Target &target,
-                       WinogradInputOp op);
-void emitWinogradOutput(ImplicitLocOpBuilder &b, const Target &target,
-                        WinogradOutputOp op);
+/// Emits `ops` in turn for each iteration of their first `rowRank` loops.
+/// Fails, without an error, if one has no schedule or cannot be vectorized.
+LogicalResult emitGenerics(Kit &b, ArrayRef<linalg::GenericOp> ops,
+                           unsigned rowRank);
+/// These fail, after an error, if the op's schedule does not fit it.
+LogicalResult emitContract(Kit &b, CpuAttr cpu, ContractOp op);
+LogicalResult emitDepthwise(Kit &b, CpuAttr cpu, ContractOp op);
+void emitWinogradInput(Kit &b, CpuAttr cpu, WinogradInputOp op);
+void emitWinogradOutput(Kit &b, CpuAttr cpu, WinogradOutputOp op);
 
 /// Roughly how many vector instructions one run of `body` takes.
 int64_t estimateInstructions(Block &body);
@@ -30,14 +25,14 @@ int64_t estimateInstructions(Block &body);
 /// Finishes vectors of sums along the last of the result's loops.
 class Tail {
 public:
-  Tail(ImplicitLocOpBuilder &b, TailOpInterface op);
-  void emit(ArrayRef<Index> position, ValueRange sums, Width width) const;
+  Tail(Kit &b, TailOpInterface op);
+  void emit(ArrayRef<Extent> position, ValueRange sums, Width width) const;
 
   /// The tail's inputs, then its outputs.
   SmallVector<Access> accesses;
 
 private:
-  ImplicitLocOpBuilder &b;
+  Kit &b;
   Block &body;
   size_t numInputs;
 };

@@ -2,16 +2,14 @@
 
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/Generics.h"
-
 namespace mlir::nn::kernel {
 
-Value splat(ImplicitLocOpBuilder &b, Value scalar, int64_t lanes) {
+Value splat(Kit &b, Value scalar, int64_t lanes) {
   return b.createOrFold<vector::BroadcastOp>(
       VectorType::get(lanes, scalar.getType()), scalar);
 }
 
-Value emitLaneNumbers(ImplicitLocOpBuilder &b, int64_t lanes, Type element) {
+Value emitLaneNumbers(Kit &b, int64_t lanes, Type element) {
   SmallVector<Attribute> numbers;
   for (int64_t lane = 0; lane < lanes; ++lane)
     numbers.push_back(b.getIntegerAttr(element, lane));
@@ -19,17 +17,13 @@ Value emitLaneNumbers(ImplicitLocOpBuilder &b, int64_t lanes, Type element) {
       b, DenseElementsAttr::get(VectorType::get(lanes, element), numbers));
 }
 
-Value emitMultiplyAdd(ImplicitLocOpBuilder &b, Value x, Value y, Value sum) {
+Value emitMultiplyAdd(Kit &b, Value x, Value y, Value sum) {
   if (isa<FloatType>(getElementTypeOrSelf(sum)))
     return vector::FMAOp::create(b, x, y, sum);
   return arith::AddIOp::create(b, sum, arith::MulIOp::create(b, x, y));
 }
 
-Value emitBoth(ImplicitLocOpBuilder &b, Value x, Value y) {
-  return !x ? y : !y ? x : b.createOrFold<arith::AndIOp>(x, y);
-}
-
-Value Width::getMask(ImplicitLocOpBuilder &b) const {
+Value Width::getMask(Kit &b) const {
   Value count = b.createOrFold<arith::IndexCastOp>(b.getI32Type(),
                                                    min(active, lanes).get(b));
   Value numbers = emitLaneNumbers(b, lanes, b.getI32Type());
@@ -43,36 +37,31 @@ static Type getStorageType(Type element) {
                               : element;
 }
 
-static Value fromStorage(ImplicitLocOpBuilder &b, Value stored, Type element) {
+static Value fromStorage(Kit &b, Value stored, Type element) {
   if (!element.isInteger(1))
     return stored;
   return arith::CmpIOp::create(b, arith::CmpIPredicate::ne, stored,
-                               emitNumber(b, stored.getType(), 0));
+                               b.constant(stored.getType(), 0));
 }
 
-static Value flatten(ImplicitLocOpBuilder &b, const Pointer &pointer) {
-  if (isa<MemRefType>(pointer.buffer.getType()))
-    return pointer.buffer;
+static Value flatten(Kit &b, const Pointer &pointer) {
   auto type =
       MemRefType::get(ShapedType::kDynamic, getStorageType(pointer.element));
   return ViewOp::create(b, type, pointer.buffer, ValueRange());
 }
 
-Pointer Pointer::allocate(ImplicitLocOpBuilder &b, Type element,
-                          int64_t count) {
-  auto type = MemRefType::get(count, getStorageType(element));
+Pointer Pointer::allocate(Kit &b, Type element, int64_t count) {
   return {
-      memref::AllocaOp::create(b, type, b.getI64IntegerAttr(cacheLineBytes)),
+      ScratchOp::createAtTop(b, b.getLoc(), count * getStorageBytes(element)),
       element, 0};
 }
 
-Pointer Pointer::rebase(ImplicitLocOpBuilder &b) const {
-  Index bytes = offset * getStorageBytes(element);
+Pointer Pointer::rebase(Kit &b) const {
+  Extent bytes = offset * getStorageBytes(element);
   return {b.createOrFold<OffsetOp>(buffer, bytes.get(b)), element, 0};
 }
 
-Pointer Pointer::orZeros(ImplicitLocOpBuilder &b, Value isValid,
-                         int64_t count) const {
+Pointer Pointer::orZeros(Kit &b, Value isValid, int64_t count) const {
   Pointer based = rebase(b);
   if (isValid)
     based.buffer = b.createOrFold<arith::SelectOp>(
@@ -81,25 +70,24 @@ Pointer Pointer::orZeros(ImplicitLocOpBuilder &b, Value isValid,
   return based;
 }
 
-Value Pointer::loadScalar(ImplicitLocOpBuilder &b) const {
+Value Pointer::loadScalar(Kit &b) const {
   Value memref = flatten(b, *this);
   return fromStorage(b, memref::LoadOp::create(b, memref, offset.get(b)),
                      element);
 }
 
-void Pointer::storeScalar(ImplicitLocOpBuilder &b, Value scalar) const {
-  scalar = convertScalar(b, scalar, getStorageType(element), true);
+void Pointer::storeScalar(Kit &b, Value scalar) const {
+  scalar = b.scalar(scalar).to(getStorageType(element));
   Value memref = flatten(b, *this);
   memref::StoreOp::create(b, scalar, memref, offset.get(b));
 }
 
-static Value emitDistances(ImplicitLocOpBuilder &b, int64_t lanes,
-                           Index stride) {
+static Value emitDistances(Kit &b, int64_t lanes, Extent stride) {
   Value numbers = emitLaneNumbers(b, lanes, b.getIndexType());
   return b.createOrFold<arith::MulIOp>(numbers, splat(b, stride.get(b), lanes));
 }
 
-Value Pointer::load(ImplicitLocOpBuilder &b, Width width, Index stride) const {
+Value Pointer::load(Kit &b, Width width, Extent stride) const {
   if (stride.is(0))
     return splat(b, loadScalar(b), width.lanes);
   if (!stride.is(1))
@@ -112,23 +100,21 @@ Value Pointer::load(ImplicitLocOpBuilder &b, Width width, Index stride) const {
   Value mask = width.getMask(b);
   return fromStorage(b,
                      vector::MaskedLoadOp::create(b, type, memref, index, mask,
-                                                  emitNumber(b, type, 0)),
+                                                  b.constant(type, 0)),
                      element);
 }
 
-Value Pointer::gather(ImplicitLocOpBuilder &b, Width width,
-                      Value distances) const {
+Value Pointer::gather(Kit &b, Width width, Value distances) const {
   VectorType type = width.of(getStorageType(element));
   Value memref = flatten(b, *this), index = offset.get(b);
   Value mask = width.getMask(b);
   return fromStorage(b,
                      vector::GatherOp::create(b, type, memref, index, distances,
-                                              mask, emitNumber(b, type, 0)),
+                                              mask, b.constant(type, 0)),
                      element);
 }
 
-void Pointer::store(ImplicitLocOpBuilder &b, Value vector, Width width,
-                    Index stride) const {
+void Pointer::store(Kit &b, Value vector, Width width, Extent stride) const {
   if (element.isInteger(1))
     vector = arith::ExtUIOp::create(b, width.of(b.getI8Type()), vector);
   Value memref = flatten(b, *this), index = offset.get(b);
@@ -145,46 +131,43 @@ void Pointer::store(ImplicitLocOpBuilder &b, Value vector, Width width,
                               vector);
 }
 
-void Pointer::prefetch(ImplicitLocOpBuilder &b, int level) const {
+void Pointer::prefetch(Kit &b, int level) const {
   Value memref = flatten(b, *this);
   memref::PrefetchOp::create(b, memref, offset.get(b), /*isWrite=*/false,
                              /*localityHint=*/4 - level, /*isDataCache=*/true);
 }
 
-Values forEachVector(ImplicitLocOpBuilder &b, Index begin, Index end,
-                     int64_t lanes, ValueRange initial,
-                     function_ref<Values(Index, Width, Values)> body) {
-  Index rest = (end - begin) % lanes, whole = end - rest;
+Values forEachVector(Kit &b, Extent begin, Extent end, int64_t lanes,
+                     ValueRange initial,
+                     function_ref<Values(Extent, Width, Values)> body) {
+  Extent rest = (end - begin) % lanes, whole = end - rest;
   Values values =
-      emitFor(b, begin, whole, lanes, initial,
-              [&](Index i, const Values &now) { return body(i, lanes, now); });
+      b.emitFor(begin, whole, lanes, initial, [&](Extent i, const Values &now) {
+        return body(i, lanes, now);
+      });
   if (rest.isStatic())
     return rest.is(0) ? values : body(whole, {lanes, rest}, values);
-  return emitFor(b, whole, end, lanes, values, [&](Index i, const Values &now) {
+  return b.emitFor(whole, end, lanes, values, [&](Extent i, const Values &now) {
     return body(i, {lanes, rest}, now);
   });
 }
 
-void forEachVector(ImplicitLocOpBuilder &b, Index begin, Index end,
-                   int64_t lanes, function_ref<void(Index, Width)> body) {
-  forEachVector(b, begin, end, lanes, {}, [&](Index i, Width width, auto) {
+void forEachVector(Kit &b, Extent begin, Extent end, int64_t lanes,
+                   function_ref<void(Extent, Width)> body) {
+  forEachVector(b, begin, end, lanes, {}, [&](Extent i, Width width, auto) {
     body(i, width);
     return Values();
   });
 }
 
-void emitParallel(ImplicitLocOpBuilder &b, Index count, Index cycles,
-                  function_ref<void(Index, Index)> body) {
+void emitTasks(Kit &b, Extent count, Extent cycles,
+               function_ref<void(Extent)> body) {
+  auto emitRange = [&](Extent begin, Extent end) {
+    b.emitFor(begin, end, 1, body);
+  };
   if (count.getStaticOr(2) < 2)
-    return body(0, count);
-  Values operands = toValues(b, {count, cycles});
-  auto op = ParallelOp::create(b, operands[0], operands[1]);
-  OpBuilder::InsertionGuard guard(b);
-  Block *block =
-      b.createBlock(&op.getRegion(), {}, {b.getIndexType(), b.getIndexType()},
-                    {b.getLoc(), b.getLoc()});
-  body(Index(b, block->getArgument(0)), Index(b, block->getArgument(1)));
-  YieldOp::create(b);
+    return emitRange(0, count);
+  emitParallel(b, count, cycles, emitRange);
 }
 
 } // namespace mlir::nn::kernel

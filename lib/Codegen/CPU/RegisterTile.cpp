@@ -2,72 +2,41 @@
 
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/Generics.h"
-#include "nn/Codegen/Common/Panels.h"
-#include "nn/Codegen/Common/Sums.h"
+#include "nn/Support/Sums.h"
 
 namespace mlir::nn::kernel {
 
-ContractShape::ContractShape(ImplicitLocOpBuilder &b, const Target &target,
-                             ContractOp op)
-    : target(target), op(op),
-      lanes(target.lanes(getStorageBytes(op.getSumType()))),
-      group(op.getGroup()), sums(op.getNumSums()) {
-  SmallVector<Index> sizes = toIndices(b, op.getSizes());
-  SmallVector<Index> symbols = toIndices(b, op.getSymbols());
-  batch.assign(sizes.begin(), sizes.begin() + op.getBatchRank());
-  rowSizes.assign(sizes.begin() + batch.size(),
-                  sizes.begin() + op.getColumnLoop());
-  window.assign(sizes.begin() + op.getColumnLoop() + 1, sizes.end() - 1);
-  for (Index size : rowSizes)
-    rowMonomials.push_back(Monomial::of(size.getFolded(b)));
-  rows = product(rowSizes);
-  columns = sizes[op.getColumnLoop()];
-  depth = sizes.back();
-  panel = op.getPanel() ? *op.getPanel()
-                        : choosePanel(target, op.getSumType(), columns);
-  panels = ceilDiv(columns, panel);
+ContractShape::ContractShape(Kit &b, CpuAttr cpu, ContractOp op, int64_t panel)
+    : ContractLoops(op, b.extents(op.getSizes())), cpu(cpu), op(op),
+      lanes(cpu.getLanes(op.getSumType())), panel(panel), sums(op.getNumSums()),
+      panels(ceilDiv(columns, panel)) {
+  Shape symbols = b.extents(op.getSymbols());
   lhs = Access::of(b, op.getLhs(), op.getLhsMap(), symbols);
   rhs = Access::of(b, op.getRhs(), op.getRhsMap(), symbols);
-  panelElements = product(window) * depth * (sums * panel);
+  panelElements = getTerms() * (sums * panel);
 }
 
-SmallVector<Index> ContractShape::locateRow(Index row,
-                                            ArrayRef<Access> accesses) const {
+Shape ContractShape::locateRow(Extent row, ArrayRef<Access> accesses) const {
   std::optional<unsigned> outer;
   for (unsigned loop = 0; loop < rowSizes.size(); ++loop) {
     if (rowSizes[loop].is(1))
       continue;
     if (outer && (accesses.empty() ||
                   !areContiguous(accesses, batch.size() + *outer,
-                                 batch.size() + loop, rowMonomials[loop])))
+                                 batch.size() + loop, rowSizes[loop])))
       return delinearize(row, rowSizes);
     outer = loop;
   }
-  SmallVector<Index> position(rowSizes.size());
+  Shape position(rowSizes.size(), 0);
   if (outer)
     position[*outer] = row;
   return position;
 }
 
-int64_t ContractShape::chooseTileRows() const {
-  int64_t vectors = getVectors();
-  int64_t count =
-      std::clamp<int64_t>(target.tileRows * target.tileVectors / vectors, 1, 8);
-  // Beside the sums are the tile's shorter side and one operand of the other.
-  // Pairs also need a register for their products.
-  auto registers = [&] {
-    return count * vectors + std::min(count, vectors) + 1 + (group == 2);
-  };
-  while (count > 1 && registers() > target.vectorRegisters)
-    --count;
-  return count;
-}
-
 /// sum + the products of `lhs` and `rhs`, which holds `group` elements per
 /// lane.
-static Value multiplyAdd(ImplicitLocOpBuilder &b, const ContractShape &shape,
-                         Value lhs, Value rhs, Value sum) {
+static Value multiplyAdd(Kit &b, const ContractShape &shape, Value lhs,
+                         Value rhs, Value sum) {
   Type type = sum.getType();
   if (shape.group == 1)
     return emitMultiplyAdd(b, lhs, rhs, sum);
@@ -77,15 +46,15 @@ static Value multiplyAdd(ImplicitLocOpBuilder &b, const ContractShape &shape,
                                          operands)
         .getResult(0);
   };
-  const Target &target = shape.target;
-  int64_t bits = target.vectorBytes * 8;
-  if (target.integerDot == IntegerDot::UnsignedQuads)
+  IntegerDot dot = shape.cpu.getIntegerDot();
+  int64_t bits = shape.cpu.getVectorBytes() * 8;
+  if (dot == IntegerDot::UnsignedQuads)
     return call("llvm.x86.avx512.vpdpbusd." + Twine(bits), {sum, lhs, rhs});
-  if (target.integerDot == IntegerDot::SignedQuads)
+  if (dot == IntegerDot::SignedQuads)
     return call("llvm.aarch64.neon.sdot", {sum, rhs, lhs});
-  if (target.integerDot == IntegerDot::SignedBlocks)
+  if (dot == IntegerDot::SignedBlocks)
     return call("llvm.aarch64.neon.smmla", {sum, lhs, rhs});
-  StringRef pairs = target.architecture == Architecture::Wasm32
+  StringRef pairs = shape.cpu.getArchitecture() == Architecture::Wasm32
                         ? "llvm.wasm.dot"
                     : bits == 128 ? "llvm.x86.sse2.pmadd.wd"
                     : bits == 256 ? "llvm.x86.avx2.pmadd.wd"
@@ -103,41 +72,42 @@ static bool rowsOverlap(ContractOp op) {
   });
 }
 
-static Index hideFromOptimizer(ImplicitLocOpBuilder &b, Index index) {
+/// The same number, through empty assembly that LLVM cannot see into.
+static Extent hideFromOptimizer(Kit &b, Extent index) {
   Value number = arith::IndexCastOp::create(b, b.getI64Type(), index.get(b));
   auto copy = LLVM::InlineAsmOp::create(
       b, number.getType(), number, /*asm_string=*/"", /*constraints=*/"=r,0",
       /*has_side_effects=*/false, /*is_align_stack=*/false,
       LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
-  return Index(b, arith::IndexCastOp::create(b, b.getIndexType(), copy.getRes())
+  return b.extent(arith::IndexCastOp::create(b, b.getIndexType(), copy.getRes())
                       .getResult());
 }
 
 namespace {
 class TileEmitter {
 public:
-  TileEmitter(ImplicitLocOpBuilder &b, const ContractShape &shape,
-              const Tile &tile)
+  TileEmitter(Kit &b, const ContractShape &shape, const Tile &tile)
       : b(b), shape(shape), op(shape.op), tile(tile),
         steps(shape.depth / shape.group) {
     // Where rows read the same elements, LLVM would keep those for the next
     // step, and spill the sums.
     bool hidesStarts = rowsOverlap(op);
-    for (Index row : tile.rows) {
-      SmallVector<Index> &position = positions.emplace_back(tile.batch);
+    for (Extent row : tile.rows) {
+      Shape &position = positions.emplace_back(tile.batch);
       llvm::append_range(position, shape.locateRow(row, op.getPadded()
                                                             ? ArrayRef<Access>()
                                                             : shape.lhs));
       position.push_back(0);
-      Pointer start = Pointer::at(b, shape.lhs, position);
+      Pointer start = Pointer::at(shape.lhs, position);
       if (hidesStarts)
         start.offset = hideFromOptimizer(b, start.offset);
       starts.push_back(start.rebase(b));
     }
   }
 
+  /// The window loops, outermost first, hold the depth loop.
   Values run() {
-    Value zero = emitNumber(b, Width(shape.lanes).of(op.getSumType()), 0);
+    Value zero = b.constant(Width(shape.lanes).of(op.getSumType()), 0);
     size_t count = tile.rows.size() * tile.panels.size() * shape.getVectors();
     Values sums(count, zero);
     if (!multipliesBlocks())
@@ -167,7 +137,7 @@ private:
   }
 
   /// One step on the blocks of `exchangeHalves`. An odd row pairs with itself.
-  Values emitBlockStep(Index step, Values sums) {
+  Values emitBlockStep(Extent step, Values sums) {
     size_t vectors = tile.panels.size() * shape.getVectors();
     Values pairs;
     for (size_t row = 0; row < lhs.size(); row += 2) {
@@ -179,7 +149,7 @@ private:
     }
     for (size_t j = 0; j < vectors; ++j)
       for (size_t half : {0, 1}) {
-        Index offset =
+        Extent offset =
             step * rhsStep + (j % shape.getVectors() * 2 + half) * 16;
         Value columns = (rhs[j / shape.getVectors()] + offset).load(b, 16);
         for (auto [pair, rows] : llvm::enumerate(pairs)) {
@@ -190,98 +160,103 @@ private:
     return sums;
   }
 
-  std::pair<Index, Index> getRange(size_t loop, Index size) const {
+  /// The steps of a summed loop that are this tile's.
+  std::pair<Extent, Extent> getRange(size_t loop, Extent size) const {
     return loop == shape.getSplitLoop() ? std::pair(tile.begin, tile.end)
-                                        : std::pair(Index(0), size);
+                                        : std::pair(Extent(0), size);
   }
 
   /// Emits a summed loop. One that is split into parts is in blocks already.
-  Values emitLoop(size_t loop, Index begin, Index end, int64_t step,
+  Values emitLoop(size_t loop, Extent begin, Extent end, int64_t step,
                   const Values &sums,
-                  function_ref<Values(Index, Values)> body) {
+                  function_ref<Values(Extent, Values)> body) {
     if (tile.isPart && loop == shape.getSplitLoop())
-      return emitFor(b, begin, end, step, sums, body);
+      return b.emitFor(begin, end, step, sums, body);
     return emitSum(b, begin, end, step, sums, body);
   }
 
-  Values emitWindow(const SmallVector<Index> &tap, const Values &sums) {
+  /// Emits the window loops that follow those whose indices are `tap`.
+  Values emitWindow(const Shape &tap, const Values &sums) {
     if (tap.size() == shape.window.size())
       return emitDepth(tap, sums);
     auto [begin, end] = getRange(tap.size(), shape.window[tap.size()]);
     return emitLoop(tap.size(), begin, end, 1, sums,
-                    [&](Index i, const Values &now) {
-                      SmallVector<Index> inner = tap;
+                    [&](Extent i, const Values &now) {
+                      Shape inner = tap;
                       inner.push_back(i);
                       return emitWindow(inner, now);
                     });
   }
 
   /// Whether a row's tap lies inside the left operand; null if all do.
-  Value emitIsInside(SmallVector<Index> position, ArrayRef<Index> tap) {
+  Value emitIsInside(Shape position, ArrayRef<Extent> tap) {
     if (!op.getPadded())
       return {};
     llvm::append_range(position, tap);
-    SmallVector<Index> symbols = toIndices(b, op.getSymbols());
+    Shape symbols = b.extents(op.getSymbols());
     AffineMap map = op.getLhsMap();
     Value inside;
     for (auto [expr, size] :
-         llvm::zip_equal(map.getResults(), Axes::of(op.getLhs()).sizes)) {
+         llvm::zip_equal(map.getResults(), getSizes(b, op.getLhs()))) {
       if (expr.isFunctionOfDim(op.getDepthLoop()))
         continue;
       if (auto loop = dyn_cast<AffineDimExpr>(expr);
-          loop && Monomial::of(op.getSizes()[loop.getPosition()]) == size)
+          loop &&
+          Factors(b.extent(op.getSizes()[loop.getPosition()])) == Factors(size))
         continue;
-      Index index =
+      Extent index =
           LinearForm::of(expr, map.getNumDims())->evaluate(position, symbols);
-      inside = emitBoth(b, inside, isInside(b, index, size.get(b)));
+      inside = b.both(inside, b.isInside(index, size));
     }
     return inside;
   }
 
   /// Points `lhs` and `rhs` at the start of one tap's depth.
-  void locateTap(ArrayRef<Index> tap) {
+  void locateTap(ArrayRef<Extent> tap) {
     unsigned firstLoop = op.getColumnLoop() + 1;
-    Index distance = shape.lhs.distance(b, tap, firstLoop);
+    Extent distance = shape.lhs.distance(tap, firstLoop);
+    // A tap in the padding reads a whole depth of zeros, and needs no branch.
     int64_t reach = shape.depth.getStaticOr(0);
     lhs.clear();
     for (auto [start, position] : llvm::zip_equal(starts, positions))
       lhs.push_back(
           (start + distance).orZeros(b, emitIsInside(position, tap), reach));
 
-    Index tapNumber = 0;
+    Extent tapNumber = 0;
     for (auto [index, size] : llvm::zip_equal(tap, shape.window))
       tapNumber = tapNumber * size + index;
     stepsBefore = tapNumber * steps;
     rhsStep = op.getPanel() ? shape.sums * shape.panel * shape.group
-                            : shape.rhs.strides.back().get(b);
-    Pointer base = Pointer::at(b, shape.rhs, tile.batch);
+                            : shape.rhs.strides.back();
+    Pointer base = Pointer::at(shape.rhs, tile.batch);
     rhs.clear();
-    for (Index panel : tile.panels)
+    for (Extent panel : tile.panels)
       rhs.push_back(
           (base +
            (op.getPanel()
                 ? panel * shape.panelElements + stepsBefore * rhsStep
-                : panel * shape.panel + shape.rhs.distance(b, tap, firstLoop)))
+                : panel * shape.panel + shape.rhs.distance(tap, firstLoop)))
               .rebase(b));
   }
 
-  Values emitDepth(ArrayRef<Index> tap, Values sums) {
+  /// The depth loop of one tap: unrolled steps, then the odd ones.
+  Values emitDepth(ArrayRef<Extent> tap, Values sums) {
     constexpr int64_t shortDepth = 8;
     // LLVM reassociates the additions after pmaddwd across steps, and spills.
     // For WebAssembly it groups the steps by sum, and then the engine spills.
-    bool isWasm = shape.target.architecture == Architecture::Wasm32;
+    bool isWasm = shape.cpu.getArchitecture() == Architecture::Wasm32;
     int64_t unroll = shape.group == 2 || isWasm ? 1 : 4;
     locateTap(tap);
     auto [begin, end] = getRange(tap.size(), steps);
-    if (Index count = end - begin;
+    if (Extent count = end - begin;
         count.getStaticOr(shortDepth + 1) <= shortDepth)
       return emitSteps(begin, count.getStatic(), sums);
     // A part starts at a multiple of the unrolling.
-    Index split = (steps % unroll).is(0) ? end : end - end % unroll;
+    Extent split = (steps % unroll).is(0) ? end : end - end % unroll;
     sums = emitLoop(
         tap.size(), begin, split, unroll, sums,
-        [&](Index k, const Values &now) { return emitSteps(k, unroll, now); });
-    return emitFor(b, split, end, 1, sums, [&](Index k, const Values &now) {
+        [&](Extent k, const Values &now) { return emitSteps(k, unroll, now); });
+    return b.emitFor(split, end, 1, sums, [&](Extent k, const Values &now) {
       return emitSteps(k, 1, now);
     });
   }
@@ -291,33 +266,30 @@ private:
   Width getWidth(size_t panel, int64_t vector) {
     if ((shape.columns % shape.panel).is(0))
       return shape.lanes;
-    Index first = tile.panels[panel] * shape.panel + vector * shape.lanes;
+    Extent first = tile.panels[panel] * shape.panel + vector * shape.lanes;
     return {shape.lanes, shape.columns - first};
   }
 
-  Value loadRhs(size_t panel, int64_t vector, Index step) {
+  /// One vector of weights, ready to be multiplied.
+  Value loadRhs(size_t panel, int64_t vector, Extent step) {
     int64_t count = shape.lanes * shape.group;
     Pointer pointer = rhs[panel] + (step * rhsStep + vector * count);
     if (!op.getPanel())
-      return pointer.load(b, getWidth(panel, vector));
+      return widen(pointer.load(b, getWidth(panel, vector)));
     Value values = pointer.load(b, count);
     return shape.group == 4 ? values : widen(values);
   }
 
-  /// Extends small integers until a lane's group fills it.
+  /// Takes an operand from its storage type to the one that is multiplied: that
+  /// of the sums, or for pairs, half of it.
   Value widen(Value values) {
-    auto type = cast<VectorType>(values.getType());
-    unsigned bits = op.getSumType().getIntOrFloatBitWidth() / shape.group;
-    if (type.getElementTypeBitWidth() == bits)
-      return values;
-    return arith::ExtSIOp::create(b, type.clone(b.getIntegerType(bits)),
-                                  values);
+    return b.scalar(values).to(shape.group == 2 ? b.getI16Type()
+                                                : op.getSumType());
   }
 
   /// Loads `count` steps of a row, one to a lane.
-  Value loadLhs(size_t row, Index step, int64_t count) {
-    Pointer pointer =
-        lhs[row] + step * shape.group * shape.lhs.strides.back().get(b);
+  Value loadLhs(size_t row, Extent step, int64_t count) {
+    Pointer pointer = lhs[row] + step * shape.group * shape.lhs.strides.back();
     Value values = pointer.load(b, count * shape.group);
     if (shape.group == 1)
       return values;
@@ -336,7 +308,8 @@ private:
         repeated);
   }
 
-  void emitPrefetches(Index step, int64_t count) {
+  /// Touches each cache line of this tile's share for `count` steps.
+  void emitPrefetches(Extent step, int64_t count) {
     if (!tile.prefetch)
       return;
     int64_t line = cacheLineBytes / getStorageBytes(tile.prefetch->element);
@@ -346,9 +319,11 @@ private:
           .prefetch(b, /*level=*/2);
   }
 
-  Values emitSteps(Index first, int64_t count, Values sums) {
+  /// `count` steps in a row. Where a multiply can pick a lane, one load of a
+  /// row serves several steps.
+  Values emitSteps(Extent first, int64_t count, Values sums) {
     size_t rows = tile.rows.size(), vectors = sums.size() / rows;
-    bool byLane = shape.target.multipliesByLane && count % shape.lanes == 0 &&
+    bool byLane = shape.cpu.getByLane() && count % shape.lanes == 0 &&
                   shape.lhs.strides.back().is(1);
     int64_t together = byLane ? shape.lanes : 1;
     emitPrefetches(first, count);
@@ -385,23 +360,22 @@ private:
     return sums;
   }
 
-  ImplicitLocOpBuilder &b;
+  Kit &b;
   const ContractShape &shape;
   ContractOp op;
   const Tile &tile;
   /// The length of the depth loop, in groups.
-  Index steps;
+  Extent steps;
   /// Of each row: its position in the result's loops, and its first element.
-  SmallVector<SmallVector<Index>> positions;
+  SmallVector<Shape> positions;
   SmallVector<Pointer> starts;
   // Of the tap being emitted.
   SmallVector<Pointer> lhs, rhs;
-  Index stepsBefore, rhsStep;
+  Extent stepsBefore, rhsStep;
 };
 } // namespace
 
-Values emitRegisterTile(ImplicitLocOpBuilder &b, const ContractShape &shape,
-                        const Tile &tile) {
+Values emitRegisterTile(Kit &b, const ContractShape &shape, const Tile &tile) {
   return TileEmitter(b, shape, tile).run();
 }
 

@@ -1,4 +1,10 @@
 // The innermost loops of every contraction: sums that stay in registers.
+//
+// A tile of 2 rows by 2 vectors takes this step for each element of the depth:
+//
+//   r0, r1 = load and widen the panel's two vectors
+//   l = broadcast lhs[row 0];  sum00 += l * r0;  sum01 += l * r1
+//   l = broadcast lhs[row 1];  sum10 += l * r0;  sum11 += l * r1
 
 #ifndef NN_LIB_CODEGEN_CPU_REGISTERTILE_H
 #define NN_LIB_CODEGEN_CPU_REGISTERTILE_H
@@ -8,58 +14,40 @@
 namespace mlir::nn::kernel {
 
 /// An nnk.contract in the terms that its tiles need.
-struct ContractShape {
-  ContractShape(ImplicitLocOpBuilder &b, const Target &target, ContractOp op);
+struct ContractShape : ContractLoops {
+  ContractShape(Kit &b, CpuAttr cpu, ContractOp op, int64_t panel);
 
   /// The position of row number `row` in the row loops. If `accesses` allow it,
   /// all of it is put into one loop, which saves the divisions.
-  SmallVector<Index> locateRow(Index row, ArrayRef<Access> accesses) const;
-  /// The outermost summed loop that repeats, counted from the first window
-  /// loop.
-  size_t getSplitLoop() const {
-    return llvm::find_if(window, [](Index size) { return !size.is(1); }) -
-           window.begin();
-  }
-  /// Its extent; for the depth, in groups.
-  Index getSplitSize() const {
-    return getSplitLoop() < window.size() ? window[getSplitLoop()]
-                                          : depth / group;
-  }
+  Shape locateRow(Extent row, ArrayRef<Access> accesses) const;
   /// Vectors of sums for one row of one panel.
   int64_t getVectors() const { return sums * panel / lanes; }
-  /// The most rows whose sums stay in registers.
-  int64_t chooseTileRows() const;
 
-  const Target &target;
+  CpuAttr cpu;
   ContractOp op;
-  SmallVector<Index> batch, rowSizes, window;
-  Index rows, columns, depth, panels;
-  int64_t lanes, panel, group, sums;
+  int64_t lanes, panel, sums;
+  Extent panels;
   Access lhs, rhs;
   /// The elements of `rhs` from one panel to the next, if it is packed.
-  Index panelElements;
-
-private:
-  SmallVector<Monomial> rowMonomials;
+  Extent panelElements;
 };
 
 struct Tile {
-  SmallVector<Index> batch;
+  Shape batch;
   /// Repeats are harmless: they stand in for rows and panels past the end.
-  SmallVector<Index> rows, panels;
+  Shape rows, panels;
   /// The part of `ContractShape::getSplitSize` to add, and whether there are
   /// others.
-  Index begin, end;
+  Extent begin = 0, end;
   bool isPart = false;
   /// If set, weights to prefetch as the tile goes, `prefetchStep` elements
   /// further for each step of depth.
   std::optional<Pointer> prefetch;
-  Index prefetchStep;
+  Extent prefetchStep;
 };
 
 /// The tile's sums, by row, then panel, then sum, then vector.
-Values emitRegisterTile(ImplicitLocOpBuilder &b, const ContractShape &shape,
-                        const Tile &tile);
+Values emitRegisterTile(Kit &b, const ContractShape &shape, const Tile &tile);
 
 } // namespace mlir::nn::kernel
 

@@ -1,9 +1,9 @@
 // Turns each nnk.parallel into a function over a range of tasks, which the
 // kernel calls itself or hands to the runtime's threads.
 
-#include "RuntimeCalls.h"
+#include "PassDetail.h"
 
-#include "nn/Codegen/Common/Index.h"
+#include "nn/Codegen/Host/RuntimeCalls.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -15,23 +15,21 @@ namespace mlir::nn::kernel {
 // Below this, waking a thread and moving data to it costs what it would save.
 constexpr int64_t minSharedCycles = 40000;
 
-/// Keeps a kernel out of its callers, so that it is compiled once.
-static void markAsKernel(func::FuncOp function, unsigned numArguments) {
-  Builder b(function);
-  function.setPrivate();
-  function.setNoInline(true);
-  function->setAttr(
-      "llvm.linkage",
-      LLVM::LinkageAttr::get(b.getContext(), LLVM::Linkage::Internal));
-  for (BlockArgument argument :
-       function.getArguments().take_front(numArguments))
-    if (isa<BufferType>(argument.getType()))
-      function.setArgAttr(argument.getArgNumber(),
-                          LLVM::LLVMDialect::getNoAliasAttrName(),
-                          b.getUnitAttr());
+/// Whether `value` follows from the kernel's arguments without any effect.
+static bool isRecomputable(Value value, DenseSet<Value> &checked) {
+  if (!checked.insert(value).second)
+    return true;
+  Operation *op = value.getDefiningOp();
+  if (!op)
+    return value.getParentBlock()->isEntryBlock() &&
+           isa<FuncOp>(value.getParentBlock()->getParentOp());
+  return isMemoryEffectFree(op) && op->getNumRegions() == 0 &&
+         !isa<BaseOp>(op) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isRecomputable(operand, checked);
+         });
 }
 
-/// Recomputes `value` from the kernel's arguments.
 static void recompute(Value value, OpBuilder &b, IRMapping &mapping) {
   if (mapping.contains(value))
     return;
@@ -41,9 +39,8 @@ static void recompute(Value value, OpBuilder &b, IRMapping &mapping) {
 }
 
 /// The region as a function of `arguments`, begin and end.
-static func::FuncOp outlineRange(ImplicitLocOpBuilder &b, SymbolTable &symbols,
-                                 ParallelOp op, ValueRange arguments,
-                                 StringRef name) {
+static func::FuncOp outlineRange(Kit &b, SymbolTable &symbols, ParallelOp op,
+                                 ValueRange arguments, StringRef name) {
   SmallVector<Type> types(arguments.getTypes());
   types.append(2, b.getIndexType());
   auto range = func::FuncOp::create(b.getLoc(), (name + "_range").str(),
@@ -51,7 +48,7 @@ static func::FuncOp outlineRange(ImplicitLocOpBuilder &b, SymbolTable &symbols,
   symbols.insert(range);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(range.addEntryBlock());
-  markAsKernel(range, arguments.size());
+  markAsKernel(range);
 
   IRMapping mapping;
   mapping.map(arguments, range.getArguments());
@@ -67,7 +64,7 @@ static func::FuncOp outlineRange(ImplicitLocOpBuilder &b, SymbolTable &symbols,
 }
 
 /// The function that the runtime calls: it unpacks a struct of arguments.
-static LLVM::LLVMFuncOp emitEntry(ImplicitLocOpBuilder &b, SymbolTable &symbols,
+static LLVM::LLVMFuncOp emitEntry(Kit &b, SymbolTable &symbols,
                                   func::FuncOp range, Type captures) {
   Type pointer = b.getType<LLVM::LLVMPointerType>();
   OpBuilder detached(b.getContext());
@@ -92,15 +89,22 @@ static LLVM::LLVMFuncOp emitEntry(ImplicitLocOpBuilder &b, SymbolTable &symbols,
   return entry;
 }
 
-static void split(SymbolTable &symbols, func::FuncOp kernel, ParallelOp op) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  ValueRange arguments = kernel.getArguments().drop_back();
-  Value context = kernel.getArguments().back();
+static LogicalResult split(SymbolTable &symbols, FuncOp kernel, ParallelOp op) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(op.getRegion(), used);
+  DenseSet<Value> checked;
+  if (!llvm::all_of(
+          used, [&](Value value) { return isRecomputable(value, checked); }))
+    return op.emitOpError(
+        "may use only what follows from the kernel's arguments");
+  Kit b(op.getLoc(), op);
+  ValueRange arguments = kernel.getArguments();
+  Value context;
   func::FuncOp range =
       outlineRange(b, symbols, op, arguments, kernel.getName());
   auto runHere = [&] {
     Values operands = arguments;
-    operands.append({Index(0).get(b), op.getCount()});
+    operands.append({b.materialize(0), op.getCount()});
     func::CallOp::create(b, range, operands);
   };
   auto share = [&] {
@@ -111,7 +115,7 @@ static void split(SymbolTable &symbols, func::FuncOp kernel, ParallelOp op) {
     for (auto [i, argument] : llvm::enumerate(arguments))
       packed = LLVM::InsertValueOp::create(
           b, packed, emitCast(b, argument, getLLVMType(argument.getType())), i);
-    ImplicitLocOpBuilder top(b.getLoc(), kernel.getBody());
+    Kit top(b.getLoc(), kernel.getBody());
     Value slot = LLVM::AllocaOp::create(
         top, pointer, captures,
         LLVM::ConstantOp::create(top, b.getI32Type(), 1));
@@ -122,41 +126,34 @@ static void split(SymbolTable &symbols, func::FuncOp kernel, ParallelOp op) {
                 {context, entry, slot, op.getCount()});
   };
 
-  Index cycles(b, op.getCycles());
+  Extent cycles = b.extent(op.getCycles());
   if (cycles.getStaticOr(minSharedCycles) < minSharedCycles) {
     runHere();
   } else {
+    context = BaseOp::create(b, BaseKind::Context, 0);
     Value threads =
         callRuntime(b, symbols, "nnrt_threads", b.getI32Type(), context);
     threads = arith::IndexCastOp::create(b, b.getIndexType(), threads);
     Value hasThreads =
-        isLess(b, 1, min(Index(b, threads), Index(b, op.getCount())));
-    Value pays = isLess(b, minSharedCycles - 1, cycles);
-    emitIf(b, b.createOrFold<arith::AndIOp>(hasThreads, pays), share, runHere);
+        b.isLess(1, min(b.extent(threads), b.extent(op.getCount())));
+    Value pays = b.isLess(minSharedCycles - 1, cycles);
+    b.emitIf(b.createOrFold<arith::AndIOp>(hasThreads, pays), share, runHere);
   }
   op.erase();
+  return success();
 }
 
 namespace {
 struct SplitTasksPass : impl::SplitTasksPassBase<SplitTasksPass> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
-    Type buffer = BufferType::get(&getContext());
-    for (func::FuncOp kernel :
-         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-      if (!kernel->hasAttr(kernelAttrName))
-        continue;
-      kernel.removeArgAttrsAttr();
-      markAsKernel(kernel, kernel.getNumArguments());
-      (void)kernel.insertArgument(kernel.getNumArguments(), buffer, {},
-                                  kernel.getLoc());
-      kernel.walk([&](ParallelOp op) { split(symbols, kernel, op); });
-    }
-    getOperation().walk([&](DispatchOp op) {
-      OpBuilder b(op);
-      op.getArgumentsMutable().append(
-          BaseOp::create(b, op.getLoc(), BaseKind::Context, 0).getResult());
-    });
+    for (FuncOp kernel : llvm::to_vector(getOperation().getOps<FuncOp>()))
+      if (kernel
+              .walk([&](ParallelOp op) {
+                return WalkResult(split(symbols, kernel, op));
+              })
+              .wasInterrupted())
+        return signalPassFailure();
   }
 };
 } // namespace

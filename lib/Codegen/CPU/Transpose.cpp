@@ -4,9 +4,8 @@
 
 namespace mlir::nn::kernel {
 
-void emitTransposedCopy(ImplicitLocOpBuilder &b, const Pointer &from,
-                        Index stride, Width rows, Width along,
-                        const Pointer &to) {
+void emitTransposedCopy(Kit &b, const Pointer &from, Extent stride, Width rows,
+                        Width along, const Pointer &to) {
   int64_t side = rows.lanes;
   Pointer corner = from.rebase(b);
   Values square;

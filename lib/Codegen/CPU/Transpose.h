@@ -9,9 +9,8 @@ namespace mlir::nn::kernel {
 
 /// Reads a run of `along` from each of `rows.active` rows, `stride` apart, and
 /// writes their transposition to `to`, a square of `rows.lanes` a side.
-void emitTransposedCopy(ImplicitLocOpBuilder &b, const Pointer &from,
-                        Index stride, Width rows, Width along,
-                        const Pointer &to);
+void emitTransposedCopy(Kit &b, const Pointer &from, Extent stride, Width rows,
+                        Width along, const Pointer &to);
 
 } // namespace mlir::nn::kernel
 

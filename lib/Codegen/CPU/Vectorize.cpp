@@ -4,7 +4,8 @@
 #include "Kernels.h"
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/Passes.h"
+#include "nn/Dialect/Kernel/IR/Rows.h"
+#include "nn/Support/Halves.h"
 
 namespace mlir::nn::kernel {
 #define GEN_PASS_DEF_VECTORIZEPASS
@@ -27,60 +28,115 @@ int64_t estimateInstructions(Block &body) {
   return total;
 }
 
-Tail::Tail(ImplicitLocOpBuilder &b, TailOpInterface op)
+Tail::Tail(Kit &b, TailOpInterface op)
     : b(b), body(op.getTail().front()), numInputs(op.getTailInputs().size()) {
-  SmallVector<Index> symbols = toIndices(b, op.getSymbols());
+  Shape symbols = b.extents(op.getSymbols());
   Values operands = op.getTailInputs();
   llvm::append_range(operands, op.getOutputs());
   for (auto [operand, map] : llvm::zip_equal(operands, op.getTailMapsArray()))
     accesses.push_back(Access::of(b, operand, map, symbols));
 }
 
-void Tail::emit(ArrayRef<Index> position, ValueRange sums, Width width) const {
+void Tail::emit(ArrayRef<Extent> position, ValueRange sums, Width width) const {
   BodyVectorizer vectorizer(b, width);
   Values arguments = sums;
   for (const Access &input : ArrayRef(accesses).take_front(numInputs))
-    arguments.push_back(vectorizer.load(Pointer::at(b, input, position),
-                                        input.strides.back().get(b)));
+    arguments.push_back(
+        vectorizer.load(Pointer::at(input, position), input.strides.back()));
   for (auto [result, output] :
        llvm::zip_equal(vectorizer.run(body, arguments),
                        ArrayRef(accesses).drop_front(numInputs)))
-    Pointer::at(b, output, position)
-        .store(b, result, width, output.strides.back().get(b));
+    Pointer::at(output, position)
+        .store(b, result, width, output.strides.back());
 }
 
-static void vectorize(const Target &target, func::FuncOp kernel) {
-  ImplicitLocOpBuilder b(kernel.getLoc(), kernel.front().getTerminator());
-  Operation *last = kernel.front().getTerminator()->getPrevNode();
-  if (auto op = dyn_cast_or_null<ContractOp>(last)) {
-    (op.isDepthwise() ? emitDepthwise : emitContract)(b, target, op);
-    op.erase();
-  } else if (auto op = dyn_cast_or_null<WinogradInputOp>(last)) {
-    emitWinogradInput(b, target, op);
-    op.erase();
-  } else if (auto op = dyn_cast_or_null<WinogradOutputOp>(last)) {
-    emitWinogradOutput(b, target, op);
-    op.erase();
-  }
-  auto ops = llvm::to_vector(kernel.getOps<linalg::GenericOp>());
-  auto rowRank = kernel->getAttrOfType<IntegerAttr>(rowRankAttrName);
-  if (!ops.empty() &&
-      succeeded(emitGenerics(b, target, ops, rowRank ? rowRank.getInt() : 0)))
+/// Replaces an op that is not a generic.
+static LogicalResult emitProduct(CpuAttr cpu, Operation *op) {
+  if (auto tail = dyn_cast<TailOpInterface>(op);
+      tail && (!BodyVectorizer::canRun(tail.getTail().front(), std::nullopt) ||
+               !tail.getTail().getOps<linalg::IndexOp>().empty()))
+    return op->emitOpError("has a tail that cannot run on vectors");
+  if (!isa<ContractOp>(op) && llvm::any_of(op->getOperands(), [](Value x) {
+        return isa<MemRefType>(x.getType()) && !x.getDefiningOp<ViewOp>();
+      }))
+    return op->emitOpError("cannot work on subviews");
+  Kit b(op->getLoc(), op);
+  if (auto input = dyn_cast<WinogradInputOp>(op))
+    emitWinogradInput(b, cpu, input);
+  else if (auto output = dyn_cast<WinogradOutputOp>(op))
+    emitWinogradOutput(b, cpu, output);
+  else if (!op->hasAttr(scheduleAttrName))
+    return op->emitOpError("has no schedule; --nnk-schedule-cpu chooses one");
+  else if (auto contract = cast<ContractOp>(op);
+           failed((contract.isDepthwise() ? emitDepthwise
+                                          : emitContract)(b, cpu, contract)))
+    return failure();
+  op->erase();
+  return success();
+}
+
+static void replaceGenerics(ArrayRef<linalg::GenericOp> ops, unsigned rowRank) {
+  linalg::GenericOp last = ops.back();
+  Kit b(last.getLoc(), last);
+  if (succeeded(emitGenerics(b, ops, rowRank)))
     for (linalg::GenericOp op : ops)
       op.erase();
 }
 
+/// Without an instruction for it, LLVM would make a call for each lane.
+static void expandWidening(arith::ExtFOp op) {
+  auto type = dyn_cast<VectorType>(op.getIn().getType());
+  if (!type || !type.getElementType().isF16())
+    return;
+  Kit b(op.getLoc(), op);
+  Scalar bits = b.scalar(
+      arith::BitcastOp::create(b, type.clone(b.getI16Type()), op.getIn()));
+  op.replaceAllUsesWith(
+      Value(widenBits(b, bits.asUnsigned().to(b.getI32Type()), b.getF16Type())
+                .to(getElementTypeOrSelf(op.getOut()))));
+  op.erase();
+}
+
+static LogicalResult vectorize(CpuAttr cpu, FuncOp kernel) {
+  SmallVector<Operation *> ops;
+  kernel.walk([&](Operation *op) {
+    if (isCompute(op))
+      ops.push_back(op);
+  });
+  for (Operation *op : ops)
+    if (!hasKnownLayouts(op))
+      return op->emitOpError(
+          "must be on views of buffers, with all their extents");
+  if (std::optional<unsigned> rowRank = kernel.getRowRank();
+      rowRank && !ops.empty()) {
+    auto generics = llvm::to_vector(kernel.getOps<linalg::GenericOp>());
+    if (generics.size() != ops.size())
+      return kernel.emitOpError(
+          "goes row by row, so its ops must be at its top");
+    replaceGenerics(generics, *rowRank);
+    ops.clear();
+  }
+  // In a loop over tiles, each op has its own turn.
+  for (Operation *op : ops) {
+    if (auto generic = dyn_cast<linalg::GenericOp>(op))
+      replaceGenerics(generic, 0);
+    else if (failed(emitProduct(cpu, op)))
+      return failure();
+  }
+  if (!cpu.getConvertsHalves())
+    kernel.walk(expandWidening);
+  return success();
+}
+
 namespace {
 struct VectorizePass : impl::VectorizePassBase<VectorizePass> {
-  using Base::Base;
-
   void runOnOperation() override {
-    FailureOr<Target> target = lookupTargetFor(getOperation(), targetName, cpu);
-    if (failed(target))
+    CpuAttr cpu = TargetAttr::requireCpu(getOperation());
+    if (!cpu)
       return signalPassFailure();
-    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
-      if (function->hasAttr(kernelAttrName))
-        vectorize(*target, function);
+    for (FuncOp kernel : getOperation().getOps<FuncOp>())
+      if (failed(vectorize(cpu, kernel)))
+        return signalPassFailure();
   }
 };
 } // namespace

@@ -5,8 +5,6 @@
 #include "Kernels.h"
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/Generics.h"
-
 namespace mlir::nn::kernel {
 
 namespace {
@@ -17,7 +15,7 @@ struct Arithmetic {
   }
   /// x + factor * y
   Value add(Value x, double factor, Value y) const {
-    return vector::FMAOp::create(b, emitNumber(b, y.getType(), factor), y, x);
+    return vector::FMAOp::create(b, b.constant(y.getType(), factor), y, x);
   }
 
   /// B' d
@@ -45,7 +43,7 @@ struct Arithmetic {
             add(even1, 4, even2), add(add(odd1, 8, odd2), m[5])};
   }
 
-  ImplicitLocOpBuilder &b;
+  Kit &b;
 };
 } // namespace
 
@@ -69,98 +67,86 @@ static void transformSquare(int64_t side,
 }
 
 /// Emits a task for each tile of `points`, with its position and its elements.
-static void forEachTile(ImplicitLocOpBuilder &b, const Target &target,
-                        Value points,
-                        function_ref<void(ArrayRef<Index>, Pointer)> body) {
+static void forEachTile(Kit &b, int64_t lanes, Value points,
+                        function_ref<void(ArrayRef<Extent>, Pointer)> body) {
   Layout layout = Layout::of(b, points);
-  SmallVector<Index> sizes = llvm::map_to_vector(
-      layout.sizes, [&](const Monomial &size) { return size.get(b); });
-  ArrayRef<Index> tiles = ArrayRef(sizes).take_front(3);
-  Index cycles = product(sizes) / target.lanes() * 4;
-  emitParallel(b, product(tiles), cycles, [&](Index begin, Index end) {
-    emitFor(b, begin, end, 1, [&](Index tile) {
-      Pointer first{layout.buffer, layout.elementType,
-                    tile * sizes[3] * sizes[4]};
-      body(delinearize(tile, tiles), first.rebase(b));
-    });
-  });
+  ArrayRef<Extent> tiles = ArrayRef(layout.sizes).take_front(3);
+  emitTasks(b, product(tiles), product(layout.sizes) / lanes * 4,
+            [&](Extent tile) {
+              Pointer first{layout.buffer, layout.elementType,
+                            tile * layout.strides[2]};
+              body(delinearize(tile, tiles), first.rebase(b));
+            });
 }
 
-void emitWinogradInput(ImplicitLocOpBuilder &b, const Target &target,
-                       WinogradInputOp op) {
-  int64_t tile = op.getTile(), side = tile + 2;
+void emitWinogradInput(Kit &b, CpuAttr cpu, WinogradInputOp op) {
+  int64_t tile = op.getTile(), side = tile + 2,
+          lanes = cpu.getLanes(b.getF32Type());
   int64_t channels = op.getOutput().getType().getShape().back();
   Access image = Access::of(b, op.getImage(), b.getMultiDimIdentityMap(4));
-  SmallVector<Monomial> sizes = Axes::of(op.getImage()).sizes;
+  Shape sizes = getSizes(b, op.getImage());
   Arithmetic arithmetic{b};
   forEachTile(
-      b, target, op.getOutput(), [&](ArrayRef<Index> at, Pointer points) {
-        Index top = at[1] * tile - op.getTop(),
-              left = at[2] * tile - op.getLeft();
-        Pointer corner = Pointer::at(b, image, {at[0], top, left}).rebase(b);
+      b, lanes, op.getOutput(), [&](ArrayRef<Extent> at, Pointer points) {
+        Extent top = at[1] * tile - op.getTop(),
+               left = at[2] * tile - op.getLeft();
+        Pointer corner = Pointer::at(image, {at[0], top, left}).rebase(b);
         SmallVector<Pointer> pixels;
         for (int64_t y = 0; y < side; ++y)
           for (int64_t x = 0; x < side; ++x) {
-            Value inside = isInside(b, top + y, sizes[1].get(b));
-            inside =
-                emitBoth(b, inside, isInside(b, left + x, sizes[2].get(b)));
-            pixels.push_back((corner + image.distance(b, {0, y, x}))
+            Value inside = b.isInside(top + y, sizes[1]);
+            inside = b.both(inside, b.isInside(left + x, sizes[2]));
+            pixels.push_back((corner + image.distance({0, y, x}))
                                  .orZeros(b, inside, channels));
           }
-        forEachVector(b, 0, channels, target.lanes(),
-                      [&](Index c, Width width) {
-                        transformSquare(
-                            side,
-                            [&](ArrayRef<Value> d) {
-                              return arithmetic.transformInput(d);
-                            },
-                            [&](int64_t y, int64_t x) {
-                              return (pixels[y * side + x] + c).load(b, width);
-                            },
-                            [&](int64_t y, int64_t x, Value value) {
-                              (points + (c + (y * side + x) * channels))
-                                  .store(b, value, width);
-                            });
-                      });
+        forEachVector(b, 0, channels, lanes, [&](Extent c, Width width) {
+          transformSquare(
+              side,
+              [&](ArrayRef<Value> d) { return arithmetic.transformInput(d); },
+              [&](int64_t y, int64_t x) {
+                return (pixels[y * side + x] + c).load(b, width);
+              },
+              [&](int64_t y, int64_t x, Value value) {
+                (points + (c + (y * side + x) * channels))
+                    .store(b, value, width);
+              });
+        });
       });
 }
 
-void emitWinogradOutput(ImplicitLocOpBuilder &b, const Target &target,
-                        WinogradOutputOp op) {
-  int64_t tile = op.getTile(), side = tile + 2;
-  SmallVector<Index> sizes = toIndices(b, op.getSizes());
+void emitWinogradOutput(Kit &b, CpuAttr cpu, WinogradOutputOp op) {
+  int64_t tile = op.getTile(), side = tile + 2,
+          lanes = cpu.getLanes(b.getF32Type());
+  Shape sizes = b.extents(op.getSizes());
   Tail tail(b, op);
   Arithmetic arithmetic{b};
   // Only the last tiles along an axis can overhang the image.
-  auto exists = [&](Index start, int64_t offset, Index size) -> Value {
-    Index rest = size % tile;
+  auto exists = [&](Extent start, int64_t offset, Extent size) -> Value {
+    Extent rest = size % tile;
     if (offset == 0 || rest.is(0) || offset < rest.getStaticOr(0))
       return {};
-    return isLess(b, start + offset, size);
+    return b.isLess(start + offset, size);
   };
   forEachTile(
-      b, target, op.getProducts(), [&](ArrayRef<Index> at, Pointer points) {
-        Index top = at[1] * tile, left = at[2] * tile;
-        forEachVector(
-            b, 0, sizes[3], target.lanes(), [&](Index c, Width width) {
-              transformSquare(
-                  side,
-                  [&](ArrayRef<Value> m) {
-                    return arithmetic.transformOutput(m);
-                  },
-                  [&](int64_t y, int64_t x) {
-                    return (points + (c + sizes[3] * (y * side + x)))
-                        .load(b, width);
-                  },
-                  [&](int64_t y, int64_t x, Value value) {
-                    auto finish = [&] {
-                      tail.emit({at[0], top + y, left + x, c}, value, width);
-                    };
-                    Value inside = exists(top, y, sizes[1]);
-                    inside = emitBoth(b, inside, exists(left, x, sizes[2]));
-                    inside ? emitIf(b, inside, finish) : finish();
-                  });
-            });
+      b, lanes, op.getProducts(), [&](ArrayRef<Extent> at, Pointer points) {
+        Extent top = at[1] * tile, left = at[2] * tile;
+        forEachVector(b, 0, sizes[3], lanes, [&](Extent c, Width width) {
+          transformSquare(
+              side,
+              [&](ArrayRef<Value> m) { return arithmetic.transformOutput(m); },
+              [&](int64_t y, int64_t x) {
+                return (points + (c + sizes[3] * (y * side + x)))
+                    .load(b, width);
+              },
+              [&](int64_t y, int64_t x, Value value) {
+                auto finish = [&] {
+                  tail.emit({at[0], top + y, left + x, c}, value, width);
+                };
+                Value inside = exists(top, y, sizes[1]);
+                inside = b.both(inside, exists(left, x, sizes[2]));
+                inside ? b.emitIf(inside, finish) : finish();
+              });
+        });
       });
 }
 

@@ -3,11 +3,12 @@ nn_tablegen(NNGPUPassesGen nn/Codegen/GPU/Passes.td
 
 nn_add_library(NNCodegenGPU
   ContractShader.cpp
-  ConvertToSPIRV.cpp
   Distribute.cpp
   LegalizeMath.cpp
   LowerDeviceReads.cpp
   OutlineShaders.cpp
+  SPIRV/ConvertToSPIRV.cpp
+  Schedule.cpp
   ShaderBuilder.cpp
-  LINK NNCodegenCommon
+  LINK NNCodegenHost
   DEPENDS NNGPUPassesGen)

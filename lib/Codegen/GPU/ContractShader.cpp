@@ -8,18 +8,18 @@
 
 #include "ShaderBuilder.h"
 
-#include "nn/Codegen/Common/Generics.h"
-#include "nn/Codegen/Common/Sums.h"
+#include "nn/Support/Halves.h"
+#include "nn/Support/Sums.h"
 
 namespace mlir::nn::kernel {
 
-constexpr int64_t lanes = 4;
-constexpr int64_t fewRows = 4;
+constexpr int64_t lanes = GpuAttr::kLanes;
 
 /// Whether aligned steps along `loop` give aligned runs of four elements.
-static bool hasVectors(const Access &access, unsigned loop, Index size) {
+static bool hasVectors(const Access &access, unsigned loop, Extent size) {
   for (auto [other, stride] : llvm::enumerate(access.strides))
-    if (other == loop ? !stride.is(1) : stride.coefficient % lanes != 0)
+    if (other == loop ? !stride.is(1)
+                      : Factors(stride).coefficient % lanes != 0)
       return false;
   return access.offset.getStaticOr(1) % lanes == 0 &&
          size.getStaticOr(1) % lanes == 0;
@@ -28,11 +28,10 @@ static bool hasVectors(const Access &access, unsigned loop, Index size) {
 namespace {
 class ContractEmitter {
 public:
-  ContractEmitter(ShaderBuilder &shader, const Workgroup &workgroup,
+  ContractEmitter(ShaderBuilder &shader, WorkgroupTileAttr schedule,
                   ContractOp op)
-      : shader(shader), b(shader.b), workgroup(workgroup), op(op),
-        sizes(toIndices(b, op.getSizes())),
-        symbols(toIndices(b, op.getSymbols())),
+      : shader(shader), b(shader.b), schedule(schedule), op(op),
+        sizes(b.extents(op.getSizes())), symbols(b.extents(op.getSymbols())),
         lhs(Access::of(b, op.getLhs(), op.getLhsMap(), symbols)),
         rhs(Access::of(b, op.getRhs(), op.getRhsMap(), symbols)),
         batchSizes(ArrayRef(sizes).take_front(op.getBatchRank())),
@@ -44,22 +43,22 @@ public:
         vectorType(VectorType::get(lanes, op.getSumType())) {}
 
   void emit() {
-    emitIf(
-        b, isLess(b, fewRows, rows), [&] { emitTiled(); },
+    b.emitIf(
+        b.isLess(schedule.getFewRows(), rows), [&] { emitTiled(); },
         [&] { emitByRow(); });
   }
 
 private:
-  using Position = SmallVector<Index>;
+  using Position = Shape;
 
   /// The indices of the batch and row loops.
-  Position getRowPosition(Index batch, Index row) {
+  Position getRowPosition(Extent batch, Extent row) {
     Position position = delinearize(batch, batchSizes);
     llvm::append_range(position, delinearize(row, rowSizes));
     return position;
   }
 
-  Position extend(Position position, Index column, Index k) {
+  Position extend(Position position, Extent column, Extent k) {
     position.push_back(column);
     llvm::append_range(position, delinearize(k, summedSizes));
     return position;
@@ -82,15 +81,30 @@ private:
 
   /// One element, or the aligned four that start at it, in the type of the
   /// sums.
-  Value read(const Access &access, Index offset, bool asVector) {
+  Value read(const Access &access, Extent offset, bool asVector) {
     Type element = access.elementType, sum = op.getSumType();
+    if (asVector && isa<Float16Type, BFloat16Type>(element))
+      return readHalves(access, offset);
     Value value =
         asVector ? shader.load(access.buffer, VectorType::get(lanes, element),
                                offset / lanes)
                  : shader.load(access.buffer, element, offset);
-    if (element == sum)
-      return value;
-    return arith::ExtSIOp::create(b, asVector ? vectorType : sum, value);
+    return b.scalar(value).to(sum);
+  }
+
+  /// Reads four 16-bit floats as two words, which every device can.
+  Value readHalves(const Access &access, Extent offset) {
+    Type word = b.getI32Type();
+    Value words =
+        shader.load(access.buffer, VectorType::get(2, word), offset / lanes);
+    Values bits;
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      bits.push_back(b.createOrFold<arith::ShRUIOp>(
+          getLane(words, lane / 2), b.constant(word, lane % 2 * 16)));
+    return widenBits(b,
+                     b.scalar(vector::FromElementsOp::create(
+                         b, vectorType.clone(word), bits)),
+                     access.elementType);
   }
 
   Value gather(function_ref<Value(int64_t lane)> element) {
@@ -101,39 +115,37 @@ private:
   }
 
   /// Zero in the padding and past the last `k`.
-  Value readLhs(const Position &row, Index k, bool asVector) {
+  Value readLhs(const Position &row, Extent k, bool asVector) {
     Position position = extend(row, 0, k);
-    Value inside = isLess(b, k, depth);
+    Value inside = b.isLess(k, depth);
     if (op.getPadded())
       for (auto [expr, size] : llvm::zip_equal(op.getLhsMap().getResults(),
-                                               Axes::of(op.getLhs()).sizes)) {
+                                               getSizes(b, op.getLhs()))) {
         if (auto loop = dyn_cast<AffineDimExpr>(expr);
-            loop && sizes[loop.getPosition()].isSame(size.get(b)))
+            loop && sizes[loop.getPosition()].isSameAs(size))
           continue;
-        Index index =
+        Extent index =
             LinearForm::of(expr, sizes.size())->evaluate(position, symbols);
-        inside =
-            arith::AndIOp::create(b, inside, isInside(b, index, size.get(b)));
+        inside = arith::AndIOp::create(b, inside, b.isInside(index, size));
       }
-    Value value =
-        read(lhs, select(b, inside, lhs.at(b, position), 0), asVector);
+    Value value = read(lhs, b.select(inside, lhs.at(position), 0), asVector);
     return choose(inside, value, zero(value.getType()));
   }
 
-  Value readLhsVector(const Position &row, Index k) {
+  Value readLhsVector(const Position &row, Extent k) {
     if (hasVectors(lhs, op.getDepthLoop(), sizes.back()))
       return readLhs(row, k, /*asVector=*/true);
     return gather([&](int64_t lane) { return readLhs(row, k + lane, false); });
   }
 
   /// Four columns from `column` on. Those past the last are unspecified.
-  Value readRhs(Index batch, Index column, Index k, Index sum) {
+  Value readRhs(Extent batch, Extent column, Extent k, Extent sum) {
     std::optional<int64_t> panel = op.getPanel();
     Position position = getRowPosition(batch, 0);
-    auto locate = [&](Index at) {
+    auto locate = [&](Extent at) {
       if (!panel)
-        return rhs.at(b, extend(position, at, k));
-      return rhs.at(b, position) +
+        return rhs.at(extend(position, at, k));
+      return rhs.at(position) +
              ((at / *panel * depth + k) * sums + sum) * *panel + at % *panel;
     };
     if (panel ? *panel % lanes == 0
@@ -148,18 +160,18 @@ private:
   Value multiplyAdd(Value scalar, Value vector, Value sum) {
     if (isa<FloatType>(op.getSumType()))
       return vector::FMAOp::create(b, splat(scalar), vector, sum);
-    return emitAdd(b, arith::MulIOp::create(b, splat(scalar), vector), sum);
+    return b.scalar(splat(scalar)) * b.scalar(vector) + b.scalar(sum);
   }
 
-  Value getLane(Value vector, Index lane) {
-    return vector::ExtractOp::create(b, vector, lane.getFolded(b));
+  Value getLane(Value vector, Extent lane) {
+    return vector::ExtractOp::create(b, vector, lane.getMixed(b.getContext()));
   }
 
   /// Finishes one point from its sums, unless it lies outside the result.
-  void emitTail(Index batch, Index row, Index column, Values arguments) {
-    Value inside = arith::AndIOp::create(b, isLess(b, row, rows),
-                                         isLess(b, column, columns));
-    emitIf(b, inside, [&] {
+  void emitTail(Extent batch, Extent row, Extent column, Values arguments) {
+    Value inside = arith::AndIOp::create(b, b.isLess(row, rows),
+                                         b.isLess(column, columns));
+    b.emitIf(inside, [&] {
       Position position = getRowPosition(batch, row);
       position.push_back(column);
       SmallVector<AffineMap> maps =
@@ -175,12 +187,6 @@ private:
     });
   }
 
-  /// How many invocations lie side by side, each with four columns.
-  int64_t chooseAcross(int64_t widest) const {
-    int64_t needed = ceilDiv(columns, lanes).getStaticOr(widest);
-    return std::clamp<int64_t>(llvm::PowerOf2Ceil(needed), 4, widest);
-  }
-
   /// A workgroup's share of the result.
   struct Tile {
     int64_t across, down, rowsEach;
@@ -188,44 +194,24 @@ private:
     int64_t getColumns() const { return across * lanes; }
   };
 
-  Tile chooseTile() const {
-    Tile tile;
-    tile.across = chooseAcross(workgroup.tileVectors / (sums > 1 ? 2 : 1));
-    tile.down = workgroup.invocations / tile.across;
-    tile.rowsEach =
-        std::max<int64_t>(workgroup.tileRows / llvm::PowerOf2Ceil(sums), 1);
-    auto isTooTall = [&] {
-      Index groups = batches * ceilDiv(rows, tile.getRows()) *
-                     ceilDiv(columns, tile.getColumns());
-      bool leavesCoresIdle =
-          groups.getStaticOr(INT32_MAX) < workgroup.fewGroups &&
-          tile.rowsEach * sums > lanes;
-      return leavesCoresIdle || tile.getRows() > workgroup.invocations ||
-             tile.getRows() >= 2 * rows.getStaticOr(INT32_MAX);
-    };
-    while (tile.rowsEach > 1 && isTooTall())
-      tile.rowsEach /= 2;
-    return tile;
-  }
-
   /// Has the workgroup call `body` once for each of `count` slots.
-  void forEachSlot(int64_t count, Index thread,
-                   function_ref<void(Index)> body) {
-    for (int64_t first = 0; first < count; first += workgroup.invocations) {
-      Index slot = thread + first;
-      if (first + workgroup.invocations <= count)
+  void forEachSlot(int64_t count, Extent thread,
+                   function_ref<void(Extent)> body) {
+    for (int64_t first = 0; first < count; first += schedule.getInvocations()) {
+      Extent slot = thread + first;
+      if (first + schedule.getInvocations() <= count)
         body(slot);
       else
-        emitIf(b, isLess(b, slot, count), [&] { body(slot); });
+        b.emitIf(b.isLess(slot, count), [&] { body(slot); });
     }
   }
 
   /// Adds the products of the staged tiles to one invocation's sums, which are
   /// in the order [row, sum]. Its rows lie `tile.down` apart.
-  Values multiplyTiles(const Tile &tile, Value lhsTile, Value rhsTile, Index x,
-                       Index y, const Values &initial) {
-    int64_t quads = workgroup.tileDepth / lanes;
-    return emitFor(b, 0, quads, 1, initial, [&](Index quad, Values totals) {
+  Values multiplyTiles(const Tile &tile, Value lhsTile, Value rhsTile, Extent x,
+                       Extent y, const Values &initial) {
+    int64_t quads = schedule.getDepth() / lanes;
+    return b.emitFor(0, quads, 1, initial, [&](Extent quad, Values totals) {
       Values left;
       for (int64_t i = 0; i < tile.rowsEach; ++i)
         left.push_back(shader.loadShared(lhsTile, vectorType,
@@ -244,56 +230,61 @@ private:
     });
   }
 
+  /// For each stretch of the summed axis: stage both tiles, wait, multiply,
+  /// wait.
   void emitTiled() {
-    Tile tile = chooseTile();
+    Tile tile{schedule.getAcross(),
+              schedule.getInvocations() / schedule.getAcross(),
+              schedule.getRows()};
     Position grid = {batches, ceilDiv(rows, tile.getRows()),
                      ceilDiv(columns, tile.getColumns())};
     shader.launch(
-        product(grid), workgroup.invocations, [&](Index group, Index thread) {
+        product(grid), schedule.getInvocations(),
+        [&](Extent group, Extent thread) {
           Position at = delinearize(group, grid);
-          Index batch = at[0], top = at[1] * tile.getRows(),
-                left = at[2] * tile.getColumns();
-          Index x = thread % tile.across, y = thread / tile.across;
-          int64_t quads = workgroup.tileDepth / lanes;
+          Extent batch = at[0], top = at[1] * tile.getRows(),
+                 left = at[2] * tile.getColumns();
+          Extent x = thread % tile.across, y = thread / tile.across;
+          int64_t quads = schedule.getDepth() / lanes;
           int64_t lhsSlots = tile.getRows() * quads;
-          int64_t rhsSlots = workgroup.tileDepth * sums * tile.across;
+          int64_t rhsSlots = schedule.getDepth() * sums * tile.across;
           Value lhsTile = shader.allocateShared(vectorType, lhsSlots);
           Value rhsTile = shader.allocateShared(vectorType, rhsSlots);
 
-          auto step = [&](Index first, const Values &totals) {
-            forEachSlot(lhsSlots, thread, [&](Index slot) {
+          auto step = [&](Extent first, const Values &totals) {
+            forEachSlot(lhsSlots, thread, [&](Extent slot) {
               Position row =
                   getRowPosition(batch, min(top + slot / quads, rows - 1));
               shader.storeShared(
                   readLhsVector(row, first + slot % quads * lanes), lhsTile,
                   slot);
             });
-            forEachSlot(rhsSlots, thread, [&](Index slot) {
-              Index k = first + slot / (sums * tile.across);
+            forEachSlot(rhsSlots, thread, [&](Extent slot) {
+              Extent k = first + slot / (sums * tile.across);
               Value value =
                   readRhs(batch, left + slot % tile.across * lanes,
                           min(k, depth - 1), slot / tile.across % sums);
               shader.storeShared(
-                  choose(isLess(b, k, depth), value, zero(vectorType)), rhsTile,
+                  choose(b.isLess(k, depth), value, zero(vectorType)), rhsTile,
                   slot);
             });
-            shader.barrier();
+            gpu::BarrierOp::create(b);
             Values next = multiplyTiles(tile, lhsTile, rhsTile, x, y, totals);
-            shader.barrier();
+            gpu::BarrierOp::create(b);
             return next;
           };
           Values totals =
-              emitSum(b, 0, depth, workgroup.tileDepth,
+              emitSum(b, 0, depth, schedule.getDepth(),
                       Values(tile.rowsEach * sums, zero(vectorType)), step);
 
           // Loops keep the tail to one copy. Selects find their sums, since
           // indexing an array would move those out of registers.
-          emitFor(b, 0, tile.rowsEach, 1, [&](Index i) {
+          b.emitFor(0, tile.rowsEach, 1, [&](Extent i) {
             Values own(totals.begin(), totals.begin() + sums);
             for (int64_t j = sums; j < static_cast<int64_t>(totals.size()); ++j)
               own[j % sums] =
-                  choose(isEqual(b, i, j / sums), totals[j], own[j % sums]);
-            emitFor(b, 0, lanes, 1, [&](Index lane) {
+                  choose(b.isEqual(i, j / sums), totals[j], own[j % sums]);
+            b.emitFor(0, lanes, 1, [&](Extent lane) {
               emitTail(batch, top + y + i * tile.down, left + x * lanes + lane,
                        llvm::map_to_vector(
                            own, [&](Value v) { return getLane(v, lane); }));
@@ -302,41 +293,43 @@ private:
         });
   }
 
+  /// Each invocation sums every `slices`-th product of its four columns.
   void emitByRow() {
-    int64_t across = chooseAcross(workgroup.tileVectors / 2);
-    int64_t slices = workgroup.invocations / across;
+    int64_t across = schedule.getFewAcross();
+    int64_t slices = schedule.getInvocations() / across;
     Position grid = {batches, ceilDiv(columns, across * lanes), rows};
     shader.launch(
-        product(grid), workgroup.invocations, [&](Index group, Index thread) {
+        product(grid), schedule.getInvocations(),
+        [&](Extent group, Extent thread) {
           Position at = delinearize(group, grid);
-          Index batch = at[0], left = at[1] * (across * lanes), row = at[2];
+          Extent batch = at[0], left = at[1] * (across * lanes), row = at[2];
           Position position = getRowPosition(batch, row);
-          Index column = left + thread % across * lanes;
+          Extent column = left + thread % across * lanes;
           Values zeros(sums, zero(vectorType));
           Values shares =
               emitSum(b, thread / across, depth, slices, zeros,
-                      [&](Index k, Values totals) {
+                      [&](Extent k, Values totals) {
                         Value scalar = readLhs(position, k, /*asVector=*/false);
                         for (auto [sum, total] : llvm::enumerate(totals))
                           total = multiplyAdd(
                               scalar, readRhs(batch, column, k, sum), total);
                         return totals;
                       });
-          Value memory =
-              shader.allocateShared(vectorType, workgroup.invocations * sums);
+          Value memory = shader.allocateShared(
+              vectorType, schedule.getInvocations() * sums);
           for (auto [sum, share] : llvm::enumerate(shares))
             shader.storeShared(share, memory, thread * sums + sum);
-          shader.barrier();
+          gpu::BarrierOp::create(b);
 
           // Each of the first invocations now finishes one column.
-          emitIf(b, isLess(b, thread, across * lanes), [&] {
-            Values totals = emitFor(
-                b, 0, slices, 1, zeros, [&](Index slice, Values totals) {
-                  Index owner = slice * across + thread / lanes;
+          b.emitIf(b.isLess(thread, across * lanes), [&] {
+            Values totals = b.emitFor(
+                0, slices, 1, zeros, [&](Extent slice, Values totals) {
+                  Extent owner = slice * across + thread / lanes;
                   for (auto [sum, total] : llvm::enumerate(totals))
-                    total = emitAdd(b, total,
-                                    shader.loadShared(memory, vectorType,
-                                                      owner * sums + sum));
+                    total = b.scalar(total) +
+                            b.scalar(shader.loadShared(memory, vectorType,
+                                                       owner * sums + sum));
                   return totals;
                 });
             for (Value &total : totals)
@@ -347,22 +340,22 @@ private:
   }
 
   ShaderBuilder &shader;
-  ImplicitLocOpBuilder &b;
-  const Workgroup &workgroup;
+  Kit &b;
+  WorkgroupTileAttr schedule;
   ContractOp op;
-  SmallVector<Index> sizes, symbols;
+  Shape sizes, symbols;
   Access lhs, rhs;
-  ArrayRef<Index> batchSizes, rowSizes, summedSizes;
+  ArrayRef<Extent> batchSizes, rowSizes, summedSizes;
   /// The product's own extents.
-  Index batches, rows, columns, depth;
+  Extent batches, rows, columns, depth;
   int64_t sums;
   VectorType vectorType;
 };
 } // namespace
 
-void emitContractShaders(ShaderBuilder &shader, const Workgroup &workgroup,
+void emitContractShaders(ShaderBuilder &shader, WorkgroupTileAttr schedule,
                          ContractOp op) {
-  ContractEmitter(shader, workgroup, op).emit();
+  ContractEmitter(shader, schedule, op).emit();
 }
 
 } // namespace mlir::nn::kernel

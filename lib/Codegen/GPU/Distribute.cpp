@@ -1,11 +1,10 @@
-// Chooses how a kernel is spread over the device: an invocation per element, a
-// workgroup per row where rows are reduced, tiles for a contraction, or one
-// invocation for a serial algorithm.
+// Spreads a kernel over the device, as its schedule says: an invocation per
+// element, a workgroup per row where rows are reduced, tiles for a contraction,
+// or one invocation for a serial algorithm.
 
 #include "ShaderBuilder.h"
 
-#include "nn/Codegen/Common/Generics.h"
-#include "nn/Codegen/Common/Sums.h"
+#include "nn/Support/Sums.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -23,39 +22,39 @@ public:
                  unsigned outerRank)
       : shader(shader), b(shader.b), op(op) {
     for (auto [loop, size, kind] :
-         llvm::enumerate(getLoopSizes(op), op.getIteratorTypesArray())) {
+         llvm::enumerate(getLoopSizes(b, op), op.getIteratorTypesArray())) {
       bool isOuter = kind == utils::IteratorType::parallel &&
                      outerLoops.size() < outerRank;
       (isOuter ? outerLoops : innerLoops).push_back(loop);
-      (isOuter ? outerSizes : innerSizes).push_back(size.get(b));
+      (isOuter ? outerSizes : innerSizes).push_back(size);
     }
     outerCount = product(outerSizes);
     innerCount = product(innerSizes);
   }
 
   /// All inner points, by the calling invocation alone.
-  void emitSerial(Index outer) {
-    emitFor(b, 0, innerCount, 1, [&](Index inner) { emitPoint(outer, inner); });
+  void emitSerial(Extent outer) {
+    b.emitFor(0, innerCount, 1, [&](Extent inner) { emitPoint(outer, inner); });
   }
 
   /// All inner points, shared among a workgroup.
-  void emitShared(Index outer, Index thread, int64_t threads) {
+  void emitShared(Extent outer, Extent thread, int64_t threads) {
     if (op.getNumReductionLoops() == 0)
-      emitFor(b, thread, innerCount, threads,
-              [&](Index inner) { emitPoint(outer, inner); });
+      b.emitFor(thread, innerCount, threads,
+                [&](Extent inner) { emitPoint(outer, inner); });
     else if (Operation *combiner = getCombiner(op))
       emitReduction(combiner, outer, thread, threads);
     else
-      emitIf(b, isEqual(b, thread, 0), [&] { emitSerial(outer); });
+      b.emitIf(b.isEqual(thread, 0), [&] { emitSerial(outer); });
   }
 
-  Index outerCount, innerCount;
+  Extent outerCount, innerCount;
 
 private:
-  using Position = SmallVector<Index>;
+  using Position = Shape;
 
-  Position getPosition(Index outer, Index inner) {
-    Position position(op.getNumLoops());
+  Position getPosition(Extent outer, Extent inner) {
+    Position position(op.getNumLoops(), 0);
     for (auto [loop, index] :
          llvm::zip(outerLoops, delinearize(outer, outerSizes)))
       position[loop] = index;
@@ -84,7 +83,7 @@ private:
     return shader.inlineBlock(*op.getBody(), arguments, position);
   }
 
-  void emitPoint(Index outer, Index inner) {
+  void emitPoint(Extent outer, Extent inner) {
     Position position = getPosition(outer, inner);
     for (auto [value, init] :
          llvm::zip_equal(compute(position), op.getDpsInitsMutable()))
@@ -92,7 +91,7 @@ private:
   }
 
   /// Each invocation sums a share of the row, and a tree joins the shares.
-  void emitReduction(Operation *combiner, Index outer, Index thread,
+  void emitReduction(Operation *combiner, Extent outer, Extent thread,
                      int64_t threads) {
     Type type = combiner->getResult(0).getType();
     auto combine = [&](Value x, Value y) {
@@ -103,22 +102,23 @@ private:
     Value neutral =
         arith::ConstantOp::create(b, *arith::getNeutralElement(combiner));
     Value share = emitSum(b, thread, innerCount, threads, neutral,
-                          [&](Index inner, const Values &sum) {
+                          [&](Extent inner, const Values &sum) {
                             return compute(getPosition(outer, inner), sum[0]);
                           })[0];
     Value shares = shader.allocateShared(type, threads);
     shader.storeShared(share, shares, thread);
-    emitFor(b, 0, llvm::Log2_64(threads), 1, [&](Index level) {
-      shader.barrier();
-      Values shift = toValues(b, {threads / 2, level});
-      Index half(b, b.createOrFold<arith::ShRUIOp>(shift[0], shift[1]));
-      emitIf(b, isLess(b, thread, half), [&] {
+    b.emitFor(0, llvm::Log2_64(threads), 1, [&](Extent level) {
+      gpu::BarrierOp::create(b);
+      Values shift = b.materialize({threads / 2, level});
+      Extent half =
+          b.extent(b.createOrFold<arith::ShRUIOp>(shift[0], shift[1]));
+      b.emitIf(b.isLess(thread, half), [&] {
         Value own = shader.loadShared(shares, type, thread);
         Value other = shader.loadShared(shares, type, thread + half);
         shader.storeShared(combine(own, other), shares, thread);
       });
     });
-    emitIf(b, isEqual(b, thread, 0), [&] {
+    b.emitIf(b.isEqual(thread, 0), [&] {
       Position position = getPosition(outer, 0);
       Access result = getAccess(*op.getDpsInitOperand(0));
       Value initial = shader.load(result, position);
@@ -128,79 +128,96 @@ private:
   }
 
   ShaderBuilder &shader;
-  ImplicitLocOpBuilder &b;
+  Kit &b;
   linalg::GenericOp op;
   SmallVector<unsigned> outerLoops, innerLoops;
-  SmallVector<Index> outerSizes, innerSizes;
+  Shape outerSizes, innerSizes;
 };
 } // namespace
 
-static void emitPerElement(ShaderBuilder &shader, const Workgroup &workgroup,
-                           linalg::GenericOp op) {
+static void emitPerElement(ShaderBuilder &shader, linalg::GenericOp op) {
   GenericEmitter emitter(shader, op, op.getNumParallelLoops());
-  int64_t threads = workgroup.invocations;
+  int64_t threads = getSchedule<WorkgroupAttr>(op).getInvocations();
   shader.launch(ceilDiv(emitter.outerCount, threads), threads,
-                [&](Index group, Index thread) {
-                  Index point = group * threads + thread;
-                  emitIf(shader.b, isLess(shader.b, point, emitter.outerCount),
-                         [&] { emitter.emitSerial(point); });
+                [&](Extent group, Extent thread) {
+                  Extent point = group * threads + thread;
+                  shader.b.emitIf(shader.b.isLess(point, emitter.outerCount),
+                                  [&] { emitter.emitSerial(point); });
                 });
 }
 
-static void emitPerRow(ShaderBuilder &shader, const Workgroup &workgroup,
-                       ArrayRef<Operation *> ops, unsigned rowRank) {
+static void emitPerRow(ShaderBuilder &shader, ArrayRef<Operation *> ops,
+                       unsigned rowRank) {
   SmallVector<GenericEmitter, 4> emitters;
-  // Fewer invocations than a subgroup has would save nothing.
-  int64_t threads = 32;
+  int64_t threads = 1;
   for (Operation *op : ops) {
-    Index length =
-        emitters.emplace_back(shader, cast<linalg::GenericOp>(op), rowRank)
-            .innerCount;
-    while (threads < workgroup.invocations &&
-           threads < length.getStaticOr(INT32_MAX))
-      threads *= 2;
+    emitters.emplace_back(shader, cast<linalg::GenericOp>(op), rowRank);
+    threads =
+        std::max(threads, getSchedule<WorkgroupAttr>(op).getInvocations());
   }
   shader.launch(emitters.front().outerCount, threads,
-                [&](Index row, Index thread) {
+                [&](Extent row, Extent thread) {
                   for (GenericEmitter &emitter : emitters) {
                     if (&emitter != emitters.begin())
-                      shader.barrier(/*ordersBuffers=*/true);
+                      BarrierOp::create(shader.b);
                     emitter.emitShared(row, thread, threads);
                   }
                 });
 }
 
-static LogicalResult distribute(func::FuncOp kernel,
-                                const Workgroup &workgroup) {
+/// Fails unless the kernel of `ops`, which have effects, is of a known form.
+static LogicalResult checkKernel(FuncOp kernel, ArrayRef<Operation *> ops) {
+  WalkResult walk = kernel.getBody().walk([&](Operation *op) -> WalkResult {
+    auto view = dyn_cast<ViewOp>(op);
+    auto contract = dyn_cast<ContractOp>(op);
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    if (contract && (contract.isDepthwise() || contract.getGroup() != 1))
+      return op->emitOpError("was packed for a CPU");
+    if (isa<gpu::LaunchOp, func::CallOp>(op))
+      return kernel.emitOpError("has been distributed already");
+    if (generic && !llvm::all_of(generic.getIndexingMapsArray(), isLinear))
+      return op->emitError("an indexing map that divides cannot run on Vulkan");
+    if (contract || generic ? op->getParentOp() != kernel
+        : view ? !isa<BlockArgument>(view.getBuffer()) ||
+                     view.getDynamicSizes().size() !=
+                         view.getType().getNumDynamicDims()
+               : isa_and_present<KernelDialect>(op->getDialect()) &&
+                     !isa<YieldOp, ReturnOp>(op))
+      return op->emitOpError("cannot run on Vulkan");
+    if ((contract || generic) && !op->hasAttr(scheduleAttrName))
+      return op->emitOpError("has no schedule; --nnk-schedule-gpu chooses one");
+    return WalkResult::advance();
+  });
+  if (walk.wasInterrupted())
+    return failure();
+  if (!kernel.getBody().hasOneBlock() || !hasKnownLayouts(kernel) ||
+      (llvm::any_of(ops, isCompute) && !llvm::all_of(ops, isCompute)))
+    return kernel.emitOpError("must be one block on views of buffers, with "
+                              "either ops that compute or serial code");
+  return success();
+}
+
+static LogicalResult distribute(FuncOp kernel) {
   SmallVector<Operation *> ops;
   for (Operation &op : kernel.front().without_terminator())
     if (!isMemoryEffectFree(&op))
       ops.push_back(&op);
   if (ops.empty())
     return success();
-  for (Operation *op : ops)
-    if (auto generic = dyn_cast<linalg::GenericOp>(op);
-        generic && !llvm::all_of(generic.getIndexingMapsArray(), isLinear))
-      return op->emitError("an indexing map that divides cannot run on Vulkan");
+  if (failed(checkKernel(kernel, ops)))
+    return failure();
 
   ShaderBuilder shader(kernel);
   shader.b.setLoc(ops.back()->getLoc());
-  auto generic = dyn_cast<linalg::GenericOp>(ops.front());
-  if (auto rowRank = kernel->getAttrOfType<IntegerAttr>(rowRankAttrName)) {
-    emitPerRow(shader, workgroup, ops, rowRank.getInt());
-  } else if (generic && generic.getNumReductionLoops() &&
-             getCombiner(generic)) {
-    emitPerRow(shader, workgroup, ops, generic.getNumParallelLoops());
-  } else if (generic) {
-    emitPerElement(shader, workgroup, generic);
+  if (auto generic = dyn_cast<linalg::GenericOp>(ops.front())) {
+    std::optional<unsigned> rowRank = getSharedRowRank(generic);
+    rowRank ? emitPerRow(shader, ops, *rowRank)
+            : emitPerElement(shader, generic);
   } else if (auto contract = dyn_cast<ContractOp>(ops.front())) {
-    if (contract.isDepthwise() || contract.getGroup() != 1)
-      return contract.emitError("this contraction was packed for a CPU");
-    emitContractShaders(shader, workgroup, contract);
-  } else if (isa<KernelDialect>(ops.front()->getDialect())) {
-    return ops.front()->emitOpError("cannot run on Vulkan");
+    emitContractShaders(shader, getSchedule<WorkgroupTileAttr>(contract),
+                        contract);
   } else {
-    shader.launch(1, 1, [&](Index, Index) {
+    shader.launch(1, 1, [&](Extent, Extent) {
       IRMapping mapping;
       for (Operation *op : ops)
         shader.b.clone(*op, mapping);
@@ -214,11 +231,11 @@ static LogicalResult distribute(func::FuncOp kernel,
 namespace {
 struct DistributePass : impl::DistributePassBase<DistributePass> {
   void runOnOperation() override {
-    Workgroup workgroup = llvm::cantFail(lookupTarget("vulkan")).workgroup;
-    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
-      if (function->hasAttr(kernelAttrName) &&
-          failed(distribute(function, workgroup)))
-        signalPassFailure();
+    if (!TargetAttr::requireGpu(getOperation()))
+      return signalPassFailure();
+    for (FuncOp kernel : getOperation().getOps<FuncOp>())
+      if (failed(distribute(kernel)))
+        return signalPassFailure();
   }
 };
 } // namespace

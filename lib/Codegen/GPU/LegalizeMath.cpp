@@ -3,8 +3,7 @@
 
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/Generics.h"
-#include "nn/Codegen/Common/Halves.h"
+#include "nn/Support/Halves.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
@@ -21,7 +20,7 @@ static void saturate(Operation *op) {
   Value wide = op->getOperand(0);
   if (!wide.getType().isInteger(64))
     return;
-  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Kit b(op->getLoc(), op);
   auto limit = [&](int64_t value) {
     return arith::ConstantIntOp::create(b, value, 64);
   };
@@ -34,10 +33,10 @@ static void saturate(Operation *op) {
 }
 
 static LogicalResult expandTrunc(math::TruncOp op, PatternRewriter &rewriter) {
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Kit b(op.getLoc(), rewriter);
   Value x = op.getOperand();
   Value negative = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x,
-                                         emitNumber(b, x.getType(), 0));
+                                         b.constant(x.getType(), 0));
   Value up = math::CeilOp::create(b, x), down = math::FloorOp::create(b, x);
   rewriter.replaceOpWithNewOp<arith::SelectOp>(op, negative, up, down);
   return success();
@@ -46,18 +45,18 @@ static LogicalResult expandTrunc(math::TruncOp op, PatternRewriter &rewriter) {
 /// Upstream's form needs a logarithm that is precise near 1, which Vulkan does
 /// not promise. Near 0 this takes the Taylor series.
 static LogicalResult expandExpM1(math::ExpM1Op op, PatternRewriter &rewriter) {
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-  Value x = op.getOperand(), one = emitNumber(b, x.getType(), 1), series = one;
+  Kit b(op.getLoc(), rewriter);
+  Value x = op.getOperand(), one = b.constant(x.getType(), 1), series = one;
   for (int power = 7; power > 1; --power) {
     Value ratio =
-        arith::MulFOp::create(b, x, emitNumber(b, x.getType(), 1.0 / power));
+        arith::MulFOp::create(b, x, b.constant(x.getType(), 1.0 / power));
     series = math::FmaOp::create(b, series, ratio, one);
   }
   Value near = arith::MulFOp::create(b, series, x);
   Value far = arith::SubFOp::create(b, math::ExpOp::create(b, x), one);
   Value magnitude = math::AbsFOp::create(b, x);
   Value isNear = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, magnitude,
-                                       emitNumber(b, x.getType(), 0.35));
+                                       b.constant(x.getType(), 0.35));
   rewriter.replaceOpWithNewOp<arith::SelectOp>(op, isNear, near, far);
   return success();
 }
@@ -65,7 +64,7 @@ static LogicalResult expandExpM1(math::ExpM1Op op, PatternRewriter &rewriter) {
 /// Upstream takes absolute values, which is wrong for the lowest integer.
 static LogicalResult expandRemainder(arith::RemSIOp op,
                                      PatternRewriter &rewriter) {
-  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Kit b(op.getLoc(), rewriter);
   Value quotient = arith::DivSIOp::create(b, op.getLhs(), op.getRhs());
   rewriter.replaceOpWithNewOp<arith::SubIOp>(
       op, op.getLhs(), arith::MulIOp::create(b, quotient, op.getRhs()));

@@ -2,7 +2,7 @@
 
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/Access.h"
+#include "nn/Dialect/Kernel/IR/Access.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -29,17 +29,31 @@ struct LowerDeviceReadsPass
     : impl::LowerDeviceReadsPassBase<LowerDeviceReadsPass> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
-    auto host = symbols.lookup<func::FuncOp>(runFunctionName);
+    HostOp host = TargetAttr::requireGpu(getOperation())
+                      ? HostOp::require(getOperation(), HostKind::Run)
+                      : nullptr;
     if (!host)
-      return;
+      return signalPassFailure();
     SmallVector<memref::LoadOp> loads;
-    host.walk([&](memref::LoadOp load) { loads.push_back(load); });
+    WalkResult walk = host.walk([&](Operation *op) -> WalkResult {
+      if (isCompute(op) || isa<KernelOp, memref::StoreOp>(op))
+        return op->emitOpError(
+            "must be outlined before the host's loads are lowered");
+      if (auto load = dyn_cast<memref::LoadOp>(op)) {
+        if (!hasKnownLayouts(load))
+          return load.emitOpError("must read a view of a buffer");
+        loads.push_back(load);
+      }
+      return WalkResult::advance();
+    });
+    if (walk.wasInterrupted())
+      return signalPassFailure();
     bool onlyChecks = llvm::all_of(loads, [](memref::LoadOp load) {
       return getCheckedValue(load).has_value();
     });
 
     for (memref::LoadOp load : loads) {
-      ImplicitLocOpBuilder b(load.getLoc(), load);
+      Kit b(load.getLoc(), load);
       Value context = BaseOp::create(b, BaseKind::Context, 0);
       auto call = [&](StringRef name, ValueRange arguments, Type result) {
         return callVulkanRuntime(b, symbols, name, arguments, result)
@@ -51,19 +65,19 @@ struct LowerDeviceReadsPass
       int64_t bytes = getStorageBytes(load.getType());
       Value address = OffsetOp::create(
           b, access.buffer,
-          (access.at(b, toIndices(b, load.getIndices())) * bytes).get(b));
+          (access.at(b.extents(load.getIndices())) * bytes).get(b));
       Value value;
       if (onlyChecks) {
         bool expected = *getCheckedValue(load);
         Value passes =
             call(vulkan::checkFunction,
-                 {context, address, Index(expected).get(b)}, b.getI32Type());
+                 {context, address, b.materialize(expected)}, b.getI32Type());
         value = arith::CmpIOp::create(
             b, arith::CmpIPredicate::eq, passes,
             arith::ConstantIntOp::create(b, expected, 32));
       } else {
         Value bits =
-            call(vulkan::readFunction, {context, address, Index(bytes).get(b)},
+            call(vulkan::readFunction, {context, address, b.materialize(bytes)},
                  b.getI64Type());
         Value healthy =
             call(vulkan::isHealthyFunction, context, b.getI32Type());

@@ -2,8 +2,6 @@
 
 #include "PassDetail.h"
 
-#include "nn/Codegen/Common/Index.h"
-
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -48,13 +46,14 @@ static double countIterations(Region &region) {
 
 /// Sets `flag` if a loop of two iterations does not finish, as none does once
 /// the device has run out of them.
-static void emitLoopProbe(ImplicitLocOpBuilder &b, Value flag) {
-  Index one(b, gpu::GridDimOp::create(b, gpu::Dimension::z).getResult());
-  Value zero = Index(0).get(b);
-  Value last = emitFor(b, 0, one + 1, 1, zero, [&](Index i, const Values &) {
+static void emitLoopProbe(Kit &b, Value flag) {
+  Extent one =
+      b.extent(gpu::GridDimOp::create(b, gpu::Dimension::z).getResult());
+  Value zero = b.materialize(0);
+  Value last = b.emitFor(0, one + 1, 1, zero, [&](Extent i, const Values &) {
     return Values{i.get(b)};
   })[0];
-  emitIf(b, isLess(b, Index(b, last), one), [&] {
+  b.emitIf(b.isLess(b.extent(last), one), [&] {
     memref::StoreOp::create(b, arith::ConstantIntOp::create(b, 1, 32), flag,
                             zero);
   });
@@ -64,7 +63,7 @@ static bool isWide(Type type) {
   return !type.isIndex() && type.getIntOrFloatBitWidth() == 64;
 }
 
-static Values toWords(ImplicitLocOpBuilder &b, Value scalar) {
+static Values toWords(Kit &b, Value scalar) {
   Type word = b.getI32Type();
   if (!isWide(scalar.getType()))
     return {toBits(b, scalar, word)};
@@ -74,8 +73,7 @@ static Values toWords(ImplicitLocOpBuilder &b, Value scalar) {
   return {fromBits(b, bits, word), fromBits(b, high, word)};
 }
 
-static Value fromWords(ImplicitLocOpBuilder &b, Type type,
-                       function_ref<Value()> nextWord) {
+static Value fromWords(Kit &b, Type type, function_ref<Value()> nextWord) {
   Value bits = nextWord();
   if (isWide(type)) {
     Value high = toBits(b, nextWord(), b.getI64Type());
@@ -90,7 +88,7 @@ namespace {
 class LaunchOutliner {
 public:
   LaunchOutliner(gpu::LaunchOp launch, SymbolTable &symbols)
-      : launch(launch), kernel(launch->getParentOfType<func::FuncOp>()),
+      : launch(launch), kernel(launch->getParentOfType<FuncOp>()),
         symbols(symbols), b(launch.getLoc(), launch),
         probesLoops(countIterations(launch.getBody()) > maxSafeIterations) {
     visitUsedValuesDefinedAbove(launch.getBody(),
@@ -145,18 +143,20 @@ private:
 
   /// Returns how many words of push constants they set.
   int64_t emitCalls(int64_t position) {
+    Value context = BaseOp::create(b, BaseKind::Context, 0);
     auto call = [&](StringRef name, Values arguments) {
-      arguments.insert(arguments.begin(), kernel.getArguments().back());
+      arguments.insert(arguments.begin(), context);
       callVulkanRuntime(b, symbols, name, arguments);
     };
-    auto number = [&](int64_t value) { return Index(value).get(b); };
+    auto number = [&](int64_t value) { return b.materialize(value); };
     call(vulkan::dispatchFunction,
          {number(position), launch.getGridSizeX(), launch.getGridSizeY()});
     for (Value value : views) {
       auto view = value.getDefiningOp<ViewOp>();
       MemRefType type = view.getType();
-      Index count = type.hasStaticShape() ? type.getNumElements()
-                                          : Index(b, view.getDynamicSizes()[0]);
+      Extent count = type.hasStaticShape()
+                         ? type.getNumElements()
+                         : b.extent(view.getDynamicSizes()[0]);
       call(vulkan::bindFunction,
            {view.getBuffer(), (count * getBytes(type.getElementType())).get(b),
             number(isWritten(view))});
@@ -205,7 +205,7 @@ private:
       mapping.map(scalar, fromWords(b, scalar.getType(), [&]() -> Value {
                     return memref::LoadOp::create(
                         b, function.getArguments().back(),
-                        Index(word++).get(b));
+                        b.materialize(word++));
                   }));
     for (Operation *op : repeated)
       b.clone(*op, mapping);
@@ -218,9 +218,9 @@ private:
   }
 
   gpu::LaunchOp launch;
-  func::FuncOp kernel;
+  FuncOp kernel;
   SymbolTable &symbols;
-  ImplicitLocOpBuilder b;
+  Kit b;
   bool probesLoops;
   SetVector<Value> views, scalars;
   SetVector<Operation *> repeated;
@@ -230,20 +230,32 @@ struct OutlineShadersPass : impl::OutlineShadersPassBase<OutlineShadersPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     OpBuilder b(module);
-    // Kernels now call the runtime, so they take its context.
-    module.walk([&](DispatchOp op) {
-      b.setInsertionPoint(op);
-      op.getArgumentsMutable().append(
-          BaseOp::create(b, op.getLoc(), BaseKind::Context, 0).getResult());
-    });
-    SmallVector<gpu::LaunchOp> launches;
-    for (func::FuncOp kernel : module.getOps<func::FuncOp>()) {
-      if (!kernel->hasAttr(kernelAttrName))
-        continue;
-      (void)kernel.insertArgument(kernel.getNumArguments(),
-                                  b.getType<BufferType>(), {}, kernel.getLoc());
-      kernel.walk([&](gpu::LaunchOp op) { launches.push_back(op); });
+    if (!TargetAttr::requireGpu(module) ||
+        !HostOp::require(module, HostKind::Run))
+      return signalPassFailure();
+    if (module->hasAttr(shadersAttrName)) {
+      emitError(module.getLoc(), "the shaders are outlined already");
+      return signalPassFailure();
     }
+    // Anything else with an effect would run on the host, without the data.
+    SmallVector<gpu::LaunchOp> launches;
+    WalkResult walk =
+        module.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
+          bool isInKernel = op->getParentOfType<FuncOp>();
+          auto launch = dyn_cast<gpu::LaunchOp>(op);
+          if (launch && isInKernel &&
+              getConstantIntValue(launch.getBlockSizeX())) {
+            launches.push_back(launch);
+            return WalkResult::skip();
+          }
+          if (isCompute(op) || isa<KernelOp, memref::StoreOp>(op) ||
+              (isInKernel && !isa<scf::IfOp>(op) && !isMemoryEffectFree(op)))
+            return op->emitOpError(
+                "is in no launch; --nnk-distribute puts it in one");
+          return WalkResult::advance();
+        });
+    if (walk.wasInterrupted())
+      return signalPassFailure();
 
     SymbolTable symbols(module);
     SmallVector<Attribute> shaders;

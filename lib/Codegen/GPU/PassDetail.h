@@ -4,29 +4,19 @@
 #ifndef NN_LIB_CODEGEN_GPU_PASSDETAIL_H
 #define NN_LIB_CODEGEN_GPU_PASSDETAIL_H
 
-#include "nn/Codegen/Common/KernelOps.h"
 #include "nn/Codegen/GPU/Passes.h"
+#include "nn/Dialect/Kernel/IR/PassDialects.h"
+#include "nn/Dialect/Kernel/IR/Rows.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 namespace mlir::nn::kernel {
 
-/// On a `gpu.barrier`: it also orders accesses to buffers, and not only to
-/// workgroup memory.
-constexpr StringLiteral ordersBuffersAttrName = "nnk.orders_buffers";
-
 /// Declares the runtime's function `name` if needed, and calls it.
-inline func::CallOp callVulkanRuntime(ImplicitLocOpBuilder &b,
-                                      SymbolTable &symbols, StringRef name,
-                                      ValueRange arguments,
+inline func::CallOp callVulkanRuntime(Kit &b, SymbolTable &symbols,
+                                      StringRef name, ValueRange arguments,
                                       TypeRange results = {}) {
   auto callee = symbols.lookup<func::FuncOp>(name);
   if (!callee) {
@@ -39,6 +29,15 @@ inline func::CallOp callVulkanRuntime(ImplicitLocOpBuilder &b,
   return func::CallOp::create(b, callee, arguments);
 }
 
+/// If a workgroup shares each row of `op`, how many parallel loops count them.
+inline std::optional<unsigned> getSharedRowRank(linalg::GenericOp op) {
+  if (std::optional<unsigned> rank = getRowRank(op))
+    return rank;
+  if (op.getNumReductionLoops() != 0 && getCombiner(op))
+    return op.getNumParallelLoops();
+  return std::nullopt;
+}
+
 /// The bytes of a scalar or a vector in memory.
 inline int64_t getBytes(Type type) {
   auto vector = dyn_cast<VectorType>(type);
@@ -47,7 +46,7 @@ inline int64_t getBytes(Type type) {
 }
 
 /// The value of `type` that has the low bits of the integer `bits`.
-inline Value fromBits(ImplicitLocOpBuilder &b, Value bits, Type type) {
+inline Value fromBits(Kit &b, Value bits, Type type) {
   if (type.isIndex())
     return arith::IndexCastOp::create(b, type, bits);
   Type integer = b.getIntegerType(type.getIntOrFloatBitWidth());
@@ -57,7 +56,7 @@ inline Value fromBits(ImplicitLocOpBuilder &b, Value bits, Type type) {
 }
 
 /// The bits of `value`, as an `integer` that is no narrower.
-inline Value toBits(ImplicitLocOpBuilder &b, Value value, Type integer) {
+inline Value toBits(Kit &b, Value value, Type integer) {
   if (value.getType().isIndex())
     return arith::IndexCastOp::create(b, integer, value);
   value = b.createOrFold<arith::BitcastOp>(

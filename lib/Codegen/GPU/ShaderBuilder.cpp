@@ -17,24 +17,24 @@ static Type getStoredType(Type type) {
   return type;
 }
 
-static Value toStored(ImplicitLocOpBuilder &b, Value value) {
+static Value toStored(Kit &b, Value value) {
   Type stored = getStoredType(value.getType());
   return stored == value.getType() ? value : toBits(b, value, stored);
 }
 
-static Value fromStored(ImplicitLocOpBuilder &b, Value value, Type type) {
+static Value fromStored(Kit &b, Value value, Type type) {
   return value.getType() == type ? value : fromBits(b, value, type);
 }
 
-ShaderBuilder::ShaderBuilder(func::FuncOp kernel)
+ShaderBuilder::ShaderBuilder(FuncOp kernel)
     : b(kernel.getLoc(), kernel.front().getTerminator()), kernel(kernel) {
   SmallVector<ViewOp> views;
   kernel.walk([&](ViewOp view) { views.push_back(view); });
   for (ViewOp view : views) {
     // A view inside a loop has sizes from outside it: they follow from shapes.
-    Index bytes = getStorageBytes(view.getType().getElementType());
-    for (const Monomial &size : Axes::of(view).sizes)
-      bytes = bytes * size.get(b);
+    Extent bytes = getStorageBytes(view.getType().getElementType());
+    for (Extent size : getSizes(b, view))
+      bytes = bytes * size;
     auto [entry, isFirst] = bufferBytes.try_emplace(view.getBuffer(), bytes);
     if (!isFirst)
       entry->second = max(entry->second, bytes);
@@ -42,28 +42,28 @@ ShaderBuilder::ShaderBuilder(func::FuncOp kernel)
   anchor = arith::ConstantIndexOp::create(b, 0);
 }
 
-void ShaderBuilder::launch(Index groups, int64_t threads,
-                           function_ref<void(Index, Index)> body) {
-  emitIf(b, isLess(b, 0, groups), [&] {
-    Index down = ceilDiv(groups, maxGroupsPerAxis);
-    Index across = ceilDiv(groups, down);
-    Values sizes = toValues(b, {across, down, 1, threads});
+void ShaderBuilder::launch(Extent groups, int64_t threads,
+                           function_ref<void(Extent, Extent)> body) {
+  b.emitIf(b.isLess(0, groups), [&] {
+    Extent down = ceilDiv(groups, maxGroupsPerAxis);
+    Extent across = ceilDiv(groups, down);
+    Values sizes = b.materialize({across, down, 1, threads});
     auto op = gpu::LaunchOp::create(b, sizes[0], sizes[1], sizes[2], sizes[3],
                                     sizes[2], sizes[2]);
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(&op.getBody().front());
     b.setInsertionPoint(gpu::TerminatorOp::create(b));
     auto read = [&](auto tag, gpu::Dimension axis) {
-      return Index(b, decltype(tag)::create(b, axis).getResult());
+      return b.extent(decltype(tag)::create(b, axis).getResult());
     };
-    Index thread = read(gpu::ThreadIdOp(), gpu::Dimension::x);
-    Index group = read(gpu::BlockIdOp(), gpu::Dimension::x);
+    Extent thread = read(gpu::ThreadIdOp(), gpu::Dimension::x);
+    Extent group = read(gpu::BlockIdOp(), gpu::Dimension::x);
     if (down.is(1)) {
       body(group, thread);
     } else {
       group = group + read(gpu::BlockIdOp(), gpu::Dimension::y) *
                           read(gpu::GridDimOp(), gpu::Dimension::x);
-      emitIf(b, isLess(b, group, groups), [&] { body(group, thread); });
+      b.emitIf(b.isLess(group, groups), [&] { body(group, thread); });
     }
     flattenAccesses(op);
   });
@@ -75,27 +75,26 @@ Value ShaderBuilder::getFlatView(Value buffer, Type stored, int64_t piece) {
     return view;
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(anchor);
-  Index bytes = bufferBytes.at(buffer);
+  Extent bytes = bufferBytes.at(buffer);
   if (piece >= 0) {
     bytes = min(bytes - piece * maxBindingBytes, maxBindingBytes);
-    buffer = OffsetOp::create(b, buffer, Index(piece * maxBindingBytes).get(b));
+    buffer =
+        OffsetOp::create(b, buffer, b.materialize(piece * maxBindingBytes));
   }
   view = ViewOp::create(b, MemRefType::get({ShapedType::kDynamic}, stored),
                         buffer, ceilDiv(bytes, getBytes(stored)).get(b));
   return view;
 }
 
-Value ShaderBuilder::load(Value buffer, Type type, Index index) {
+Value ShaderBuilder::load(Value buffer, Type type, Extent index) {
   Type stored = getStoredType(type);
-  auto read = [&](int64_t piece, Index at) -> Value {
+  auto read = [&](int64_t piece, Extent at) -> Value {
     return memref::LoadOp::create(b, getFlatView(buffer, stored, piece),
                                   at.get(b));
   };
   int64_t pieces =
       llvm::divideCeil(bufferBytes.at(buffer).getStaticOr(0), maxBindingBytes);
-  if (pieces <= 1 ||
-      kernel.getArgAttr(cast<BlockArgument>(buffer).getArgNumber(),
-                        writtenAttrName))
+  if (pieces <= 1 || kernel.isWritten(cast<BlockArgument>(buffer)))
     return fromStored(b, read(-1, index), type);
 
   // Weights beyond one binding's size take several.
@@ -104,25 +103,25 @@ Value ShaderBuilder::load(Value buffer, Type type, Index index) {
     auto here = [&] { return read(piece, index - piece * length); };
     if (piece + 1 == pieces)
       return here();
-    return emitIfValue(b, isLess(b, index, (piece + 1) * length), here,
-                       [&] { return readFrom(piece + 1); });
+    return b.emitIfValue(b.isLess(index, (piece + 1) * length), here,
+                         [&] { return readFrom(piece + 1); });
   };
   return fromStored(b, readFrom(0), type);
 }
 
-void ShaderBuilder::store(Value value, Value buffer, Index index) {
+void ShaderBuilder::store(Value value, Value buffer, Extent index) {
   value = toStored(b, value);
   memref::StoreOp::create(b, value, getFlatView(buffer, value.getType(), -1),
                           index.get(b));
 }
 
-Value ShaderBuilder::load(const Access &access, ArrayRef<Index> position) {
-  return load(access.buffer, access.elementType, access.at(b, position));
+Value ShaderBuilder::load(const Access &access, ArrayRef<Extent> position) {
+  return load(access.buffer, access.elementType, access.at(position));
 }
 
 void ShaderBuilder::store(Value value, const Access &access,
-                          ArrayRef<Index> position) {
-  store(value, access.buffer, access.at(b, position));
+                          ArrayRef<Extent> position) {
+  store(value, access.buffer, access.at(position));
 }
 
 Value ShaderBuilder::allocateShared(Type type, int64_t count) {
@@ -132,26 +131,20 @@ Value ShaderBuilder::allocateShared(Type type, int64_t count) {
              b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup)));
 }
 
-Value ShaderBuilder::loadShared(Value memory, Type type, Index index) {
+Value ShaderBuilder::loadShared(Value memory, Type type, Extent index) {
   return fromStored(b, memref::LoadOp::create(b, memory, index.get(b)), type);
 }
 
-void ShaderBuilder::storeShared(Value value, Value memory, Index index) {
+void ShaderBuilder::storeShared(Value value, Value memory, Extent index) {
   value = toStored(b, value);
   memref::StoreOp::create(b, value, memory, index.get(b));
 }
 
-void ShaderBuilder::barrier(bool ordersBuffers) {
-  auto op = gpu::BarrierOp::create(b);
-  if (ordersBuffers)
-    op->setAttr(ordersBuffersAttrName, b.getUnitAttr());
-}
-
 Values ShaderBuilder::inlineBlock(Block &block, ValueRange arguments,
-                                  ArrayRef<Index> position) {
+                                  ArrayRef<Extent> position) {
   IRMapping mapping;
   mapping.map(block.getArguments(), arguments);
-  Values indices = toValues(b, position);
+  Values indices = b.materialize(position);
   for (Operation &op : block.without_terminator()) {
     if (auto index = dyn_cast<linalg::IndexOp>(op)) {
       mapping.map(index.getResult(), indices[index.getDim()]);
@@ -185,16 +178,15 @@ void ShaderBuilder::flattenAccesses(gpu::LaunchOp op) {
                         b.getMultiDimIdentityMap(access.getIndices().size()));
     };
     if (auto read = dyn_cast<memref::LoadOp>(inner)) {
-      read.replaceAllUsesWith(
-          load(locate(read), toIndices(b, read.getIndices())));
+      read.replaceAllUsesWith(load(locate(read), b.extents(read.getIndices())));
     } else {
       auto write = cast<memref::StoreOp>(inner);
-      store(write.getValue(), locate(write), toIndices(b, write.getIndices()));
+      store(write.getValue(), locate(write), b.extents(write.getIndices()));
     }
     inner->erase();
   }
   op.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *inner) {
-    if (isa<ViewOp, memref::SubViewOp>(inner))
+    if (isView(inner))
       inner->erase();
   });
 }

@@ -2,8 +2,8 @@
 
 #include "Emitter.h"
 
-#include "nn/Dialect/Constants.h"
-#include "nn/Dialect/OpSupport.h"
+#include "nn/Dialect/NN/IR/OpSupport.h"
+#include "nn/Support/Constants.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -46,18 +46,6 @@ Type getSignless(Type type) {
   return type && type.isUnsignedInteger()
              ? IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth())
              : type;
-}
-
-std::string getName(Type type) {
-  if (!type)
-    return "unknown";
-  if (type.isInteger(1))
-    return "bool";
-  std::string kind = type.isBF16()              ? "bfloat"
-                     : isa<FloatType>(type)     ? "float"
-                     : type.isUnsignedInteger() ? "uint"
-                                                : "int";
-  return kind + std::to_string(type.getIntOrFloatBitWidth());
 }
 
 RankedTensorType getTensorType(ArrayRef<Dim> shape, Type elementType) {
@@ -227,7 +215,10 @@ protected:
     case Extent::Operator::Mul:
       return wrap(a * b);
     case Extent::Operator::Div:
+    case Extent::Operator::Quotient:
       return wrap(floorDiv(a, b));
+    case Extent::Operator::Remainder:
+      return wrap(a - b * floorDiv(a, b));
     case Extent::Operator::Min:
       return wrap(minOf(a, b));
     case Extent::Operator::Max:

@@ -15,6 +15,8 @@
 #include "Model.h"
 #include "Problems.h"
 
+#include "nn/Support/Elements.h"
+
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -63,8 +65,9 @@ private:
 using Tensors = SmallVector<Tensor, 2>;
 
 Type getSignless(Type elementType);
-/// Returns NumPy's name for an element type.
-std::string getName(Type elementType);
+inline std::string getName(Type elementType) {
+  return getNumpyName(elementType);
+}
 RankedTensorType getTensorType(ArrayRef<Dim> shape, Type elementType);
 /// Prints a shape as "2x?x3".
 std::string toString(ArrayRef<Dim> shape);

@@ -2,13 +2,13 @@
 
 #include "Evaluator.h"
 
-#include "nn/Dialect/ActivationOps.h"
-#include "nn/Dialect/BinaryOps.h"
-#include "nn/Dialect/Constants.h"
-#include "nn/Dialect/IndexingOps.h"
-#include "nn/Dialect/MovementOps.h"
-#include "nn/Dialect/ReductionOps.h"
-#include "nn/Dialect/UnaryOps.h"
+#include "nn/Dialect/NN/IR/ActivationOps.h"
+#include "nn/Dialect/NN/IR/BinaryOps.h"
+#include "nn/Dialect/NN/IR/IndexingOps.h"
+#include "nn/Dialect/NN/IR/MovementOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
+#include "nn/Dialect/NN/IR/UnaryOps.h"
+#include "nn/Support/Constants.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -392,7 +392,7 @@ const Elements *Evaluator::evaluate(OpResult result) {
   Elements elements;
   for (int64_t i = 0; i < type.getNumElements(); ++i) {
     std::optional<Element> element =
-        evaluator.at(delinearize(i, computeStrides(type.getShape())), i);
+        evaluator.at(mlir::delinearize(i, computeStrides(type.getShape())), i);
     if (!element)
       return nullptr;
     elements.push_back(std::move(*element));

@@ -2,15 +2,15 @@
 
 #include "Formulas.h"
 
-#include "nn/Dialect/ActivationOps.h"
-#include "nn/Dialect/BinaryOps.h"
-#include "nn/Dialect/Constants.h"
-#include "nn/Dialect/ContractionOps.h"
-#include "nn/Dialect/Evaluator.h"
-#include "nn/Dialect/IndexingOps.h"
-#include "nn/Dialect/MovementOps.h"
-#include "nn/Dialect/ReductionOps.h"
-#include "nn/Dialect/UnaryOps.h"
+#include "nn/Dialect/NN/IR/ActivationOps.h"
+#include "nn/Dialect/NN/IR/BinaryOps.h"
+#include "nn/Dialect/NN/IR/ContractionOps.h"
+#include "nn/Dialect/NN/IR/Evaluator.h"
+#include "nn/Dialect/NN/IR/IndexingOps.h"
+#include "nn/Dialect/NN/IR/MovementOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
+#include "nn/Dialect/NN/IR/UnaryOps.h"
+#include "nn/Support/Constants.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 

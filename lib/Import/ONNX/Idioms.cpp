@@ -2,11 +2,11 @@
 
 #include "Idioms.h"
 
-#include "nn/Dialect/ActivationOps.h"
-#include "nn/Dialect/BinaryOps.h"
-#include "nn/Dialect/Constants.h"
-#include "nn/Dialect/ReductionOps.h"
-#include "nn/Dialect/UnaryOps.h"
+#include "nn/Dialect/NN/IR/ActivationOps.h"
+#include "nn/Dialect/NN/IR/BinaryOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
+#include "nn/Dialect/NN/IR/UnaryOps.h"
+#include "nn/Support/Constants.h"
 
 #include <cmath>
 

@@ -6,7 +6,7 @@
 #include "Idioms.h"
 #include "Inputs.h"
 
-#include "nn/Dialect/NNDialect.h"
+#include "nn/Dialect/NN/IR/NNDialect.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"

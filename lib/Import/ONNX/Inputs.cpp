@@ -4,7 +4,7 @@
 
 #include "Formulas.h"
 
-#include "nn/Dialect/NNDialect.h"
+#include "nn/Dialect/NN/IR/NNDialect.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -172,44 +172,11 @@ Tensor InputImporter::addArgument(const ValueInfo &input, Type type) {
   return tensor;
 }
 
-/// Appends the bytes of `text` read as `type`. Returns false if it is not one.
-static bool appendElement(StringRef text, Type type, std::string &bytes) {
-  unsigned width = type.getIntOrFloatBitWidth();
-  uint64_t bits = 0;
-  if (auto floatType = dyn_cast<FloatType>(type)) {
-    APFloat number(floatType.getFloatSemantics());
-    auto status = number.convertFromString(text, APFloat::rmNearestTiesToEven);
-    if (llvm::errorToBool(status.takeError()) ||
-        (*status & APFloat::opOverflow))
-      return false;
-    bits = number.bitcastToAPInt().getZExtValue();
-  } else if (width == 1) {
-    bits = text == "1" || text.equals_insensitive("true");
-    if (!bits && text != "0" && !text.equals_insensitive("false"))
-      return false;
-  } else if (type.isUnsignedInteger()) {
-    if (text.getAsInteger(10, bits) || !llvm::isUIntN(width, bits))
-      return false;
-  } else {
-    int64_t integer = 0;
-    if (text.getAsInteger(10, integer) || !llvm::isIntN(width, integer))
-      return false;
-    bits = integer;
-  }
-  bytes.append(reinterpret_cast<const char *>(&bits),
-               llvm::divideCeil(width, 8));
-  return true;
-}
-
 Tensor InputImporter::parse(StringRef text, const ValueInfo &input, Type type) {
   std::string bytes;
-  int64_t count = 0;
-  for (StringRef element : llvm::split(text.trim("[] "), ',')) {
-    if (!appendElement(element.trim(), type, bytes))
-      return emitter.fail("'{0}' is not a value of type {1}", element,
-                          getName(type));
-    ++count;
-  }
+  if (llvm::Error error = parseElements(text, type).moveInto(bytes))
+    return emitter.fail("{0}", llvm::toString(std::move(error)));
+  int64_t count = bytes.size() / getByteWidth(*input.type);
   TensorData data;
   data.type = *input.type;
   data.shape = {count};

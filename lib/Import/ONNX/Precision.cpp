@@ -14,7 +14,7 @@
 
 #include "Node.h"
 
-#include "nn/Dialect/Evaluator.h"
+#include "nn/Dialect/NN/IR/Evaluator.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -3,6 +3,8 @@
 #ifndef NN_CODEGEN_CPU_PASSES_H
 #define NN_CODEGEN_CPU_PASSES_H
 
+#include "nn/Codegen/Host/Passes.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

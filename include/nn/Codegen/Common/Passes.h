@@ -1,22 +1,19 @@
-// The passes that the CPU and GPU code generators share.
+// The passes that release 0.1 declared here, which three layers now hold.
 
 #ifndef NN_CODEGEN_COMMON_PASSES_H
 #define NN_CODEGEN_COMMON_PASSES_H
 
-#include "nn/Target/Target.h"
-
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/Pass/Pass.h"
+#include "nn/Codegen/Host/Passes.h"
+#include "nn/Conversion/NNToKernel/Passes.h"
+#include "nn/Dialect/Kernel/Transforms/Passes.h"
 
 namespace mlir::nn::kernel {
 
-#define GEN_PASS_DECL
-#include "nn/Codegen/Common/Passes.h.inc"
-#define GEN_PASS_REGISTRATION
-#include "nn/Codegen/Common/Passes.h.inc"
-
-/// `lookupTarget`, with its error as a diagnostic on `op`.
-FailureOr<Target> lookupTargetFor(Operation *op, StringRef name, StringRef cpu);
+inline void registerKernelPasses() {
+  registerKernelTransformPasses();
+  registerNNToKernelPasses();
+  registerHostPasses();
+}
 
 } // namespace mlir::nn::kernel
 

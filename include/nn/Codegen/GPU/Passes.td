@@ -1,55 +1,57 @@
 #ifndef NN_CODEGEN_GPU_PASSES_TD
 #define NN_CODEGEN_GPU_PASSES_TD
 
-include "mlir/Pass/PassBase.td"
+include "nn/Dialect/Kernel/IR/KernelPass.td"
 
-defvar gpuDialects = ["::mlir::nn::kernel::KernelDialect",
-    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
-    "::mlir::func::FuncDialect", "::mlir::gpu::GPUDialect",
-    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect", "::mlir::spirv::SPIRVDialect",
-    "::mlir::vector::VectorDialect"];
+class GPU_Pass<string name> : Kernel_Pass<name, ["::mlir::gpu::GPUDialect",
+    "::mlir::spirv::SPIRVDialect", "::mlir::vector::VectorDialect"]>;
 
-def DistributePass : Pass<"nnk-distribute", "::mlir::ModuleOp"> {
-  let summary = "Spread kernels over workgroups and invocations";
+def ScheduleGpuPass : Kernel_Pass<"schedule-gpu"> {
+  let summary = "Choose how each op of a kernel runs on a GPU";
+  let description = [{
+    Sets `nnk.schedule` where an op has none. Does nothing if the target is a
+    CPU.
+  }];
+}
+
+def DistributePass : GPU_Pass<"distribute"> {
+  let summary = "Spread scheduled ops over workgroups and invocations";
   let description = [{
     Each kernel becomes a `gpu.launch` on flat views of its buffers, or a choice
     between two by its run-time extents.
   }];
-  let dependentDialects = gpuDialects;
 }
 
-def OutlineShadersPass : Pass<"nnk-outline-shaders", "::mlir::ModuleOp"> {
+def OutlineShadersPass : GPU_Pass<"outline-shaders"> {
   let summary = "Move each launch into a module, and call the Vulkan runtime";
   let description = [{
     Views become bindings and a kernel's scalar arguments push constants. The
     module's `nn.shaders` lists the shaders, which the calls refer to by
     position.
   }];
-  let dependentDialects = gpuDialects;
 }
 
-def LowerDeviceReadsPass : Pass<"nnk-lower-device-reads", "::mlir::ModuleOp"> {
+def LowerDeviceReadsPass : GPU_Pass<"lower-device-reads"> {
   let summary = "Turn the host program's loads into calls to the Vulkan runtime";
   let description = [{
     Checks on data are looked at after the run, which stays one submission. If a
     branch or a loop depends on data, each load waits for the device instead.
   }];
-  let dependentDialects = gpuDialects;
 }
 
 def LegalizeShaderMathPass
     : Pass<"nnk-legalize-shader-math", "::mlir::gpu::GPUModuleOp"> {
   let summary = "Rewrite arithmetic that SPIR-V lacks, or leaves imprecise";
-  let dependentDialects = gpuDialects;
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+      "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+      "::mlir::vector::VectorDialect"];
 }
 
-def ConvertToSPIRVPass : Pass<"nnk-convert-to-spirv", "::mlir::ModuleOp"> {
+def ConvertToSPIRVPass : GPU_Pass<"convert-to-spirv"> {
   let summary = "Convert each gpu.module to a spirv.module for Vulkan 1.1";
-  let dependentDialects = gpuDialects;
 }
 
-def SerializeShadersPass : Pass<"nnk-serialize-shaders", "::mlir::ModuleOp"> {
+def SerializeShadersPass : GPU_Pass<"serialize-shaders"> {
   let summary = "Replace each spirv.module by its binary in `nn.shaders`";
 }
 

@@ -2,8 +2,8 @@
 
 #include "Node.h"
 
-#include "nn/Dialect/ActivationOps.h"
-#include "nn/Dialect/ReductionOps.h"
+#include "nn/Dialect/NN/IR/ActivationOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
 
 namespace mlir::nn::importer {
 

@@ -2,8 +2,8 @@
 
 #include "Ops/Window.h"
 
-#include "nn/Dialect/ContractionOps.h"
-#include "nn/Dialect/WindowOps.h"
+#include "nn/Dialect/NN/IR/ContractionOps.h"
+#include "nn/Dialect/NN/IR/WindowOps.h"
 
 namespace mlir::nn::importer {
 

@@ -2,7 +2,7 @@
 
 #include "Node.h"
 
-#include "nn/Dialect/IndexingOps.h"
+#include "nn/Dialect/NN/IR/IndexingOps.h"
 
 namespace mlir::nn::importer {
 

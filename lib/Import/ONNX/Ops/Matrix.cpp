@@ -2,7 +2,7 @@
 
 #include "Node.h"
 
-#include "nn/Dialect/ContractionOps.h"
+#include "nn/Dialect/NN/IR/ContractionOps.h"
 
 #include "llvm/ADT/StringExtras.h"
 

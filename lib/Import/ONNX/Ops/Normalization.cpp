@@ -2,9 +2,9 @@
 
 #include "Node.h"
 
-#include "nn/Dialect/ActivationOps.h"
-#include "nn/Dialect/ReductionOps.h"
-#include "nn/Dialect/UnaryOps.h"
+#include "nn/Dialect/NN/IR/ActivationOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
+#include "nn/Dialect/NN/IR/UnaryOps.h"
 
 namespace mlir::nn::importer {
 

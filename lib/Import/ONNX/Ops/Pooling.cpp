@@ -2,10 +2,10 @@
 
 #include "Ops/Window.h"
 
-#include "nn/Dialect/BinaryOps.h"
-#include "nn/Dialect/IndexingOps.h"
-#include "nn/Dialect/ReductionOps.h"
-#include "nn/Dialect/WindowOps.h"
+#include "nn/Dialect/NN/IR/BinaryOps.h"
+#include "nn/Dialect/NN/IR/IndexingOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
+#include "nn/Dialect/NN/IR/WindowOps.h"
 
 namespace mlir::nn::importer {
 

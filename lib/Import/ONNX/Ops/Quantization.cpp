@@ -2,7 +2,7 @@
 
 #include "Ops/Window.h"
 
-#include "nn/Dialect/ReductionOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
 
 namespace mlir::nn::importer {
 

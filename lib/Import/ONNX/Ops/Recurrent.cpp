@@ -2,7 +2,7 @@
 
 #include "Node.h"
 
-#include "nn/Dialect/RecurrentOps.h"
+#include "nn/Dialect/NN/IR/RecurrentOps.h"
 
 #include "llvm/ADT/StringExtras.h"
 

@@ -2,7 +2,7 @@
 
 #include "Node.h"
 
-#include "nn/Dialect/ReductionOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
 
 namespace mlir::nn::importer {
 

@@ -3,7 +3,7 @@
 #include "Node.h"
 #include "Ops/Interpolation.h"
 
-#include "nn/Dialect/UnaryOps.h"
+#include "nn/Dialect/NN/IR/UnaryOps.h"
 
 #include <cmath>
 

@@ -3,7 +3,7 @@
 #include "Node.h"
 #include "Ops/Interpolation.h"
 
-#include "nn/Dialect/IndexingOps.h"
+#include "nn/Dialect/NN/IR/IndexingOps.h"
 
 namespace mlir::nn::importer {
 

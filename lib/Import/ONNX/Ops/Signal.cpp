@@ -2,7 +2,7 @@
 
 #include "Node.h"
 
-#include "nn/Dialect/UnaryOps.h"
+#include "nn/Dialect/NN/IR/UnaryOps.h"
 
 #include <cmath>
 

@@ -5,7 +5,7 @@
 
 #include "Node.h"
 
-#include "nn/Dialect/OpSupport.h"
+#include "nn/Dialect/NN/IR/OpSupport.h"
 
 namespace mlir::nn::importer {
 

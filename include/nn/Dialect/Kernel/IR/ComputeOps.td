@@ -1,0 +1,137 @@
+// What linalg cannot say. These ops work on tensors, and then on memrefs.
+
+#ifndef NN_DIALECT_KERNEL_IR_COMPUTEOPS_TD
+#define NN_DIALECT_KERNEL_IR_COMPUTEOPS_TD
+
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "mlir/Interfaces/TilingInterface.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "nn/Dialect/Kernel/IR/KernelAttrs.td"
+include "nn/Dialect/Kernel/IR/KernelInterfaces.td"
+
+class Kernel_ComputeOp<string mnemonic, list<Trait> traits = []>
+    : Kernel_Op<mnemonic, traits # [DestinationStyleOpInterface,
+        DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  code tailFormat = [{
+    (`symbols` `(` $symbols^ `)`)?
+    (`ins` `(` $tailInputs^ `:` type($tailInputs) `)`)?
+    `outs` `(` $outputs `:` type($outputs) `)` attr-dict-with-keyword $tail
+    (`->` type($results)^)?
+  }];
+}
+
+def Kernel_ContractOp : Kernel_ComputeOp<"contract",
+    [AttrSizedOperandSegments, Kernel_TailOpInterface,
+     DeclareOpInterfaceMethods<TilingInterface, ["getLoopIteratorTypes",
+         "getIterationDomain", "getTiledImplementation", "getResultTilePosition",
+         "generateResultTileValue"]>]> {
+  let summary = "a sum of products with an elementwise tail";
+  let description = [{
+    The loops, whose extents are `sizes`, are in this order: `batch_rank` batch
+    loops, `row_rank` row loops, the column loop, any window loops, and the
+    depth loop. Window and depth loops are summed over. Batch, row and column
+    loops are the result's loops, which the tail maps take.
+
+    `lhs_map` leads from all loops to `lhs`. If it uses the column loop, the
+    product is depthwise: `lhs` is then contiguous along it, `rhs` is packed,
+    and the depth is 1. With `padded`, an index outside `lhs` reads zero; the
+    depth and column loops never leave it.
+
+    Without `panel`, `rhs_map` leads from all loops to `rhs`, and the column
+    loop steps along its last axis, which summed loops may also move along.
+    With it, `rhs` is packed in reading order as
+
+        [leading..., column / panel, window..., depth / group,
+         sum, column % panel, depth % group]
+
+    and `rhs_map` gives the leading indices only. There is one sum for each of
+    the tail's leading arguments: a recurrent step has one per gate. Columns
+    past the last are unspecified, and depth is a multiple of `group`.
+
+    An operand may be stored narrower than the sums, and is then widened in
+    registers: f16 or bf16 for sums of f32, and i8 or i16 for sums of i32. With
+    a `group` above 1, `rhs` is i8 and `lhs` is what the target's integer dot
+    product takes.
+
+    To upstream's drivers it has only the result's loops, since the tail needs
+    whole sums. A tile of packed columns must start at a panel.
+
+    `backwards` asks for the panels in reverse order, so that weights used by
+    the previous call are found in cache. It does not change the result.
+  }];
+  let arguments = (ins AnyShaped:$lhs, AnyShaped:$rhs, Variadic<Index>:$sizes,
+      Optional<I1>:$backwards, Variadic<Index>:$symbols,
+      Variadic<AnyShaped>:$tailInputs, Variadic<AnyShaped>:$outputs,
+      I64Attr:$batch_rank, I64Attr:$row_rank, AffineMapAttr:$lhs_map,
+      AffineMapAttr:$rhs_map, AffineMapArrayAttr:$tail_maps,
+      OptionalAttr<I64Attr>:$panel, UnitAttr:$padded);
+  let regions = (region SizedRegion<1>:$tail);
+  let assemblyFormat = [{
+    `[` $sizes `]` $lhs `,` $rhs `:` type($lhs) `,` type($rhs)
+    (`backwards` `(` $backwards^ `)`)?
+  }] # tailFormat;
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputsMutable();
+    }
+    unsigned getColumnLoop() { return getBatchRank() + getRowRank(); }
+    /// The extents of the loops, unknown where they are not constants.
+    ::mlir::nn::Shape getKnownSizes();
+    unsigned getDepthLoop() { return getSizes().size() - 1; }
+    bool isDepthwise() { return getLhsMap().isFunctionOfDim(getColumnLoop()); }
+    ::mlir::Type getSumType() { return getTail().getArgument(0).getType(); }
+    /// How many consecutive depths are stored together.
+    int64_t getGroup() {
+      return getPanel() ? getRhs().getType().getShape().back() : 1;
+    }
+  }];
+}
+
+def Kernel_WinogradInputOp : Kernel_ComputeOp<"winograd_input"> {
+  let summary = "the input transform of F(tile x tile, 3x3)";
+  let description = [{
+    Takes an NHWC image to [N, tiles down, tiles across, (tile + 2)^2, C]. The
+    first window starts `top` rows above and `left` columns before the image,
+    outside of which everything is zero.
+  }];
+  let arguments = (ins AnyShaped:$image, AnyShaped:$output, I64Attr:$tile,
+                       I64Attr:$top, I64Attr:$left);
+  let assemblyFormat = [{
+    $image `:` type($image) `outs` `(` $output `:` type($output) `)` attr-dict
+    (`->` type($results)^)?
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputMutable();
+    }
+  }];
+}
+
+def Kernel_WinogradOutputOp : Kernel_ComputeOp<"winograd_output",
+    [AttrSizedOperandSegments, Kernel_TailOpInterface]> {
+  let summary = "the output transform of F(tile x tile, 3x3), with a tail";
+  let description = [{
+    Takes products laid out as `nnk.winograd_input`'s result to an image. The
+    result's loops are N, H, W and C, with the extents `sizes`.
+  }];
+  let arguments = (ins AnyShaped:$products, Variadic<Index>:$sizes,
+      Variadic<Index>:$symbols, Variadic<AnyShaped>:$tailInputs,
+      Variadic<AnyShaped>:$outputs, I64Attr:$tile,
+      AffineMapArrayAttr:$tail_maps);
+  let regions = (region SizedRegion<1>:$tail);
+  let assemblyFormat = "`[` $sizes `]` $products `:` type($products)"
+      # tailFormat;
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputsMutable();
+    }
+  }];
+}
+
+#endif // NN_DIALECT_KERNEL_IR_COMPUTEOPS_TD

@@ -1,0 +1,124 @@
+// The host program, and the memory that it hands to kernels.
+
+#ifndef NN_DIALECT_KERNEL_IR_HOSTOPS_TD
+#define NN_DIALECT_KERNEL_IR_HOSTOPS_TD
+
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "nn/Dialect/Kernel/IR/KernelAttrs.td"
+
+def Kernel_HostOp : Kernel_Op<"host",
+    [AffineScope, HasParent<"::mlir::ModuleOp">, IsolatedFromAbove,
+     NoRegionArguments, Symbol]> {
+  let summary = "an entry point of the artifact, or a part of one";
+  let description = [{
+    The `shapes` function checks the input extents, and reports the output
+    extents and the workspace's size. The `run` function calls the kernels. A
+    `part` is called by a function of its kind, and sees what that sees.
+  }];
+  let arguments = (ins Kernel_HostKind:$kind, SymbolNameAttr:$sym_name,
+                       UnitAttr:$part);
+  let regions = (region MinSizedRegion<1>:$body);
+  let assemblyFormat = "$kind $sym_name (`part` $part^)? attr-dict-with-keyword $body";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// What the runtime calls an entry point.
+    static ::llvm::StringRef getEntryName(HostKind kind);
+    /// Null if `module` has no such entry point.
+    static HostOp find(::mlir::Operation *module, HostKind kind);
+    /// The same, after an error. The function must be of one block.
+    static HostOp require(::mlir::Operation *module, HostKind kind);
+
+    ::mlir::Block &front() { return getBody().front(); }
+  }];
+}
+
+def Kernel_CallOp : Kernel_Op<"call",
+    [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "runs a part of the host's function, and fails if that does";
+  let arguments = (ins FlatSymbolRefAttr:$callee);
+  let assemblyFormat = "$callee attr-dict";
+}
+
+def Kernel_DispatchOp : Kernel_Op<"dispatch",
+    [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "runs an outlined kernel";
+  let description = [{
+    The kernel is an `nnk.func`. `flops` is for the profiler.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Variadic<AnyType>:$arguments,
+                       Index:$flops);
+  let assemblyFormat = [{
+    $kernel `(` $arguments `)` `flops` $flops attr-dict (`:` type($arguments)^)?
+  }];
+}
+
+def Kernel_BaseOp : Kernel_Op<"base", [Pure]> {
+  let summary = "a buffer that the caller or the artifact provides";
+  let arguments = (ins Kernel_BaseKind:$kind,
+                       DefaultValuedAttr<I64Attr, "0">:$position);
+  let results = (outs Kernel_Buffer:$result);
+  let assemblyFormat = "$kind ($position^)? attr-dict";
+  let hasVerifier = 1;
+}
+
+def Kernel_InputDimOp : Kernel_Op<"input_dim", [Pure]> {
+  let summary = "one of the extents of all inputs, concatenated";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$position);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$position attr-dict";
+  let hasVerifier = 1;
+}
+
+def Kernel_ShapesOp : Kernel_Op<"shapes", [AttrSizedOperandSegments]> {
+  let summary = "reports every output extent, and the workspace's size once it is planned";
+  let arguments = (ins Variadic<Index>:$outputDims, Optional<Index>:$workspaceBytes);
+  let assemblyFormat = "`[` $outputDims `]` (`workspace` $workspaceBytes^)? attr-dict";
+  let hasVerifier = 1;
+}
+
+def Kernel_AllocOp : Kernel_Op<"alloc", [HasParent<"HostOp">]> {
+  let summary = "a temporary buffer, until the arena is planned";
+  let arguments = (ins Variadic<Index>:$dims,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$element_bytes);
+  let results = (outs Res<Kernel_Buffer, "", [MemAlloc]>:$result);
+  let assemblyFormat = "`[` $dims `]` `x` $element_bytes attr-dict";
+}
+
+def Kernel_ConstantOp : Kernel_Op<"constant", [Pure, HasParent<"HostOp">]> {
+  let summary = "a constant buffer, until the weights are laid out";
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs Kernel_Buffer:$result);
+  let assemblyFormat = "attr-dict $value";
+}
+
+def Kernel_WeightsOp : Kernel_Op<"weights", [HasParent<"::mlir::ModuleOp">]> {
+  let summary = "all constants, as the bytes that `nnk.base weights` points at";
+  let arguments = (ins ElementsAttr:$value);
+  let assemblyFormat = "attr-dict $value";
+  let hasVerifier = 1;
+}
+
+def Kernel_OffsetOp : Kernel_Op<"offset", [Pure]> {
+  let summary = "the buffer that starts some bytes into another";
+  let arguments = (ins Kernel_Buffer:$buffer, Index:$bytes);
+  let results = (outs Kernel_Buffer:$result);
+  let assemblyFormat = "$buffer `,` $bytes attr-dict";
+  let hasFolder = 1;
+}
+
+def Kernel_ViewOp : Kernel_Op<"view", [Pure]> {
+  let summary = "a buffer seen as a dense row-major memref";
+  let description = [{
+    Takes one operand for each dynamic extent. A `memref<?xT>` may go without,
+    for code that does its own addressing. An i1 occupies one byte.
+  }];
+  let arguments = (ins Kernel_Buffer:$buffer, Variadic<Index>:$dynamicSizes);
+  let results = (outs AnyMemRef:$result);
+  let assemblyFormat = "$buffer `[` $dynamicSizes `]` attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+#endif // NN_DIALECT_KERNEL_IR_HOSTOPS_TD

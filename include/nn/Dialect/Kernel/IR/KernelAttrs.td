@@ -1,0 +1,172 @@
+// What a module is compiled for, and how each kernel runs there.
+
+#ifndef NN_DIALECT_KERNEL_IR_KERNELATTRS_TD
+#define NN_DIALECT_KERNEL_IR_KERNELATTRS_TD
+
+include "mlir/IR/EnumAttr.td"
+include "nn/Dialect/Kernel/IR/KernelBase.td"
+
+class Kernel_Attr<string name, string keyword> : AttrDef<Kernel_Dialect, name> {
+  let mnemonic = keyword;
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+class Kernel_Count<string text> : AttrParameter<"int64_t", text>;
+class Kernel_Flag<string text> : DefaultValuedParameter<"bool", "false", text>;
+
+class Kernel_Enum<string name, string text, list<I32EnumAttrCase> cases>
+    : I32EnumAttr<name, text, cases> {
+  let cppNamespace = "::mlir::nn::kernel";
+}
+
+def Kernel_BaseKind : Kernel_Enum<"BaseKind", "where a buffer comes from", [
+    I32EnumAttrCase<"Input", 0, "input">, I32EnumAttrCase<"Output", 1, "output">,
+    I32EnumAttrCase<"Workspace", 2, "workspace">,
+    I32EnumAttrCase<"Weights", 3, "weights">,
+    I32EnumAttrCase<"Context", 4, "context">]>;
+
+def Kernel_HostKind : Kernel_Enum<"HostKind", "what the runtime calls it for", [
+    I32EnumAttrCase<"Shapes", 0, "shapes">, I32EnumAttrCase<"Run", 1, "run">]>;
+
+//===----------------------------------------------------------------------===//
+// Targets
+//===----------------------------------------------------------------------===//
+
+// An enum of nn/Target/Target.h, as a keyword.
+class Kernel_Keyword<string type, string text> : AttrParameter<type, text> {
+  let parser = "parseKeyword<" # type # ">($_parser)";
+  let printer = "$_printer << getKeyword($_self)";
+}
+
+def Kernel_CpuAttr : Kernel_Attr<"Cpu", "cpu"> {
+  let summary = "a processor, as its kernel generators see it";
+  let parameters = (ins
+    Kernel_Keyword<"::mlir::nn::Architecture", "`x86`, `aarch64` or `wasm32`">:$architecture,
+    Kernel_Count<"the bytes of a vector register">:$vector_bytes,
+    Kernel_Count<"how many vector registers there are">:$registers,
+    Kernel_Count<"the rows of its best register tile">:$tile_rows,
+    Kernel_Count<"the vectors of each such row">:$tile_vectors,
+    Kernel_Count<"the cache that a core has to itself">:$l2_bytes,
+    Kernel_Keyword<"::mlir::nn::IntegerDot", "how it multiplies bytes: `none`, `pairs`, `unsigned_quads`, `signed_quads` or `signed_blocks`">:$integer_dot,
+    Kernel_Flag<"a multiply can take one lane of a register">:$by_lane,
+    Kernel_Flag<"it has a prefetch instruction">:$prefetches,
+    Kernel_Flag<"one instruction converts f16 to f32">:$converts_halves);
+  let extraClassDeclaration = [{
+    /// How many elements of a type fill a vector register.
+    int64_t getLanes(::mlir::Type element) const;
+    /// How many products of bytes along the depth one instruction adds up.
+    int64_t getDotGroup() const;
+  }];
+}
+
+def Kernel_GpuAttr : Kernel_Attr<"Gpu", "gpu"> {
+  let summary = "a Vulkan device, as its kernel generators see it";
+  let parameters = (ins
+    Kernel_Count<"the most invocations in a workgroup">:$invocations,
+    Kernel_Count<"the rows of sums that an invocation has registers for">:$tile_rows,
+    Kernel_Count<"the most invocations side by side in a tile">:$tile_across,
+    Kernel_Count<"how much of a summed axis workgroup memory stages">:$tile_depth,
+    Kernel_Count<"fewer workgroups than this leave cores idle">:$few_groups);
+  let extraClassDeclaration = [{
+    /// The columns of a tile that each invocation has.
+    static constexpr int64_t kLanes = 4;
+  }];
+}
+
+def Kernel_TargetAttr : Kernel_Attr<"Target", "target"> {
+  let summary = "what a module is compiled for";
+  let description = [{
+    `--nnk-set-target` puts it on the module as `nnk.target`. No other pass has
+    a target option.
+  }];
+  let parameters = (ins
+    StringRefParameter<"as for `nn-compile --target`">:$name,
+    StringRefParameter<"as for `nn-compile --cpu`", "\"\"">:$processor,
+    AttrParameter<"::mlir::Attribute", "the `#nnk.cpu` or `#nnk.gpu` that runs the kernels">:$unit);
+  let builders = [AttrBuilder<(ins "const ::mlir::nn::Target &":$target,
+                                   "::llvm::StringRef":$processor)>];
+  let extraClassDeclaration = [{
+    static constexpr ::llvm::StringLiteral kName = "nnk.target";
+
+    /// The target of `module`. Null, after an error, if it has none.
+    static TargetAttr require(::mlir::Operation *module);
+    /// The same, if the pass that asks needs one kind of unit.
+    static CpuAttr requireCpu(::mlir::Operation *module);
+    static GpuAttr requireGpu(::mlir::Operation *module);
+
+    /// Null if the unit is of the other kind.
+    CpuAttr getCpu() const { return ::llvm::dyn_cast<CpuAttr>(getUnit()); }
+    GpuAttr getGpu() const { return ::llvm::dyn_cast<GpuAttr>(getUnit()); }
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Schedules
+//===----------------------------------------------------------------------===//
+
+def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
+  let summary = "how a kernel is cut into tasks, and what they take in";
+  let description = [{
+    Upstream's drivers tile the kernel's op, and compute in each tile the part
+    of its producers that the tile reads. Those parts stay on the stack, so
+    their size needs a static bound, of 256 KB in all. Tiles are shared among
+    threads. It is for a CPU.
+  }];
+  let parameters = (ins
+    ArrayRefParameter<"int64_t", "for each of the op's leading parallel loops, the extent of a tile, or 0 for all of it">:$sizes,
+    DefaultValuedParameter<"int64_t", "0", "how many levels of producers join">:$fuse);
+  let assemblyFormat = "`<` `[` $sizes `]` (`,` `fuse` `=` $fuse^)? `>`";
+}
+
+def Kernel_RegisterTileAttr : Kernel_Attr<"RegisterTile", "register_tile"> {
+  let summary = "the schedule of a contraction on a CPU";
+  let description = [{
+    A task is one block of rows by one panel of columns. It goes through its
+    block a tile at a time, with the tile's sums in registers.
+  }];
+  let parameters = (ins
+    Kernel_Count<"the rows of a tile">:$rows,
+    Kernel_Count<"the columns of a tile: whole vectors, and the op's `panel` if it has one">:$panel,
+    Kernel_Count<"the most tiles in a block">:$block,
+    DefaultValuedParameter<"int64_t", "0", "if not 0, the outermost summed loop goes in parts of this many steps, each over the whole block">:$part,
+    DefaultValuedParameter<"int64_t", "1", "the panels of a tile if all rows fit in one; a dynamic number of rows does when it is 1">:$spread,
+    Kernel_Flag<"each tile fetches its share of the next panel">:$prefetch);
+}
+
+def Kernel_PixelRunAttr : Kernel_Attr<"PixelRun", "pixel_run"> {
+  let summary = "the schedule of a depthwise contraction on a CPU";
+  let parameters = (ins
+    Kernel_Count<"the neighbouring pixels whose windows share their loads">:$pixels);
+}
+
+def Kernel_VectorLoopAttr : Kernel_Attr<"VectorLoop", "vector_loop"> {
+  let summary = "the schedule of a `linalg.generic` on a CPU";
+  let description = "An op without a schedule becomes scalar loops.";
+  let parameters = (ins
+    Kernel_Count<"the iterations of the innermost loop that run at once">:$lanes,
+    DefaultValuedParameter<"int64_t", "4", "the most vectors that a row is reduced into">:$chains,
+    DefaultValuedParameter<"int64_t", "4096", "the elements in each task, where a few long runs are cut up">:$chunk);
+}
+
+def Kernel_WorkgroupTileAttr : Kernel_Attr<"WorkgroupTile", "workgroup_tile"> {
+  let summary = "the schedule of a contraction on a GPU";
+  let parameters = (ins
+    Kernel_Count<"the invocations of a workgroup">:$invocations,
+    Kernel_Count<"how many of them lie side by side, each with four columns">:$across,
+    Kernel_Count<"the rows that each keeps in registers">:$rows,
+    Kernel_Count<"how much of the summed axis is staged at a time">:$depth,
+    Kernel_Count<"up to this many rows, each gets workgroups that split the summed axis">:$few_rows,
+    Kernel_Count<"`across`, for those">:$few_across);
+}
+
+def Kernel_WorkgroupAttr : Kernel_Attr<"Workgroup", "workgroup"> {
+  let summary = "the schedule of a `linalg.generic` on a GPU";
+  let description = [{
+    A workgroup takes that many elements, or in a kernel of rows, one row. The
+    ops of one kernel share the largest of their workgroups.
+  }];
+  let parameters = (ins Kernel_Count<"the invocations of a workgroup">:$invocations);
+}
+
+#endif // NN_DIALECT_KERNEL_IR_KERNELATTRS_TD

@@ -1,0 +1,89 @@
+// The internal `nnk` dialect.
+
+#ifndef NN_DIALECT_KERNEL_IR_KERNELOPS_H
+#define NN_DIALECT_KERNEL_IR_KERNELOPS_H
+
+#include "nn/Support/Kit.h"
+#include "nn/Target/Target.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Interfaces/TilingInterface.h"
+
+namespace mlir::nn::kernel {
+
+/// Every buffer in the arena and in the weights starts at a multiple of this.
+constexpr int64_t bufferAlignment = 64;
+
+LogicalResult verifyTail(Operation *op);
+
+/// Whether `op` is a generic, a contraction or a transform of Winograd's.
+bool isCompute(Operation *op);
+
+/// Fails, with an error, if kernels have been formed within `module`.
+LogicalResult requireNoKernels(Operation *module);
+
+/// Emits an `nnk.parallel` whose region is `body(begin, end)`. Within another,
+/// whose thread has all these tasks, it emits only the body.
+void emitParallel(Kit &b, Extent count, Extent cycles,
+                  function_ref<void(Extent, Extent)> body);
+
+/// On an op that computes: how it runs.
+constexpr StringLiteral scheduleAttrName = "nnk.schedule";
+
+/// Null if `op` has no schedule of that kind.
+template <typename AttrT>
+AttrT getSchedule(Operation *op) {
+  return dyn_cast_if_present<AttrT>(op->getDiscardableAttr(scheduleAttrName));
+}
+
+} // namespace mlir::nn::kernel
+
+#include "nn/Dialect/Kernel/IR/KernelDialect.h.inc"
+#include "nn/Dialect/Kernel/IR/KernelEnums.h.inc"
+#include "nn/Dialect/Kernel/IR/KernelInterfaces.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "nn/Dialect/Kernel/IR/KernelAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "nn/Dialect/Kernel/IR/KernelTypes.h.inc"
+#define GET_OP_CLASSES
+#include "nn/Dialect/Kernel/IR/KernelOps.h.inc"
+
+namespace mlir::nn::kernel {
+
+/// The loops of a contraction, by their role.
+struct ContractLoops {
+  /// `sizes` are the op's: the known ones to choose, or values to emit.
+  ContractLoops(ContractOp op, ArrayRef<Extent> sizes);
+
+  /// The products in one sum.
+  Extent getTerms() const { return product(window) * depth; }
+  /// The outermost summed loop that repeats, counted from the first window
+  /// loop. It is the one that a schedule cuts into parts.
+  size_t getSplitLoop() const {
+    return llvm::find_if(window, [](Extent size) { return !size.is(1); }) -
+           window.begin();
+  }
+  bool splitsDepth() const { return getSplitLoop() == window.size(); }
+  /// Its extent; for the depth, in groups.
+  Extent getSplitSize() const {
+    return splitsDepth() ? depth / group : window[getSplitLoop()];
+  }
+
+  Shape batch, rowSizes, window;
+  Extent rows, columns, depth;
+  int64_t group;
+};
+
+} // namespace mlir::nn::kernel
+
+#endif // NN_DIALECT_KERNEL_IR_KERNELOPS_H

@@ -1,0 +1,14 @@
+//===- UnaryOps.h - Elementwise math on one operand -----------------------===//
+
+#ifndef NN_DIALECT_NN_IR_UNARYOPS_H
+#define NN_DIALECT_NN_IR_UNARYOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "nn/Dialect/NN/IR/OpSupport.h"
+
+#define GET_OP_CLASSES
+#include "nn/Dialect/NN/IR/UnaryOps.h.inc"
+
+#endif // NN_DIALECT_NN_IR_UNARYOPS_H

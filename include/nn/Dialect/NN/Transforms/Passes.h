@@ -1,0 +1,27 @@
+//===- Passes.h - Passes from nn to nn ------------------------------------===//
+
+#ifndef NN_DIALECT_NN_TRANSFORMS_PASSES_H
+#define NN_DIALECT_NN_TRANSFORMS_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace mlir::nn {
+
+#define GEN_PASS_DECL
+#include "nn/Dialect/NN/Transforms/Passes.h.inc"
+
+/// Does what `--nn-fold-constants` does, to the ops within `root`.
+void foldConstants(Operation *root);
+/// Without `keepHalves`, it also widens large constants of 16-bit floats.
+void foldConstants(Operation *root, bool keepHalves);
+
+/// If `tensor` is such a constant, widened by an `nn.cast` that folding leaves,
+/// the constant. Otherwise null.
+Value getNarrowConstant(Value tensor);
+
+/// Registers the passes above and `--nn-optimize`.
+void registerTransformPasses();
+
+} // namespace mlir::nn
+
+#endif // NN_DIALECT_NN_TRANSFORMS_PASSES_H

@@ -1,0 +1,150 @@
+//===- Passes.td - Passes from nn to nn --------------------*- tablegen -*-===//
+
+#ifndef NN_DIALECT_NN_TRANSFORMS_PASSES_TD
+#define NN_DIALECT_NN_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def SelectEntryPass : Pass<"nn-select-entry", "::mlir::ModuleOp"> {
+  let summary = "Keep one function, with every call inlined";
+  let description = [{
+    Keeps the function that `entry` names, or else the module's only public
+    one. Recursion, calls of functions without a body and functions of several
+    blocks are errors.
+  }];
+  let options = [
+    Option<"entry", "entry", "std::string", "\"\"", "The function to keep">
+  ];
+}
+
+def RefineShapesPass : Pass<"nn-refine-shapes"> {
+  let summary = "Make types as static as the arguments allow";
+  let description = [{
+    Canonicalizes, and also finds the extents that only symbolic arithmetic
+    shows to be static, such as the -1 in a reshape of `[n, 384]` to
+    `[n, 12, -1]`. Removes reshapes, broadcasts and slices that provably keep
+    their dynamic shape. Refines the results of `scf.if`, and of functions that
+    nothing calls.
+  }];
+  let dependentDialects = ["::mlir::nn::NNDialect"];
+}
+
+def InsertChecksPass : Pass<"nn-insert-checks"> {
+  let summary = "Check at run time what the verifier cannot";
+  let description = [{
+    Adds a `cf.assert` for each requirement on dynamic extents, in terms of the
+    function's arguments, and an `nn.check` for each requirement on data: indices
+    in range, integer divisors other than 0 and sequence lengths within the
+    sequence. Messages name the op and its location.
+  }];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect", "::mlir::nn::NNDialect"];
+}
+
+def FoldConstantsPass : Pass<"nn-fold-constants"> {
+  let summary = "Evaluate ops on constants of any size";
+  let description = [{
+    Evaluates data movement, casts, elementwise ops, plain reductions and
+    `nn.quantize_lstm_weights`. Canonicalization does so only for splats and for
+    up to 1,024 elements. A result with more than twice the elements of its
+    operands is left to run time, so that a small constant is not blown up.
+
+    A large constant of 16-bit floats keeps its cast to f32, which moves past
+    transposes, reshapes, slices and gathers, so that it is stored narrow.
+  }];
+}
+
+def FoldAffinePass : Pass<"nn-fold-affine"> {
+  let summary = "Merge chains of scales and biases, and fold scales into weights";
+  let description = [{
+    A chain of additions, subtractions, multiplications and divisions by
+    constants that vary along one axis, such as a batch norm, becomes one scale
+    and one bias. The scale goes into the constant weights of a preceding
+    `linear`, `matmul`, `tensordot`, `conv` or `deconv`.
+
+    This rounds differently: the error is a few units in the last place of the
+    result or of the merged bias. So a chain is merged only if, near a result of
+    0, its own steps round values of at least a quarter of that bias, and of at
+    most 64 or four times the bias. A preceding product counts as such a step,
+    for a bias of up to 64. `(x - 1.7e9) / 3600` and `(x + 2^23) - 2^23` stay as
+    they are. So do 16-bit floats, arithmetic that starts from integers or ends
+    in a rounding or a comparison, and weights that would leave 1e-20 to 1e20.
+  }];
+}
+
+def FoldPaddingPass : Pass<"nn-fold-padding"> {
+  let summary = "Merge zero padding into the window op that follows";
+  let description = [{
+    Applies to `conv`, `im2col` and an `average_pool` that counts the zeros. A
+    `max_pool` ignores its own padding, so it never takes any.
+  }];
+}
+
+def SinkTransposesPass : Pass<"nn-sink-transposes"> {
+  let summary = "Move transposes toward the results, so that they cancel";
+  let description = [{
+    Transposes pass through elementwise and axiswise ops, reductions,
+    normalizations along one axis, `pad`, `slice`, `concat`, `split`,
+    `space2depth` and `depth2space`. Constant operands get the inverse
+    transpose, which `--nn-fold-constants` evaluates.
+  }];
+}
+
+def ChannelsLastPass : Pass<"nn-channels-last"> {
+  let summary = "Run convolutions and pools with the channels innermost";
+  let description = [{
+    Gives them the order N, spatial axes, C, then sinks the transposes that this
+    takes. They also pass a `gather` of pixels, as in a resize, that leads to
+    another such op. Function signatures and weight orders stay as they are.
+  }];
+}
+
+def DecomposeConvPass : Pass<"nn-decompose-conv"> {
+  let summary = "Rewrite `conv` as `im2col` and a contraction";
+  let description = "Applies to one group and weights of a static shape.";
+}
+
+def DecomposeDeconvPass : Pass<"nn-decompose-deconv"> {
+  let summary = "Rewrite `deconv` as a contraction and `col2im`";
+  let description = [{
+    Applies to one group, weights of a static shape, and output padding below the
+    stride.
+  }];
+}
+
+def RemoveLastSoftmaxPass : Pass<"nn-remove-last-softmax"> {
+  let summary = "Return logits instead of probabilities";
+  let description = [{
+    Removes each softmax whose result is only returned, from functions that
+    nothing calls.
+  }];
+}
+
+def ExposeStatesPass : Pass<"nn-expose-states"> {
+  let summary = "Make the states of recurrent layers arguments and results";
+  let description = [{
+    Appends an argument and a result, paired by `nn.state`, for each h and c that
+    starts at zero, so that a sequence can arrive in chunks. A state that is
+    already an argument stays as it is. Any other initial state, a backward pass,
+    `repeat_masked` and a layer inside control flow are errors.
+  }];
+}
+
+def QuantizePass : Pass<"nn-quantize"> {
+  let summary = "Run recurrent layers and matrix products in int8";
+  let description = [{
+    Applies to `lstm`, `gru` and `rnn`, and to `matmul`, `linear` and `tensordot`
+    by a matrix, where the weights are `f32` constants. Weights get a symmetric
+    scale per output feature. Data gets one per row at run time, so there is no
+    calibration, and a row's result does not depend on the rest of the batch. A
+    row with NaN or infinity gives NaN.
+
+    Weights show the scale of each input feature: a large feature has small
+    weights. If some are over 8 times larger or smaller than the median, each
+    feature is multiplied by its largest weight, and its weights are divided by
+    that. A layer stays in `f32`, with a warning, if the recurrent weights of a
+    unit are over 16 times the median. The pass also warns if it finds nothing
+    to quantize.
+  }];
+}
+
+#endif // NN_DIALECT_NN_TRANSFORMS_PASSES_TD

@@ -1,0 +1,168 @@
+// Chooses how each op runs on a CPU. Nothing here emits code, and the
+// generators make none of these choices.
+//
+// An extent that is not known yet counts as a typical one.
+
+#include "PassDetail.h"
+
+#include "nn/Dialect/Kernel/Transforms/Panels.h"
+#include "nn/Support/Sums.h"
+
+namespace mlir::nn::kernel {
+#define GEN_PASS_DEF_SCHEDULECPUPASS
+#include "nn/Codegen/CPU/Passes.h.inc"
+
+namespace {
+class ContractScheduler {
+public:
+  ContractScheduler(TargetAttr target, ContractOp op)
+      : cpu(target.getCpu()), op(op), loops(op, op.getKnownSizes()),
+        panel(op.getPanel()
+                  ? *op.getPanel()
+                  : choosePanel(target, op.getSumType(), loops.columns)),
+        vectors(std::max<int64_t>(
+            op.getNumSums() * panel / cpu.getLanes(op.getSumType()), 1)),
+        panels(ceilDiv(loops.columns, panel)),
+        panelBytes(loops.getTerms() *
+                   (op.getNumSums() * panel *
+                    getStorageBytes(op.getRhs().getType().getElementType()))),
+        tileRows(chooseTileRows()) {}
+
+  RegisterTileAttr run() {
+    int64_t part = choosePart();
+    return RegisterTileAttr::get(op.getContext(), tileRows, panel,
+                                 chooseBlock(part != 0), part, chooseSpread(),
+                                 shouldPrefetch());
+  }
+
+private:
+  /// The most rows whose sums stay in registers.
+  int64_t chooseTileRows() {
+    int64_t count = std::clamp<int64_t>(
+        cpu.getTileRows() * cpu.getTileVectors() / vectors, 1, 8);
+    // Beside the sums are the tile's shorter side and one operand of the other.
+    // Pairs also need a register for their products.
+    auto registers = [&] {
+      return count * vectors + std::min(count, vectors) + 1 +
+             (op.getGroup() == 2);
+    };
+    while (count > 1 && registers() > cpu.getRegisters())
+      --count;
+    return count;
+  }
+
+  /// Few rows need several panels at once to keep the multipliers busy.
+  int64_t chooseSpread() const {
+    // Enough independent sums to hide the latency of two multiply-add units.
+    constexpr int64_t minChains = 8;
+    int64_t rows = loops.rows.getStaticOr(1);
+    if (rows < 1 || rows > tileRows)
+      return 1;
+    int64_t count =
+        std::min<int64_t>(llvm::divideCeil(minChains, rows * vectors),
+                          panels.getStaticOr(minChains));
+    // No panel is computed twice if the groups come out even.
+    if (count > 2 && !(panels % count).is(0) && (panels % (count - 1)).is(0))
+      --count;
+    return std::max<int64_t>(count, 1);
+  }
+
+  /// How much of the outermost summed loop to add at a time, so that the
+  /// weights of one part stay in L2 while the rows of a block meet them.
+  int64_t choosePart() const {
+    int64_t bytes = panelBytes.getStaticOr(0);
+    if (bytes <= cpu.getL2Bytes() / 2 ||
+        loops.rows.getStaticOr(tileRows + 1) <= tileRows)
+      return 0;
+    Extent size = loops.getSplitSize();
+    Extent part =
+        ceilDiv(size, std::max(llvm::divideCeil(bytes, cpu.getL2Bytes() / 4),
+                               llvm::divideCeil(loops.getTerms().getStatic(),
+                                                kLongestSerialSum)));
+    if (loops.splitsDepth())
+      part = roundUp(part, 16);
+    return part.isSameAs(size) ? 0 : part.getStatic();
+  }
+
+  /// The most tiles that one panel meets before the next. A block of the left
+  /// operand stays in L2 while the panels stream past; when all panels fit
+  /// there too, small blocks also keep the result's rows in cache.
+  int64_t chooseBlock(bool hasParts) {
+    constexpr int64_t few = 8, enough = 16, shortSum = 48;
+    int64_t l2 = cpu.getL2Bytes();
+    // Short sums wait for their stores, which are fastest along few rows.
+    if (loops.getTerms().getStaticOr(INT_MAX) <= shortSum)
+      return 2;
+    if ((panelBytes * panels).getStaticOr(l2) <= l2 / 2)
+      return few;
+    int64_t rowBytes = std::max<int64_t>(loops.depth.getStaticOr(256), 1) *
+                       getStorageBytes(op.getLhs().getType().getElementType());
+    return hasParts ? 2 * enough
+                    : std::max(l2 / 2 / (rowBytes * tileRows), enough);
+  }
+
+  bool shouldPrefetch() {
+    // A recurrent step's weights stay in L2 if they fit.
+    int64_t cached = cpu.getL2Bytes() / (op.getBackwards() ? 2 : 8);
+    return cpu.getPrefetches() && op.getPanel() &&
+           (panelBytes * panels * product(loops.batch)).getStaticOr(0) > cached;
+  }
+
+  CpuAttr cpu;
+  ContractOp op;
+  ContractLoops loops;
+  /// The columns of a tile, and its vectors of sums for each row.
+  int64_t panel, vectors;
+  Extent panels, panelBytes;
+  int64_t tileRows;
+};
+} // namespace
+
+static PixelRunAttr scheduleDepthwise(CpuAttr cpu, ContractOp op) {
+  // Each pixel holds a sum and, for the next tap, an input.
+  int64_t run = std::min<int64_t>(cpu.getRegisters() / 2 - 2, 8);
+  // Runs of equal length leave no short one at the end of a line.
+  if (Extent pixels = op.getKnownSizes()[op.getColumnLoop() - 1];
+      pixels.getStaticOr(0) > 0)
+    run = ceilDiv(pixels, ceilDiv(pixels, run)).getStatic();
+  return PixelRunAttr::get(op.getContext(), run);
+}
+
+/// The widest operand fills a register. Narrow ones are computed in 32 bits.
+static VectorLoopAttr scheduleGeneric(CpuAttr cpu, linalg::GenericOp op) {
+  constexpr int64_t chains = 4, chunk = 4096;
+  int64_t widest = 4;
+  for (Type type : op->getOperandTypes())
+    if (getElementTypeOrSelf(type).isIntOrIndexOrFloat())
+      widest = std::clamp<int64_t>(getStorageBytes(getElementTypeOrSelf(type)),
+                                   widest, 8);
+  return VectorLoopAttr::get(op.getContext(), cpu.getVectorBytes() / widest,
+                             chains, chunk);
+}
+
+namespace {
+struct ScheduleCpuPass : impl::ScheduleCpuPassBase<ScheduleCpuPass> {
+  void runOnOperation() override {
+    TargetAttr target = TargetAttr::require(getOperation());
+    if (!target)
+      return signalPassFailure();
+    CpuAttr cpu = target.getCpu();
+    if (!cpu)
+      return;
+    getOperation().walk([&](Operation *op) {
+      if (op->hasAttr(scheduleAttrName))
+        return;
+      if (auto generic = dyn_cast<linalg::GenericOp>(op))
+        op->setAttr(scheduleAttrName, scheduleGeneric(cpu, generic));
+      else if (auto contract = dyn_cast<ContractOp>(op);
+               contract && contract.isDepthwise())
+        op->setAttr(scheduleAttrName, scheduleDepthwise(cpu, contract));
+      else if (contract)
+        op->setAttr(scheduleAttrName,
+                    ContractScheduler(target, contract).run());
+    });
+  }
+};
+} // namespace
+
+} // namespace mlir::nn::kernel

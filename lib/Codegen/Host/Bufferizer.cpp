@@ -1,0 +1,353 @@
+#include "Bufferizer.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::nn::kernel {
+
+Bufferizer::Bufferizer(func::FuncOp model, HostOp host, bool inPlace)
+    : model(model), host(host), inPlace(inPlace),
+      b(model.getLoc(), host.getBody()), liveness(model) {}
+
+LogicalResult Bufferizer::run() {
+  int64_t nextDim = 0;
+  for (BlockArgument argument : model.getArguments()) {
+    auto type = cast<RankedTensorType>(argument.getType());
+    Stored &stored = tensors[argument];
+    stored.buffer = BaseOp::create(b, BaseKind::Input, argument.getArgNumber());
+    stored.element = type.getElementType();
+    for (int64_t size : type.getShape()) {
+      stored.dims.push_back(size);
+      if (ShapedType::isDynamic(size)) {
+        Value dim = InputDimOp::create(b, nextDim);
+        shapeValues.insert(dim);
+        stored.dims.back() = b.extent(dim);
+      }
+      ++nextDim;
+    }
+  }
+  if (failed(convertBlock(model.front())))
+    return failure();
+  return convertReturn(cast<func::ReturnOp>(model.front().getTerminator()));
+}
+
+void Bufferizer::atTopLevel(function_ref<void()> emit) {
+  OpBuilder::InsertionGuard guard(b);
+  if (b.getInsertionBlock() != &host.front())
+    b.setInsertionPoint(host.front().findAncestorOpInBlock(
+        *b.getInsertionBlock()->getParentOp()));
+  Block::iterator end = b.getInsertionPoint();
+  Operation *before = end == host.front().begin() ? nullptr : &*std::prev(end);
+  emit();
+  for (Block::iterator it = before ? ++before->getIterator()
+                                   : host.front().begin();
+       it != end; ++it)
+    shapeValues.insert_range(it->getResults());
+}
+
+bool Bufferizer::followsFromShapes(Value value) const {
+  return shapeValues.contains(value);
+}
+
+LogicalResult Bufferizer::requireKnownDims(Operation *op,
+                                           ArrayRef<Extent> dims) {
+  for (auto [axis, dim] : llvm::enumerate(dims))
+    if (!dim.isStatic() && !followsFromShapes(dim.get(b)))
+      return emitError(op->getLoc(), "the extent of axis ")
+             << axis << " of " << op->getResult(0).getType()
+             << " depends on data or on a loop's iteration; every extent must "
+                "follow from the input shapes";
+  return success();
+}
+
+Extent Bufferizer::mapIndex(OpFoldResult value) {
+  if (auto dynamic = dyn_cast<Value>(value))
+    value = scalars.lookup(dynamic);
+  return b.extent(value);
+}
+
+Shape Bufferizer::mapIndices(ArrayRef<OpFoldResult> values) {
+  return llvm::map_to_vector<4>(
+      values, [&](OpFoldResult value) { return mapIndex(value); });
+}
+
+Stored Bufferizer::allocate(Type element, ArrayRef<Extent> dims) {
+  Stored stored{{}, element, Shape(dims), /*owned=*/true};
+  atTopLevel([&] {
+    stored.buffer =
+        AllocOp::create(b, b.materialize(dims), getStorageBytes(element));
+  });
+  return stored;
+}
+
+Value Bufferizer::view(const Stored &stored) {
+  if (stored.slice)
+    return stored.slice;
+  SmallVector<int64_t> shape;
+  Values sizes;
+  for (Extent dim : stored.dims)
+    dispatchIndexOpFoldResult(dim.getMixed(b.getContext()), sizes, shape);
+  return ViewOp::create(b, MemRefType::get(shape, stored.element),
+                        stored.buffer, sizes);
+}
+
+void Bufferizer::copy(const Stored &from, Value toMemRef) {
+  if (!from.buffer && !from.fill)
+    return;
+  size_t rank = from.dims.size();
+  Values inputs;
+  if (from.buffer)
+    inputs.push_back(view(from));
+  linalg::GenericOp::create(
+      b, TypeRange(), inputs, toMemRef,
+      SmallVector<AffineMap>(inputs.size() + 1, b.getMultiDimIdentityMap(rank)),
+      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      [&](OpBuilder &inner, Location loc, ValueRange elements) {
+        linalg::YieldOp::create(inner, loc,
+                                from.buffer ? elements[0] : from.fill);
+      });
+}
+
+Stored Bufferizer::duplicate(const Stored &stored) {
+  Stored fresh{{}, stored.element, stored.dims, /*owned=*/true};
+  if (stored.capacity) {
+    fresh.buffer = ScratchOp::createAtTop(
+        b, b.getLoc(), *stored.capacity * getStorageBytes(stored.element));
+    copy(stored, view(fresh));
+    return fresh;
+  }
+  fresh = allocate(stored.element, stored.dims);
+  beforeKernel([&] { copy(stored, view(fresh)); });
+  return fresh;
+}
+
+Stored Bufferizer::read(Value tensor) {
+  Stored stored = tensors.lookup(tensor);
+  return stored.buffer ? stored : duplicate(stored);
+}
+
+Stored Bufferizer::write(OpOperand &use) {
+  Stored stored = tensors.lookup(use.get());
+  if (isFilledByRow(use)) {
+    Stored fresh = allocate(stored.element, stored.dims);
+    copy(stored, view(fresh));
+    return fresh;
+  }
+  return canOverwrite(stored, use) ? stored : duplicate(stored);
+}
+
+bool Bufferizer::canOverwrite(const Stored &stored, OpOperand &use) const {
+  // Another row may not have read its share yet.
+  return stored.buffer && stored.owned && liveness.isLastUse(use) &&
+         !readAcrossRows.contains(stored.buffer);
+}
+
+LogicalResult Bufferizer::convertBlock(Block &block) {
+  for (Operation &op : block.without_terminator()) {
+    b.setLoc(op.getLoc());
+    if (failed(convert(&op)))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult Bufferizer::refuse(Operation *op) {
+  return emitError(op->getLoc(), "cannot compile '") << op->getName() << "'";
+}
+
+LogicalResult Bufferizer::convert(Operation *operation) {
+  for (Type type : operation->getResultTypes())
+    if (!type.isIntOrIndexOrFloat() &&
+        !(isa<RankedTensorType>(type) &&
+          getElementTypeOrSelf(type).isIntOrIndexOrFloat()))
+      return emitError(operation->getLoc(), "cannot compile '")
+             << operation->getName() << "', whose result has type " << type;
+  if (kernel && !isAllowedInKernel(operation))
+    return emitError(operation->getLoc(), "cannot compile '")
+           << operation->getName() << "' at this place in a kernel";
+  if (getAliasedTensor(operation))
+    return convertReshape(operation);
+
+  return TypeSwitch<Operation *, LogicalResult>(operation)
+      .Case([&](arith::ConstantOp op) {
+        auto type = dyn_cast<RankedTensorType>(op.getType());
+        if (!type)
+          return convertArithmetic(op);
+        Stored stored{{}, type.getElementType(), {}};
+        llvm::append_range(stored.dims, type.getShape());
+        atTopLevel([&] {
+          // A large splat is cheaper to write than to store.
+          auto splat = dyn_cast<SplatElementsAttr>(op.getValue());
+          if (splat && type.getNumElements() > (1 << 20))
+            stored.fill =
+                arith::ConstantOp::create(b, splat.getSplatValue<TypedAttr>());
+          else
+            stored.buffer =
+                ConstantOp::create(b, cast<ElementsAttr>(op.getValue()));
+        });
+        tensors[op] = stored;
+        return success();
+      })
+      .Case([&](tensor::EmptyOp op) {
+        Stored &stored = tensors[op];
+        stored.element = op.getType().getElementType();
+        stored.dims = mapIndices(op.getMixedSizes());
+        return requireKnownDims(op, stored.dims);
+      })
+      .Case([&](linalg::FillOp op) {
+        Stored shape = tensors.lookup(op.getOutputs()[0]);
+        Value fill = scalars.lookup(op.getInputs()[0]);
+        if (fill.getType() != shape.element || shape.slice)
+          return refuse(op);
+        tensors[op.getResult(0)] = {{}, shape.element, shape.dims, false, fill,
+                                    {}, shape.capacity};
+        return success();
+      })
+      .Case([&](tensor::DimOp op) {
+        std::optional<int64_t> axis = op.getConstantIndex();
+        Shape dims = tensors.lookup(op.getSource()).dims;
+        if (!axis || *axis < 0 || *axis >= int64_t(dims.size()))
+          return refuse(op);
+        atTopLevel([&] { scalars.map(op.getResult(), dims[*axis].get(b)); });
+        return success();
+      })
+      .Case([&](tensor::ExtractOp op) {
+        Value element = memref::LoadOp::create(b, view(read(op.getTensor())),
+                                               mapScalars(op.getIndices()));
+        scalars.map(op.getResult(), element);
+        return success();
+      })
+      .Case([&](tensor::InsertOp op) {
+        Stored stored = write(op.getDestMutable());
+        memref::StoreOp::create(b, scalars.lookup(op.getScalar()), view(stored),
+                                mapScalars(op.getIndices()));
+        tensors[op] = stored;
+        return success();
+      })
+      .Case([&](tensor::InsertSliceOp op) { return convertInsertSlice(op); })
+      .Case([&](tensor::ExtractSliceOp op) { return convertExtractSlice(op); })
+      .Case([&](KernelOp op) { return convertKernel(op); })
+      .Case([&](scf::ForallOp op) { return convertTiles(op); })
+      .Case([&](scf::ForOp op) { return convertFor(op); })
+      .Case([&](scf::WhileOp op) { return convertWhile(op); })
+      .Case([&](scf::IfOp op) { return convertIf(op); })
+      .Case<linalg::GenericOp, ContractOp, WinogradInputOp, WinogradOutputOp>(
+          [&](auto op) { return convertCompute(op); })
+      .Default([&](Operation *op) { return convertArithmetic(op); });
+}
+
+Values Bufferizer::mapScalars(ValueRange values) {
+  Values mapped;
+  for (Value value : values)
+    if (!isTensorType(value.getType()))
+      mapped.push_back(scalars.lookup(value));
+  return mapped;
+}
+
+LogicalResult Bufferizer::convertArithmetic(Operation *op) {
+  bool known = isa_and_present<arith::ArithDialect, math::MathDialect>(
+                   op->getDialect()) ||
+               isa<cf::AssertOp>(op);
+  if (!known || llvm::any_of(op->getOperandTypes(), isTensorType) ||
+      llvm::any_of(op->getResultTypes(), isTensorType))
+    return refuse(op);
+
+  Values operands = mapScalars(op->getOperands());
+  auto emit = [&] {
+    // Hoisted, a division may run before the check or branch that guards it.
+    if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+            arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op)) {
+      auto constant = [&](int64_t number) -> Value {
+        return arith::ConstantOp::create(
+            b, b.getIntegerAttr(operands[1].getType(), number));
+      };
+      Value zero = b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::eq,
+                                                 operands[1], constant(0));
+      operands[1] =
+          b.createOrFold<arith::SelectOp>(zero, constant(1), operands[1]);
+    }
+    Operation *copy = b.clone(*op, scalars);
+    copy->setOperands(operands);
+  };
+  if (!isa<cf::AssertOp>(op) &&
+      llvm::all_of(operands, [&](Value v) { return followsFromShapes(v); }))
+    atTopLevel(emit);
+  else
+    emit();
+  return success();
+}
+
+LogicalResult Bufferizer::convertReshape(Operation *op) {
+  Stored stored = tensors.lookup(op->getOperand(0));
+  auto type = cast<RankedTensorType>(op->getResult(0).getType());
+  Shape dims;
+  if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op)) {
+    atTopLevel([&] {
+      for (ArrayRef<int64_t> group : collapse.getReassociationIndices())
+        dims.push_back(
+            product(ArrayRef(stored.dims).slice(group.front(), group.size())));
+    });
+  } else if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
+    dims = mapIndices(expand.getMixedOutputShape());
+  } else {
+    dims = stored.dims;
+  }
+  for (auto [dim, size] : llvm::zip_equal(dims, type.getShape())) {
+    if (ShapedType::isDynamic(size))
+      continue;
+    if (isa<tensor::CastOp>(op))
+      requireSameDims(dim, Extent(size));
+    dim = size;
+  }
+  if (stored.fill && stored.element != type.getElementType())
+    stored.fill =
+        arith::BitcastOp::create(b, type.getElementType(), stored.fill);
+  stored.dims = dims;
+  stored.element = type.getElementType();
+  tensors[op->getResult(0)] = stored;
+  return requireKnownDims(op, dims);
+}
+
+LogicalResult Bufferizer::convertInsertSlice(tensor::InsertSliceOp op) {
+  auto mapAll = [&](ArrayRef<OpFoldResult> values) {
+    return b.getMixed(mapIndices(values));
+  };
+  Stored source = tensors.lookup(op.getSource());
+  Stored whole = write(op.getDestMutable());
+  // The source regains the axes that the slice drops.
+  source.dims = mapIndices(op.getMixedSizes());
+  copy(source, memref::SubViewOp::create(
+                   b, view(whole), mapAll(op.getMixedOffsets()),
+                   b.getMixed(source.dims), mapAll(op.getMixedStrides())));
+  tensors[op] = whole;
+  return success();
+}
+
+LogicalResult Bufferizer::convertReturn(func::ReturnOp op) {
+  Shape dims;
+  SmallVector<std::pair<AllocOp, Value>> direct;
+  for (auto [position, result] : llvm::enumerate(op.getOperands())) {
+    Stored stored = tensors.lookup(result);
+    llvm::append_range(dims, stored.dims);
+    Stored output = stored;
+    auto builder = OpBuilder::atBlockBegin(&host.front());
+    output.buffer =
+        BaseOp::create(builder, op.getLoc(), BaseKind::Output, position);
+    // A result is computed straight into the caller's buffer where possible.
+    auto alloc =
+        stored.buffer ? stored.buffer.getDefiningOp<AllocOp>() : nullptr;
+    if (alloc && !llvm::is_contained(llvm::make_first_range(direct), alloc))
+      direct.emplace_back(alloc, output.buffer);
+    else
+      copy(stored, view(output));
+  }
+  for (auto [alloc, output] : direct) {
+    alloc.replaceAllUsesWith(output);
+    alloc.erase();
+  }
+  ShapesOp::create(b, b.materialize(dims), /*workspaceBytes=*/Value());
+  ReturnOp::create(b);
+  return success();
+}
+
+} // namespace mlir::nn::kernel

@@ -1,0 +1,112 @@
+// Translates a function on tensors into a host program on buffers.
+//
+// One walk in program order gives each tensor a `Stored`. A tensor gets a
+// buffer only when something writes or reads its elements, and takes over its
+// operand's if it is the last to read that.
+
+#ifndef NN_LIB_CODEGEN_HOST_BUFFERIZER_H
+#define NN_LIB_CODEGEN_HOST_BUFFERIZER_H
+
+#include "Liveness.h"
+#include "PassDetail.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::nn::kernel {
+
+/// Where a tensor lives. It is dense and row-major, unless it is a `slice`.
+struct Stored {
+  /// Null while the tensor is only a shape, or a shape and a `fill`.
+  Value buffer;
+  Type element;
+  Shape dims;
+  /// Whether the buffer may be overwritten once the tensor is dead.
+  bool owned = false;
+  Value fill = {};
+  /// Within a tile: the subview of `buffer` that the tensor is.
+  Value slice = {};
+  /// Within a tile, while there is no `buffer`: the elements that one needs.
+  std::optional<int64_t> capacity = {};
+};
+
+inline bool isTensorType(Type type) { return isa<TensorType>(type); }
+
+/// Whether the bufferizer keeps the meaning of `op`, which is within a kernel.
+bool isAllowedInKernel(Operation *op);
+
+/// Extents and allocations go to the top level of the host program, where the
+/// shape function can compute them without running a kernel.
+class Bufferizer {
+public:
+  Bufferizer(func::FuncOp model, HostOp host, bool inPlace);
+  LogicalResult run();
+
+private:
+  LogicalResult convertBlock(Block &block);
+  LogicalResult convert(Operation *op);
+  LogicalResult convertArithmetic(Operation *op);
+  LogicalResult convertReshape(Operation *op);
+  LogicalResult convertInsertSlice(tensor::InsertSliceOp op);
+  LogicalResult convertReturn(func::ReturnOp op);
+  static LogicalResult refuse(Operation *op);
+  // BufferizeCompute.cpp
+  LogicalResult convertCompute(DestinationStyleOpInterface op);
+  // BufferizeKernels.cpp
+  LogicalResult convertKernel(KernelOp op);
+  LogicalResult convertTiles(scf::ForallOp op);
+  LogicalResult convertTile(scf::ForallOp op, ArrayRef<Extent> offsets);
+  LogicalResult convertExtractSlice(tensor::ExtractSliceOp op);
+  /// `write`, for an op in a tile. Fails if `init` is not the op's own.
+  FailureOr<Stored> writeInTile(OpOperand &init);
+  /// Whether `init` is a fill that each row can do for itself.
+  bool isFilledByRow(OpOperand &init) const;
+  /// Runs `emit` with the builder outside the current kernel, if there is one.
+  void beforeKernel(function_ref<void()> emit);
+  // BufferizeControlFlow.cpp
+  LogicalResult convertFor(scf::ForOp op);
+  LogicalResult convertWhile(scf::WhileOp op);
+  LogicalResult convertIf(scf::IfOp op);
+  /// Moves a loop's next tensors into the buffers that it carries. Where
+  /// `maySwap`, two may instead trade places. Returns the next buffers.
+  Values carry(ValueRange next, ArrayRef<Stored> carried, bool maySwap);
+  void requireSameDims(ArrayRef<Extent> actual, ArrayRef<Extent> expected);
+  Values mapScalars(ValueRange values);
+
+  /// Runs `emit` with the builder at the top level, before the current op.
+  void atTopLevel(function_ref<void()> emit);
+  bool followsFromShapes(Value value) const;
+  LogicalResult requireKnownDims(Operation *op, ArrayRef<Extent> dims);
+  Extent mapIndex(OpFoldResult value);
+  Shape mapIndices(ArrayRef<OpFoldResult> values);
+
+  Stored allocate(Type element, ArrayRef<Extent> dims);
+  /// A new buffer with the contents of `stored`.
+  Stored duplicate(const Stored &stored);
+  /// The tensor's contents in a buffer.
+  Stored read(Value tensor);
+  /// A buffer with the contents of `use`'s tensor, free to be overwritten.
+  Stored write(OpOperand &use);
+  bool canOverwrite(const Stored &stored, OpOperand &use) const;
+  /// A dead operand that `op` can overwrite, element by element, with `init`.
+  std::optional<Stored> findDeadInput(DestinationStyleOpInterface op,
+                                      OpOperand &init);
+  Value view(const Stored &stored);
+  void copy(const Stored &from, Value toMemRef);
+
+  func::FuncOp model;
+  HostOp host;
+  bool inPlace;
+  Kit b;
+  TensorLiveness liveness;
+  IRMapping scalars;
+  DenseMap<Value, Stored> tensors;
+  /// Scalars that depend on nothing but the input shapes.
+  DenseSet<Value> shapeValues;
+  /// The kernel being built, and the buffers that it has read across its rows.
+  KernelOp kernel;
+  DenseSet<Value> readAcrossRows;
+};
+
+} // namespace mlir::nn::kernel
+
+#endif // NN_LIB_CODEGEN_HOST_BUFFERIZER_H

@@ -1,0 +1,17 @@
+nn_tablegen(NNHostPassesGen nn/Codegen/Host/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Host")
+
+nn_add_library(NNCodegenHost
+  Bufferize.cpp
+  BufferizeCompute.cpp
+  BufferizeControlFlow.cpp
+  BufferizeKernels.cpp
+  Bufferizer.cpp
+  Liveness.cpp
+  LowerHost.cpp
+  Outline.cpp
+  PlanMemory.cpp
+  SplitHost.cpp
+  SplitShapes.cpp
+  LINK NNKernelTransforms
+  DEPENDS NNHostPassesGen)

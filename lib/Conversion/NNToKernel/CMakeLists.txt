@@ -1,0 +1,16 @@
+nn_tablegen(NNToKernelPassesGen nn/Conversion/NNToKernel/Passes.td
+  Passes.h.inc "-gen-pass-decls -name NNToKernel")
+
+nn_add_library(NNToKernel
+  Contraction.cpp
+  Conv.cpp
+  ConvAlongPixels.cpp
+  ConvOperands.cpp
+  GateProduct.cpp
+  LowerProducts.cpp
+  Matmul.cpp
+  Recurrent.cpp
+  Weights.cpp
+  Winograd.cpp
+  LINK NNConversion NNKernelTransforms
+  DEPENDS NNToKernelPassesGen)

@@ -1,0 +1,100 @@
+// Convolution between channels-first tensors, with the operands trading places:
+// each feature is a row, and each pixel along the image's last axis a column.
+
+#include "ConvOperands.h"
+#include "Products.h"
+
+#include "nn/Dialect/Kernel/Transforms/Panels.h"
+#include "nn/Dialect/NN/IR/NNOps.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+namespace mlir::nn::kernel {
+
+/// The order in which a convolution's result is wanted: that of the
+/// transposition, if any, that follows it and its elementwise tail.
+static OrderAttr findWantedOrder(ConvOp op) {
+  for (Operation *last = op; last->hasOneUse();) {
+    last = *last->user_begin();
+    if (auto transpose = dyn_cast<TransposeOp>(last))
+      return op.getOrder().permute(transpose.getPermutation());
+    bool isTail = last->hasTrait<Elementwise>() ||
+                  isa<AxiswiseBiasOp, AxiswiseScaleOp>(last);
+    if (!isTail || last->getResult(0).getType() != op.getType())
+      break;
+  }
+  return op.getOrder();
+}
+
+/// Short sums cost less this way than transposing their results.
+static bool shouldRunAlongPixels(TargetAttr target, ConvOperands &conv) {
+  // A transposed element costs as much as this many products.
+  constexpr int64_t transposition = 40, longestSum = 256;
+  OrderAttr stored = conv.getStoredOrder();
+  if (target.getGpu() || conv.groups != 1 ||
+      !stored.getAxes().starts_with("NC") || findWantedOrder(conv.op) != stored)
+    return false;
+  size_t last = conv.getSpatialIndex(stored.getAxes().back());
+  Extent width = getSpatialResultDims(conv.b, conv.op)[last];
+  int64_t sum =
+      (conv.channels * computeProduct(conv.window.kernel)).getStaticOr(INT_MAX);
+  if (conv.window.strides[last] != 1 || !width.isStatic() || sum > longestSum)
+    return false;
+  int64_t panel = choosePanel(target, conv.sumType, width);
+  return sum * roundUp(width, panel).getStatic() <
+         (sum + transposition) * width.getStatic();
+}
+
+/// The image as the right operand, for a result of the extents `dims`.
+static Weights describePixels(ConvOperands &conv, ArrayRef<Extent> dims) {
+  Weights pixels;
+  pixels.source = conv.b.convert(conv.image, conv.sumType);
+  pixels.leading = {dims[0]};
+  pixels.leading.append(dims.begin() + 2, dims.end() - 1);
+  pixels.columns = dims.back();
+  conv.setSummedLoops(pixels, conv.getSummedAxes());
+  pixels.indices = {pixels.leadingAxis(0), pixels.windowAxis(0)};
+  StringRef names = conv.order.getAxes();
+  for (size_t axis = 2; axis < names.size(); ++axis) {
+    size_t i = conv.getSpatialIndex(names[axis]);
+    AffineExpr position = axis + 1 < names.size() ? pixels.leadingAxis(axis - 1)
+                                                  : pixels.columnAxis();
+    pixels.indices.push_back(position * conv.window.strides[i] +
+                             pixels.windowAxis(axis - 1) *
+                                 conv.window.dilations[i]);
+  }
+  return pixels;
+}
+
+Values lowerConvAlongPixels(Kit &b, TargetAttr target, ConvOp op) {
+  ConvOperands conv(b, op);
+  if (!shouldRunAlongPixels(target, conv))
+    return {};
+  conv.skipTransposition();
+  conv.padImage();
+
+  Shape spatial = getSpatialResultDims(b, op);
+  Shape dims = {b.getShape(conv.image)[0], conv.features};
+  for (char name : conv.order.getAxes().drop_front(2))
+    dims.push_back(spatial[conv.getSpatialIndex(name)]);
+  Weights pixels = describePixels(conv, dims);
+  Contraction product(b, pixels.leading, conv.features, pixels);
+  product.setUnpackedRhs(pixels);
+
+  std::string summed = conv.getSummedAxes();
+  SmallVector<AffineExpr> indices;
+  for (char name : op.getWeightOrder().getAxes())
+    indices.push_back(name == 'N' ? product.rowLoop(0)
+                                  : product.windowLoop(summed.find(name)));
+  Value weights = findStored(op.getWeights(), indices);
+  product.setLhs(b.convert(weights, conv.sumType), indices);
+
+  indices = {product.batchLoop(0), product.rowLoop(0)};
+  for (size_t i = 1; i < pixels.leading.size(); ++i)
+    indices.push_back(product.batchLoop(i));
+  indices.push_back(product.columnLoop());
+  product.addOutput(b.empty(dims, conv.element), indices);
+  return {conv.finish(product, conv.order)};
+}
+
+} // namespace mlir::nn::kernel

@@ -1,0 +1,50 @@
+// What the lowerings of a convolution to an implicit product share.
+
+#ifndef NN_LIB_CONVERSION_NNTOKERNEL_CONVOPERANDS_H
+#define NN_LIB_CONVERSION_NNTOKERNEL_CONVOPERANDS_H
+
+#include "Contraction.h"
+
+#include "nn/Dialect/NN/IR/ContractionOps.h"
+
+namespace mlir::nn::kernel {
+
+/// A convolution's image and window, which a lowering may restate before it
+/// describes its product.
+struct ConvOperands {
+  ConvOperands(Kit &b, ConvOp op);
+
+  /// The order of the image before the transposition, if any, that makes it.
+  OrderAttr getStoredOrder() const;
+  /// Reads the image in that order.
+  void skipTransposition();
+
+  bool hasPadding() const;
+  /// Moves the padding from the window into the image.
+  void padImage();
+
+  /// The position of a spatial axis in the window's lists.
+  size_t getSpatialIndex(char name) const;
+  /// The axes that are summed over, in the order of the image's memory.
+  std::string getSummedAxes() const;
+  /// Makes the last of `axes` the depth of `rhs`, and the others its window.
+  void setSummedLoops(Weights &rhs, StringRef axes) const;
+
+  /// Creates `product`, whose result is in the order `computed`, and gives that
+  /// result the op's order.
+  Value finish(Contraction &product, OrderAttr computed);
+
+  Kit &b;
+  ConvOp op;
+  Window window;
+  Value image;
+  OrderAttr order;
+  int64_t groups;
+  Type element, sumType;
+  /// The input and output features of one group.
+  Extent channels, features;
+};
+
+} // namespace mlir::nn::kernel
+
+#endif // NN_LIB_CONVERSION_NNTOKERNEL_CONVOPERANDS_H

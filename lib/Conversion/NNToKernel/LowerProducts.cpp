@@ -1,0 +1,67 @@
+// Hands each product to its lowering.
+
+#include "Products.h"
+
+#include "nn/Conversion/NNToKernel/Passes.h"
+#include "nn/Dialect/Kernel/IR/PassDialects.h"
+#include "nn/Dialect/NN/IR/Rewriting.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::nn::kernel {
+#define GEN_PASS_DEF_LOWERPRODUCTSPASS
+#include "nn/Conversion/NNToKernel/Passes.h.inc"
+
+static bool hasEmptyOperand(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), [](Type type) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    return tensor && llvm::is_contained(tensor.getShape(), 0);
+  });
+}
+
+namespace {
+struct LowerProductsPass : impl::LowerProductsPassBase<LowerProductsPass> {
+  using Base::Base;
+
+  Values lower(Kit &b, TargetAttr target, Operation *op) {
+    return TypeSwitch<Operation *, Values>(op)
+        .Case([&](MatmulOp op) { return lowerMatmul(b, target, op); })
+        .Case([&](TensordotOp op) {
+          return lowerTensordot(b, target, op.getLhs(), op.getRhs(),
+                                op.getLhsAxes(), op.getRhsAxes());
+        })
+        .Case([&](LinearOp op) {
+          auto [lhsAxes, rhsAxes] = op.getContractedAxes();
+          return lowerTensordot(b, target, op.getInput(), op.getWeights(),
+                                lhsAxes, rhsAxes);
+        })
+        .Case([&](ConvOp op) {
+          Values results;
+          if (winograd && target.getCpu())
+            results = lowerConvToWinograd(b, target, op);
+          return results.empty() ? lowerConv(b, target, op) : results;
+        })
+        .Case<RecurrentOpInterface, QuantizedLstmOp>(
+            [&](Operation *op) { return lowerRecurrent(b, target, op); })
+        .Default({});
+  }
+
+  void runOnOperation() override {
+    TargetAttr target = TargetAttr::require(getOperation());
+    if (!target)
+      return signalPassFailure();
+    IRRewriter rewriter(&getContext());
+    getOperation().walk([&](Operation *op) {
+      if (hasEmptyOperand(op))
+        return;
+      Kit b(op->getLoc(), op);
+      if (Values results = lower(b, target, op); !results.empty()) {
+        rewriter.setInsertionPoint(op);
+        replaceWithCasts(rewriter, op, results);
+      }
+    });
+  }
+};
+} // namespace
+
+} // namespace mlir::nn::kernel

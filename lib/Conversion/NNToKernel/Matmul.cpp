@@ -1,0 +1,184 @@
+// Matrix products and tensordot as contractions.
+
+#include "Products.h"
+
+#include "nn/Support/Constants.h"
+
+namespace mlir::nn::kernel {
+
+namespace {
+/// One loop of a product, and the axis that it indexes in each tensor, if any.
+struct Loop {
+  Extent size;
+  int64_t lhs = -1, rhs = -1, result = -1;
+};
+
+struct Product {
+  Value lhs, rhs;
+  Type resultElement;
+  bool lhsUnsigned = false;
+  SmallVector<Loop> batch, rows, summed;
+  Loop column;
+};
+} // namespace
+
+static Shape getSizes(ArrayRef<Loop> loops) {
+  return llvm::map_to_vector(loops, [](const Loop &loop) { return loop.size; });
+}
+
+/// Whether reading run-time weights in place beats packing them first: it does
+/// if they are read only a few times, or are small enough to stay in cache.
+static bool readsInPlace(TargetAttr target, const Product &p,
+                         const Weights &weights) {
+  if (ConstantData::get(weights.source) ||
+      getElementType(weights.source) != getSumType(p.resultElement) ||
+      weights.indices.back() != weights.columnAxis())
+    return false;
+  Extent rows = 1;
+  for (const Loop &loop : p.rows)
+    rows = rows * loop.size.getStaticOr(1 << 10);
+  CpuAttr cpu = target.getCpu();
+  return !cpu || rows.getStatic() <= 4 * cpu.getTileRows() ||
+         weights.depth.getStaticOr(256) * weights.columns.getStaticOr(256) *
+                 4 <=
+             cpu.getL2Bytes() / 8;
+}
+
+static Weights describeWeights(Kit &b, const Product &p) {
+  Weights weights;
+  weights.source = p.rhs;
+  weights.leading = getSizes(p.batch);
+  weights.columns = p.column.size;
+  weights.window = getSizes(ArrayRef(p.summed).drop_back());
+  weights.depth = p.summed.back().size;
+  weights.indices.assign(getRank(p.rhs), b.getAffineConstantExpr(0));
+  for (auto [i, loop] : llvm::enumerate(p.batch))
+    weights.indices[loop.rhs] = weights.leadingAxis(i);
+  weights.indices[p.column.rhs] = weights.columnAxis();
+  for (auto [i, loop] : llvm::enumerate(p.summed))
+    weights.indices[loop.rhs] = weights.windowAxis(i);
+  // At run time, a real transposition is cheaper than gathering each column.
+  Weights direct = weights;
+  direct.source = findStored(p.rhs, direct.indices);
+  if (ConstantData::get(direct.source) ||
+      direct.indices.back() == direct.columnAxis())
+    return direct;
+  return weights;
+}
+
+static Values emitProduct(Kit &b, TargetAttr target, const Product &p) {
+  Weights weights = describeWeights(b, p);
+  Contraction op(b, weights.leading, getSizes(p.rows), weights);
+  SmallVector<AffineExpr> lhsIndices(getRank(p.lhs),
+                                     b.getAffineConstantExpr(0));
+  size_t rank = p.batch.size() + p.rows.size() + 1;
+  SmallVector<AffineExpr> resultIndices(rank);
+  Shape resultDims(rank, 0);
+  auto place = [&](const Loop &loop, AffineExpr index) {
+    if (loop.lhs >= 0)
+      lhsIndices[loop.lhs] = index;
+    if (loop.result >= 0) {
+      resultIndices[loop.result] = index;
+      resultDims[loop.result] = loop.size;
+    }
+  };
+  SmallVector<AffineExpr> columnSumIndices;
+  for (auto [i, loop] : llvm::enumerate(p.batch)) {
+    place(loop, op.batchLoop(i));
+    columnSumIndices.push_back(op.batchLoop(i));
+  }
+  columnSumIndices.append({b.getAffineConstantExpr(0), op.columnLoop()});
+  for (auto [i, loop] : llvm::enumerate(p.rows))
+    place(loop, op.rowLoop(i));
+  for (auto [i, loop] : llvm::enumerate(p.summed))
+    place(loop, op.windowLoop(i));
+  place(p.column, op.columnLoop());
+  op.addOutput(b.empty(resultDims, p.resultElement), resultIndices);
+
+  Type sumType = getSumType(p.resultElement);
+  int64_t offset = 0;
+  if (readsInPlace(target, p, weights)) {
+    op.setUnpackedRhs(weights);
+    op.setLhs(b.convert(p.lhs, sumType, p.lhsUnsigned), lhsIndices);
+  } else {
+    PackedWeights packed(b, target, weights, sumType);
+    op.setRhs(packed);
+    op.setLhs(packed.prepareLhs(b, p.lhs, p.lhsUnsigned), lhsIndices);
+    offset = packed.getLhsOffset(p.lhsUnsigned);
+  }
+  if (!offset)
+    return op.create(sumType);
+  // Each weight was multiplied by the offset too.
+  Value columnSums = weights.sumColumns(b);
+  return op.create(sumType, [&](ArrayRef<Scalar> sums) {
+    return Scalars{sums[0] - op.read(columnSums, columnSumIndices) * offset};
+  });
+}
+
+/// The engine sums in 32 or 64 bits.
+static bool isSummable(Type element) {
+  return getSumType(element).getIntOrFloatBitWidth() >= 32;
+}
+
+Values lowerMatmul(Kit &b, TargetAttr target, MatmulOp op) {
+  Product p;
+  p.lhs = op.getLhs();
+  p.rhs = op.getRhs();
+  p.resultElement = op.getType().getElementType();
+  p.lhsUnsigned = op.getLhsUnsigned();
+  // With one column, vectors are better spent along the depth.
+  if (!isSummable(p.resultElement) || op.getType().getShape().back() == 1)
+    return {};
+  if (op.getRhsUnsigned())
+    p.rhs = b.convert(p.rhs, p.resultElement, /*isUnsigned=*/true);
+
+  Shape lhs = b.getShape(p.lhs), rhs = b.getShape(p.rhs);
+  int64_t rank = op.getType().getRank(), lhsRank = lhs.size(),
+          rhsRank = rhs.size();
+  for (int64_t axis = 0; axis < rank - 2; ++axis) {
+    Loop loop{1, axis - (rank - lhsRank), axis - (rank - rhsRank), axis};
+    if (loop.lhs >= 0 && !lhs[loop.lhs].is(1))
+      loop.size = lhs[loop.lhs];
+    else
+      loop.lhs = -1;
+    // Where the weights are shared, a batch is just more rows.
+    bool isShared = loop.rhs < 0 || rhs[loop.rhs].is(1);
+    if (!isShared)
+      loop.size = rhs[loop.rhs];
+    (isShared ? p.rows : p.batch).push_back(loop);
+  }
+  p.rows.push_back({lhs[lhsRank - 2], lhsRank - 2, -1, rank - 2});
+  p.column = {rhs.back(), -1, rhsRank - 1, rank - 1};
+  p.summed.push_back({rhs[rhsRank - 2], lhsRank - 1, rhsRank - 2, -1});
+  return emitProduct(b, target, p);
+}
+
+Values lowerTensordot(Kit &b, TargetAttr target, Value lhs, Value rhs,
+                      ArrayRef<int64_t> lhsAxes, ArrayRef<int64_t> rhsAxes) {
+  Product p;
+  p.lhs = lhs;
+  p.rhs = rhs;
+  p.resultElement = getElementType(lhs);
+  if (!isSummable(p.resultElement) || lhsAxes.empty() ||
+      getRank(rhs) == int64_t(rhsAxes.size()))
+    return {};
+
+  Shape lhsDims = b.getShape(lhs), rhsDims = b.getShape(rhs);
+  int64_t result = 0;
+  for (int64_t axis = 0; axis < getRank(lhs); ++axis) {
+    const int64_t *pair = llvm::find(lhsAxes, axis);
+    if (pair == lhsAxes.end()) {
+      p.rows.push_back({lhsDims[axis], axis, -1, result++});
+      continue;
+    }
+    int64_t other = rhsAxes[pair - lhsAxes.begin()];
+    p.summed.push_back({rhsDims[other], axis, other, -1});
+  }
+  for (int64_t axis = 0; axis < getRank(rhs); ++axis)
+    if (!llvm::is_contained(rhsAxes, axis))
+      p.batch.push_back({rhsDims[axis], -1, axis, result++});
+  p.column = p.batch.pop_back_val();
+  return emitProduct(b, target, p);
+}
+
+} // namespace mlir::nn::kernel

@@ -1,0 +1,28 @@
+// The lowerings that lead to the contraction engine. Each returns the op's new
+// results, or nothing where the plain lowering serves as well.
+
+#ifndef NN_LIB_CONVERSION_NNTOKERNEL_PRODUCTS_H
+#define NN_LIB_CONVERSION_NNTOKERNEL_PRODUCTS_H
+
+#include "Contraction.h"
+
+#include "nn/Dialect/NN/IR/ContractionOps.h"
+#include "nn/Dialect/NN/IR/RecurrentOps.h"
+
+namespace mlir::nn::kernel {
+
+Values lowerMatmul(Kit &b, TargetAttr target, MatmulOp op);
+Values lowerTensordot(Kit &b, TargetAttr target, Value lhs, Value rhs,
+                      ArrayRef<int64_t> lhsAxes, ArrayRef<int64_t> rhsAxes);
+Values lowerConv(Kit &b, TargetAttr target, ConvOp op);
+Values lowerConvAlongPixels(Kit &b, TargetAttr target, ConvOp op);
+Values lowerConvToWinograd(Kit &b, TargetAttr target, ConvOp op);
+/// Takes an op with a `RecurrentOpInterface`, or `nn.quantized_lstm`.
+Values lowerRecurrent(Kit &b, TargetAttr target, Operation *op);
+
+/// The extents of a convolution's result along its spatial axes.
+Shape getSpatialResultDims(Kit &b, ConvOp op);
+
+} // namespace mlir::nn::kernel
+
+#endif // NN_LIB_CONVERSION_NNTOKERNEL_PRODUCTS_H

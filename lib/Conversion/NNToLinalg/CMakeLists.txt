@@ -1,0 +1,17 @@
+nn_tablegen(NNConversionIncGen nn/Conversion/NNToLinalg/Passes.td
+  Passes.h.inc "-gen-pass-decls -name=NNConversion")
+
+nn_add_library(NNConversion
+  Activation.cpp
+  Contraction.cpp
+  Elementwise.cpp
+  Indexing.cpp
+  Lowering.cpp
+  Movement.cpp
+  NNToLinalg.cpp
+  Recurrent.cpp
+  RecurrentCell.cpp
+  Reduction.cpp
+  Window.cpp
+  LINK NNDialect NNTransforms
+  DEPENDS NNConversionIncGen)

@@ -1,0 +1,78 @@
+//===- Lowering.cpp - The pattern around the lowering of each op ----------===//
+
+#include "Lowering.h"
+
+#include "nn/Dialect/NN/IR/Rewriting.h"
+
+using namespace mlir;
+using namespace mlir::nn;
+
+Lowering::Lowering(RewriterBase &rewriter, Operation *op)
+    : Kit(op->getLoc(), rewriter) {
+  auto rule = dyn_cast<ShapeRuleOpInterface>(op);
+  if (!rule)
+    return;
+  elementType = getElementType(op->getResult(0));
+  computeType = Scalar::getComputeType(elementType);
+  (void)rule.applyShapeRule(*this);
+  for (auto [value, result] : llvm::zip(op->getResults(), takeResults())) {
+    Shape &shape = resultShapes.emplace_back(result.shape);
+    for (auto [extent, declared] :
+         llvm::zip(shape, getTensorType(value).getShape()))
+      if (ShapedType::isStatic(declared))
+        extent = declared;
+  }
+}
+
+Extent Lowering::emit(Extent::Operator kind, Extent lhs, Extent rhs) {
+  // NOLINTNEXTLINE(*-parent-virtual-call): folding could contradict the op's
+  // types
+  return EmittingShapeContext::emit(kind, lhs, rhs);
+}
+
+Value Lowering::map(ArrayRef<Indexed> inputs, Body body) {
+  return map(getResultShape(), elementType, inputs, body);
+}
+
+Value Lowering::generate(Body body) {
+  return map({}, [&](ArrayRef<Scalar>) {
+    return body(getIndices(getResultShape().size()));
+  });
+}
+
+namespace {
+class LoweringPattern : public RewritePattern {
+public:
+  LoweringPattern(MLIRContext *context, StringRef opName,
+                  LoweringFunction lower)
+      : RewritePattern(opName, /*benefit=*/1, context),
+        lower(std::move(lower)) {}
+
+  LogicalResult matchAndRewrite(Operation *op,
+                                PatternRewriter &rewriter) const override {
+    Lowering l(rewriter, op);
+    auto isEmpty = [&](OpResult result) {
+      return llvm::any_of(l.getResultShape(result.getResultNumber()),
+                          [](Extent extent) { return extent.is(0); });
+    };
+    Values results;
+    if (op->getNumResults() == 0 || !llvm::all_of(op->getOpResults(), isEmpty))
+      results = lower(l, op);
+    else
+      for (auto [index, result] : llvm::enumerate(op->getResults()))
+        results.push_back(
+            l.empty(l.getResultShape(index), getElementType(result)));
+    replaceWithCasts(rewriter, op, results);
+    return success();
+  }
+
+private:
+  LoweringFunction lower;
+};
+} // namespace
+
+void nn::addLoweringPattern(RewritePatternSet &patterns, StringRef opName,
+                            LoweringFunction lower) {
+  patterns.add<LoweringPattern>(patterns.getContext(), opName,
+                                std::move(lower));
+}

@@ -1,0 +1,75 @@
+//===- Lowering.h - What the lowering of every op shares ------------------===//
+
+#ifndef NN_LIB_CONVERSION_NNTOLINALG_LOWERING_H
+#define NN_LIB_CONVERSION_NNTOLINALG_LOWERING_H
+
+#include "mlir/IR/PatternMatch.h"
+#include "nn/Conversion/NNToLinalg/Activation.h"
+#include "nn/Dialect/NN/IR/OpSupport.h"
+#include "nn/Support/Sums.h"
+
+namespace mlir::nn {
+
+/// Builds the replacement of one op, whose result shapes it knows.
+class Lowering : public Kit {
+public:
+  Lowering(RewriterBase &rewriter, Operation *op);
+
+  const Shape &getResultShape(unsigned index = 0) const {
+    return resultShapes[index];
+  }
+
+  using Kit::map;
+  /// `map` for the op's first result.
+  Value map(ArrayRef<Indexed> inputs, Body body);
+  /// The op's first result, from a `body` that takes the element's indices.
+  Value generate(Body body);
+
+  /// The element type of the op's first result, and the type it is computed in.
+  Type elementType, computeType;
+
+protected:
+  Extent emit(Extent::Operator kind, Extent lhs, Extent rhs) override;
+
+private:
+  SmallVector<Shape, 1> resultShapes;
+};
+
+/// Whether adding `count` values of `type` in a row could lose too many digits.
+inline bool mayRoundTooOften(Type type, Extent count) {
+  return isa<FloatType>(type) &&
+         (!count.isStatic() || count.getStatic() > kLongestSerialSum);
+}
+
+/// Sums the products of `lhs` and `rhs`, converted to `type`, into `shape`. The
+/// loops past its rank are the contracted ones.
+Value contract(Lowering &l, ArrayRef<Extent> shape, Type type,
+               const Indexed &lhs, const Indexed &rhs, bool lhsUnsigned = false,
+               bool rhsUnsigned = false);
+
+using LoweringFunction = std::function<Values(Lowering &, Operation *)>;
+void addLoweringPattern(RewritePatternSet &patterns, StringRef opName,
+                        LoweringFunction lower);
+
+/// Adds a pattern for each of `OpTs` that calls `lower(Lowering &, OpT)`, which
+/// returns the replacement value or values.
+template <typename... OpTs, typename Function>
+void addLowerings(RewritePatternSet &patterns, Function lower) {
+  (addLoweringPattern(patterns, OpTs::getOperationName(),
+                      [=](Lowering &l, Operation *op) {
+                        return Values{lower(l, cast<OpTs>(op))};
+                      }),
+   ...);
+}
+
+void populateContractionLowerings(RewritePatternSet &patterns);
+void populateElementwiseLowerings(RewritePatternSet &patterns);
+void populateIndexingLowerings(RewritePatternSet &patterns);
+void populateMovementLowerings(RewritePatternSet &patterns);
+void populateRecurrentLowerings(RewritePatternSet &patterns);
+void populateReductionLowerings(RewritePatternSet &patterns);
+void populateWindowLowerings(RewritePatternSet &patterns);
+
+} // namespace mlir::nn
+
+#endif // NN_LIB_CONVERSION_NNTOLINALG_LOWERING_H

@@ -1,0 +1,197 @@
+//===- Movement.cpp - Lowers the ops that rearrange elements --------------===//
+
+#include "Lowering.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "nn/Dialect/NN/IR/MovementOps.h"
+
+using namespace mlir;
+using namespace mlir::nn;
+
+static Scalar first(ArrayRef<Scalar> elements) { return elements[0]; }
+
+static Value lower(Lowering &l, TransposeOp op) {
+  Indexed input(op.getInput());
+  for (auto [loop, axis] : llvm::enumerate(op.getPermutation()))
+    input.loops[axis] = loop;
+  return l.map(input, first);
+}
+
+static Value lower(Lowering &, ReinterpretOp op) { return op.getInput(); }
+
+static Value lower(Lowering &l, ReshapeOp op) {
+  return l.reshape(op.getInput(), l.getResultShape());
+}
+
+static Value lower(Lowering &l, BroadcastOp op) {
+  Shape input = l.getShape(op.getInput());
+  size_t rank = l.getResultShape().size(), added = rank - input.size();
+  auto isKnown = [&](size_t axis) {
+    return input[axis].isStatic() ||
+           input[axis].isSameAs(l.getResultShape()[added + axis]);
+  };
+  if (llvm::all_of(llvm::seq(input.size()), isKnown))
+    return l.map(Indexed::broadcast(op.getInput(), rank), first);
+
+  return l.generate([&](ArrayRef<Scalar> at) {
+    Scalars source(at.drop_front(added));
+    for (auto [axis, index] : llvm::enumerate(source)) {
+      if (input[axis].is(1))
+        index = l.index(0);
+      else if (!isKnown(axis))
+        index = index * l.index(min(input[axis] - 1, 1));
+    }
+    return l.extract(op.getInput(), source);
+  });
+}
+
+static Value lower(Lowering &l, TileOp op) {
+  Shape input = l.getShape(op.getInput());
+  return l.generate([&](ArrayRef<Scalar> at) {
+    Scalars source(at);
+    for (auto [index, extent, count] :
+         llvm::zip(source, input, op.getStaticRepeats()))
+      if (count != 1)
+        index = index % l.index(max(extent, 1));
+    return l.extract(op.getInput(), source);
+  });
+}
+
+static Value lower(Lowering &l, SliceOp op) {
+  const Shape &sizes = l.getResultShape();
+  Shape offsets = op.getOffsets(l), steps;
+  for (auto [step, size] : llvm::zip(op.getAllSteps(), sizes))
+    steps.push_back(size.is(1) ? 1 : step);
+  if (llvm::all_of(steps, [](Extent step) { return step.getStatic() > 0; }))
+    return tensor::ExtractSliceOp::create(l, op.getInput(), l.getMixed(offsets),
+                                          l.getMixed(sizes), l.getMixed(steps));
+
+  return l.generate([&](ArrayRef<Scalar> at) {
+    Scalars source(at);
+    for (auto [index, offset, step] : llvm::zip(source, offsets, steps)) {
+      index = index * l.index(step);
+      index = index + l.index(offset);
+    }
+    return l.extract(op.getInput(), source);
+  });
+}
+
+static Scalar floorMod(Scalar index, Scalar period) {
+  Scalar rest = index % period;
+  return (rest < 0).select(rest + period, rest);
+}
+
+/// Where a padded element comes from, given its distance from the first.
+static Scalar getPadSource(PadMode mode, Scalar index, Scalar extent) {
+  if (mode == PadMode::Wrap)
+    return floorMod(index, extent.max(1));
+  if (mode != PadMode::Reflect)
+    return index.clampIndex(extent);
+  Scalar period = ((extent - 1) * 2).max(1), phase = floorMod(index, period);
+  return phase.min(period - phase);
+}
+
+/// Pads by copying, which unlike a clamped read allows an empty input.
+static Value padByInsertion(Lowering &l, PadOp op, const Shape &lows,
+                            Scalar value) {
+  Shape from, to, sizes;
+  for (auto [low, input, result] :
+       llvm::zip(lows, l.getShape(op.getInput()), l.getResultShape())) {
+    to.push_back(min(max(low, 0), result));
+    from.push_back(min(max(0 - low, 0), input));
+    sizes.push_back(min(input - from.back(), result - to.back()));
+  }
+  Value kept = l.slice(op.getInput(), from, sizes);
+  return l.insertSlice(
+      kept, l.fill(l.getResultShape(), value.to(l.elementType)), to, sizes);
+}
+
+static Value lower(Lowering &l, PadOp op) {
+  Shape input = l.getShape(op.getInput());
+  Shape lows = *l.getList(op.getStaticLow(), op.getLow());
+  auto grows = [&](size_t axis) {
+    auto mayBePositive = [](int64_t n) {
+      return n > 0 || ShapedType::isDynamic(n);
+    };
+    return mayBePositive(op.getStaticLow()[axis]) ||
+           mayBePositive(op.getStaticHigh()[axis]);
+  };
+  auto getValue = [&] {
+    return op.getValue() ? l.extract(op.getValue(), {})
+                         : l.constant(l.computeType, 0);
+  };
+  bool isConstant = op.getMode() == PadMode::Constant;
+  for (auto [axis, extent] : llvm::enumerate(input))
+    if (isConstant && grows(axis) && extent.getStatic() < 1)
+      return padByInsertion(l, op, lows, getValue());
+
+  return l.generate([&](ArrayRef<Scalar> at) {
+    Scalars source(at);
+    Scalar inside = l.constant(l.getI1Type(), 1);
+    for (auto [axis, index] : llvm::enumerate(source)) {
+      index = index - l.index(lows[axis]);
+      if (!grows(axis))
+        continue;
+      Scalar extent = l.index(input[axis]);
+      if (isConstant)
+        inside = inside & index.isWithin(extent);
+      index = getPadSource(op.getMode(), index, extent);
+    }
+    Scalar element = l.extract(op.getInput(), source);
+    return isConstant ? inside.select(element, getValue()) : element;
+  });
+}
+
+static Value lower(Lowering &l, ConcatOp op) {
+  Values inputs = llvm::filter_to_vector<6>(op.getInputs(), [&](Value input) {
+    return getTensorType(input).getDimSize(op.getAxis()) != 0;
+  });
+  if (inputs.size() == 1)
+    return inputs.front();
+  return tensor::ConcatOp::create(l, op.getAxis(), inputs);
+}
+
+static Values lower(Lowering &l, SplitOp op) {
+  Values pieces;
+  Shape offsets(getRank(op.getInput()), 0);
+  for (unsigned i = 0; i < op.getNumResults(); ++i) {
+    const Shape &sizes = l.getResultShape(i);
+    pieces.push_back(l.slice(op.getInput(), offsets, sizes));
+    offsets[op.getAxis()] = offsets[op.getAxis()] + sizes[op.getAxis()];
+  }
+  return pieces;
+}
+
+static Value lower(Lowering &l, Space2DepthOp op) {
+  OrderAttr order = op.getOrder();
+  Extent channels = l.getShape(op.getInput())[order.indexOf('C')];
+  return l.generate([&](ArrayRef<Scalar> at) {
+    Scalars source(at);
+    Scalar &h = source[order.indexOf('H')], &w = source[order.indexOf('W')];
+    Scalar &c = source[order.indexOf('C')];
+    Scalar count = l.index(max(channels, 1)), cell = c / count;
+    h = h * op.getBlock() + cell / op.getBlock();
+    w = w * op.getBlock() + cell % op.getBlock();
+    c = c % count;
+    return l.extract(op.getInput(), source);
+  });
+}
+
+static Value lower(Lowering &l, Depth2SpaceOp op) {
+  OrderAttr order = op.getOrder();
+  return l.generate([&](ArrayRef<Scalar> at) {
+    Scalars source(at);
+    Scalar &h = source[order.indexOf('H')], &w = source[order.indexOf('W')];
+    Scalar &c = source[order.indexOf('C')];
+    Scalar cell = h % op.getBlock() * op.getBlock() + w % op.getBlock();
+    c = c + cell * l.index(l.getResultShape()[order.indexOf('C')]);
+    h = h / op.getBlock();
+    w = w / op.getBlock();
+    return l.extract(op.getInput(), source);
+  });
+}
+
+void nn::populateMovementLowerings(RewritePatternSet &patterns) {
+  addLowerings<BroadcastOp, ConcatOp, Depth2SpaceOp, PadOp, ReinterpretOp,
+               ReshapeOp, SliceOp, Space2DepthOp, SplitOp, TileOp, TransposeOp>(
+      patterns, [](Lowering &l, auto op) { return lower(l, op); });
+}

@@ -1,0 +1,230 @@
+//===- Window.cpp - Lowers the ops that slide a window --------------------===//
+//
+// Each is a parallel generic whose body loops over the window's taps and
+// gathers, even where the op's definition scatters.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lowering.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "nn/Dialect/NN/IR/ContractionOps.h"
+#include "nn/Dialect/NN/IR/WindowOps.h"
+
+using namespace mlir;
+using namespace mlir::nn;
+
+using Indices = ArrayRef<Scalar>;
+
+namespace {
+/// The cell of the input that one tap reads for one element of the result.
+struct Cell {
+  /// Always within the input.
+  Scalars indices;
+  /// False if the tap reads nothing.
+  Scalar isReal;
+};
+
+/// Relates the positions of a window op's result to those of its input.
+struct Taps {
+  template <typename OpT>
+  Taps(Lowering &l, OpT op)
+      : l(l), window(op.getWindow()), axes(op.getOrder().getSpatialAxes()),
+        input(l.getShape(op.getInput())),
+        kernel(window.kernel.begin(), window.kernel.end()),
+        channelAxis(op.getOrder().indexOf('C')) {
+    if constexpr (llvm::is_one_of<OpT, MaxPoolOp, AveragePoolOp>::value)
+      overhangs = op.getRounding() != Rounding::Floor;
+  }
+
+  /// Where `tap` of window `at` lies along spatial axis `i` of the input.
+  Scalar getPosition(Indices at, Indices tap, size_t i) const {
+    Scalar offset = tap[i] * window.dilations[i] - window.padsBegin[i];
+    return at[axes[i]] * window.strides[i] + offset;
+  }
+
+  /// For an op whose result has an element per window.
+  Cell forward(Indices at, Indices tap) const {
+    Cell cell{Scalars(at), l.constant(l.getI1Type(), 1)};
+    for (auto [i, axis] : llvm::enumerate(axes)) {
+      Scalar &position = cell.indices[axis] = getPosition(at, tap, i);
+      if (!overhangs && !window.padsBegin[i] && !window.padsEnd[i])
+        continue;
+      Scalar extent = l.index(input[axis]);
+      cell.isReal = cell.isReal & position.isWithin(extent);
+      position = position.clampIndex(extent);
+    }
+    return cell;
+  }
+
+  /// For an op whose input has an element per window.
+  Cell backward(Indices at, Indices tap) const {
+    Cell cell{Scalars(at), l.constant(l.getI1Type(), 1)};
+    for (auto [i, axis] : llvm::enumerate(axes)) {
+      Scalar start =
+          at[axis] + window.padsBegin[i] - tap[i] * window.dilations[i];
+      Scalar position =
+          (start / window.strides[i]).clampIndex(l.index(input[axis]));
+      cell.isReal = cell.isReal & (position * window.strides[i] == start);
+      cell.indices[axis] = position;
+    }
+    return cell;
+  }
+
+  /// The sum of `term` over the taps.
+  Scalar sum(function_ref<Scalar(Indices)> term) const {
+    return l.accumulate(
+        kernel, l.constant(l.computeType, 0),
+        [&](Indices tap, Scalar sum) { return sum + term(tap); });
+  }
+
+  Scalar readOrZero(Value tensor, const Cell &cell) const {
+    return cell.isReal.select(l.extract(tensor, cell.indices), 0);
+  }
+
+  Lowering &l;
+  Window window;
+  SmallVector<int64_t> axes;
+  Shape input, kernel;
+  int64_t channelAxis;
+  bool overhangs = false;
+};
+} // namespace
+
+template <typename OpT>
+static Value lowerConvolution(Lowering &l, OpT op) {
+  constexpr bool isTransposed = std::is_same_v<OpT, DeconvOp>;
+  Taps taps(l, op);
+  OrderAttr order = op.getWeightOrder();
+  Extent inputs = floorDiv(taps.input[taps.channelAxis], op.getGroups());
+  Extent outputs =
+      max(floorDiv(l.getResultShape()[taps.channelAxis], op.getGroups()), 1);
+
+  return l.generate([&](Indices at) {
+    Scalar feature = at[taps.channelAxis];
+    Scalar group =
+        op.getGroups() == 1 ? l.index(0) : feature / l.index(outputs);
+    Scalar firstChannel = group * l.index(inputs);
+    Scalars weight(order.getRank());
+    weight[order.indexOf('N')] =
+        isTransposed ? feature - group * l.index(outputs) : feature;
+
+    auto addTap = [&](Indices tap, Scalar sum) {
+      Cell cell = isTransposed ? taps.backward(at, tap) : taps.forward(at, tap);
+      for (auto [axis, index] : llvm::zip(order.getSpatialAxes(), tap))
+        weight[axis] = index;
+      return l.accumulate(inputs, sum, [&](Indices c, Scalar partial) {
+        Scalar channel = cell.indices[taps.channelAxis] = firstChannel + c[0];
+        weight[order.indexOf('C')] = isTransposed ? channel : c[0];
+        Scalar w = l.extract(op.getWeights(), weight);
+        // A tap that reads nothing adds nothing, even if its weight is
+        // infinite.
+        if (isTransposed)
+          w = cell.isReal.select(w, 0);
+        return partial + taps.readOrZero(op.getInput(), cell) * w;
+      });
+    };
+    return l.accumulate(taps.kernel, l.constant(l.computeType, 0), addTap);
+  });
+}
+
+static Value lower(Lowering &l, ConvOp op) { return lowerConvolution(l, op); }
+static Value lower(Lowering &l, DeconvOp op) { return lowerConvolution(l, op); }
+
+static Value lower(Lowering &l, MaxPoolOp op) {
+  Taps taps(l, op);
+  return l.generate([&](Indices at) {
+    Scalar lowest = l.constant(l.computeType, 0)
+                        .asUnsigned(op.getIsUnsigned())
+                        .limit(/*highest=*/false);
+    return l.accumulate(taps.kernel, lowest, [&](Indices tap, Scalar best) {
+      Cell cell = taps.forward(at, tap);
+      Scalar x = l.extract(op.getInput(), cell.indices);
+      return best.asUnsigned(op.getIsUnsigned())
+          .max(cell.isReal.select(x, lowest));
+    });
+  });
+}
+
+static Value lower(Lowering &l, AveragePoolOp op) {
+  Taps taps(l, op);
+  const Window &window = taps.window;
+  bool countsPadding = op.getDivisor() != Divisor::Real;
+  // The cells of one spatial axis that count, for the window at `at`.
+  auto countCells = [&](Indices at, size_t i) {
+    bool isPadded = window.padsBegin[i] || window.padsEnd[i];
+    if (op.getDivisor() == Divisor::Window ||
+        (!taps.overhangs && (countsPadding || !isPadded)))
+      return l.constant(l.computeType, window.kernel[i]);
+    int64_t begin = countsPadding ? window.padsBegin[i] : 0;
+    int64_t end = countsPadding ? window.padsEnd[i] : 0;
+    Scalar extent = l.index(taps.input[taps.axes[i]] + (begin + end));
+    return l.accumulate(
+        taps.kernel[i], l.constant(l.computeType, 0), [&](Indices k, Scalar n) {
+          Scalar position = taps.getPosition(at, Scalars(i + 1, k[0]), i);
+          return (position + begin).isWithin(extent).select(n + 1, n);
+        });
+  };
+
+  return l.generate([&](Indices at) {
+    Scalar sum = taps.sum([&](Indices tap) {
+      return taps.readOrZero(op.getInput(), taps.forward(at, tap));
+    });
+    Scalar count = countCells(at, 0);
+    for (size_t i = 1; i < window.getRank(); ++i)
+      count = count * countCells(at, i);
+    return sum / count;
+  });
+}
+
+static Value lower(Lowering &l, UnpoolOp op) {
+  Taps taps(l, op);
+  return l.generate([&](Indices at) {
+    return taps.sum([&](Indices tap) {
+      return taps.readOrZero(op.getInput(), taps.backward(at, tap));
+    });
+  });
+}
+
+template <typename OpT>
+static Scalars toInputOrder(OpT op, Indices at) {
+  return applyPermutation(at,
+                          op.getResultOrder().getPermutationTo(op.getOrder()));
+}
+
+static Value lower(Lowering &l, Im2ColOp op) {
+  Taps taps(l, op);
+  return l.generate([&](Indices resultAt) {
+    Scalars at = toInputOrder(op, resultAt), tap(taps.kernel.size());
+    Scalar channels = l.index(max(taps.input[taps.channelAxis], 1));
+    Scalar rest = at[taps.channelAxis] / channels;
+    at[taps.channelAxis] = at[taps.channelAxis] % channels;
+    for (size_t i = tap.size(); i-- > 0;) {
+      tap[i] = rest % taps.window.kernel[i];
+      rest = rest / taps.window.kernel[i];
+    }
+    return taps.readOrZero(op.getInput(), taps.forward(at, tap));
+  });
+}
+
+static Value lower(Lowering &l, Col2ImOp op) {
+  Taps taps(l, op);
+  Extent channels = l.getResultShape()[op.getResultOrder().indexOf('C')];
+  return l.generate([&](Indices resultAt) {
+    Scalars at = toInputOrder(op, resultAt);
+    return taps.sum([&](Indices tap) {
+      Cell cell = taps.backward(at, tap);
+      Scalar number = tap[0];
+      for (size_t i = 1; i < tap.size(); ++i)
+        number = number * taps.window.kernel[i] + tap[i];
+      cell.indices[taps.channelAxis] =
+          at[taps.channelAxis] + number * l.index(channels);
+      return taps.readOrZero(op.getInput(), cell);
+    });
+  });
+}
+
+void nn::populateWindowLowerings(RewritePatternSet &patterns) {
+  addLowerings<AveragePoolOp, Col2ImOp, ConvOp, DeconvOp, Im2ColOp, MaxPoolOp,
+               UnpoolOp>(patterns,
+                         [](Lowering &l, auto op) { return lower(l, op); });
+}

@@ -1,0 +1,233 @@
+// The effects and verifiers of the ops that compute.
+
+#include "nn/Dialect/Kernel/IR/Access.h"
+#include "nn/Dialect/Kernel/IR/KernelOps.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::nn::kernel {
+
+bool isCompute(Operation *op) {
+  return isa<linalg::GenericOp, ContractOp, WinogradInputOp, WinogradOutputOp>(
+      op);
+}
+
+using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
+
+static void getMemRefEffects(DestinationStyleOpInterface op, Effects &effects) {
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    if (op.isDpsInit(&operand))
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+    else
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+  }
+}
+
+void ContractOp::getEffects(Effects &effects) {
+  getMemRefEffects(*this, effects);
+}
+void WinogradInputOp::getEffects(Effects &effects) {
+  getMemRefEffects(*this, effects);
+}
+void WinogradOutputOp::getEffects(Effects &effects) {
+  getMemRefEffects(*this, effects);
+}
+
+LogicalResult verifyTail(Operation *operation) {
+  auto op = cast<TailOpInterface>(operation);
+  Values operands = op.getTailInputs();
+  llvm::append_range(operands, op.getOutputs());
+  SmallVector<AffineMap> maps = op.getTailMapsArray();
+  if (op.getOutputs().empty() || !llvm::all_of(operands, [](Value operand) {
+        return cast<ShapedType>(operand.getType()).hasRank();
+      }))
+    return op.emitOpError("needs an output, and tail operands of known rank");
+  if (maps.size() != operands.size())
+    return op.emitOpError("has ") << maps.size() << " tail maps for "
+                                  << operands.size() << " tail operands";
+  for (auto [map, operand] : llvm::zip_equal(maps, operands))
+    if (map.getNumResults() != cast<ShapedType>(operand.getType()).getRank() ||
+        map.getNumSymbols() > op.getSymbols().size() || !isLinear(map))
+      return op.emitOpError("cannot index ")
+             << operand.getType() << " with " << AffineMapAttr::get(map);
+
+  Block &tail = op.getTail().front();
+  if (tail.getNumArguments() <= op.getTailInputs().size() || tail.empty() ||
+      !isa<YieldOp>(tail.back()))
+    return op.emitOpError(
+        "needs a tail that takes at least one sum, and yields");
+  if (!llvm::all_equal(ValueRange(tail.getArguments())
+                           .take_front(op.getNumSums())
+                           .getTypes()))
+    return op.emitOpError("has sums of different types");
+  SmallVector<Type> types(
+      ValueRange(tail.getArguments()).drop_front(op.getNumSums()).getTypes());
+  llvm::append_range(types, tail.back().getOperandTypes());
+  auto elements = llvm::map_to_vector(operands, [](Value operand) {
+    return cast<ShapedType>(operand.getType()).getElementType();
+  });
+  if (types != elements)
+    return op.emitOpError("has a tail on ")
+           << types << " for operands of " << elements;
+  return success();
+}
+
+static LogicalResult verifyTailLoops(TailOpInterface op, unsigned loops) {
+  for (AffineMap map : op.getTailMapsArray())
+    if (map.getNumDims() != loops)
+      return op.emitOpError("needs tail maps from ")
+             << loops << " loops, got " << AffineMapAttr::get(map);
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// ContractOp
+//===----------------------------------------------------------------------===//
+
+Shape ContractOp::getKnownSizes() {
+  return llvm::map_to_vector<4>(getSizes(), [](Value size) {
+    return Extent(getConstantIntValue(size).value_or(ShapedType::kDynamic));
+  });
+}
+
+ContractLoops::ContractLoops(ContractOp op, ArrayRef<Extent> sizes)
+    : batch(sizes.take_front(op.getBatchRank())),
+      rowSizes(sizes.slice(op.getBatchRank(), op.getRowRank())),
+      window(sizes.drop_front(op.getColumnLoop() + 1).drop_back()),
+      rows(product(rowSizes)), columns(sizes[op.getColumnLoop()]),
+      depth(sizes.back()), group(op.getGroup()) {}
+
+/// Whether a tile can widen elements of `stored` to `sum`.
+static bool widensTo(Type stored, Type sum) {
+  return stored == sum ||
+         (sum.isF32() && (stored.isF16() || stored.isBF16())) ||
+         (sum.isInteger(32) && (stored.isInteger(8) || stored.isInteger(16)));
+}
+
+/// Whether `loop` steps along the last axis of what `map` indexes, and no
+/// other.
+static bool walksLastAxis(AffineMap map, unsigned loop) {
+  for (auto [axis, index] : llvm::enumerate(map.getResults()))
+    if (LinearForm::of(index, map.getNumDims())->coefficients[loop] !=
+        (axis + 1 == map.getNumResults()))
+      return false;
+  return map.getNumResults() != 0;
+}
+
+static LogicalResult verifyPacking(ContractOp op) {
+  int64_t sums = cast<TailOpInterface>(*op).getNumSums();
+  Type lhs = op.getLhs().getType().getElementType(),
+       rhs = op.getRhs().getType().getElementType();
+  if (!op.getPanel()) {
+    if (sums != 1 || op.isDepthwise() ||
+        !walksLastAxis(op.getRhsMap(), op.getColumnLoop()))
+      return op.emitOpError(
+                 "must be packed, unless it has one sum, is not depthwise, and "
+                 "has its columns along the last axis of ")
+             << op.getRhs().getType();
+    return success();
+  }
+  ArrayRef<int64_t> inner = op.getRhs().getType().getShape().take_back(3);
+  auto panel = static_cast<int64_t>(*op.getPanel());
+  if (panel < 1 || panel > 256 || inner[0] != sums || inner[1] != panel ||
+      !llvm::is_contained({1, 2, 4, 8}, inner[2]))
+    return op.emitOpError("needs packed weights that end in ")
+           << sums << " sums by a panel of " << panel
+           << " by a group of 1, 2, 4 or 8, got " << op.getRhs().getType();
+  for (unsigned loop = op.getBatchRank(); loop <= op.getDepthLoop(); ++loop)
+    if (op.getRhsMap().isFunctionOfDim(loop))
+      return op.emitOpError("can index packed weights only by batch loops");
+  if (inner[2] > 1 &&
+      (!rhs.isInteger(8) || !lhs.isInteger(inner[2] == 2 ? 16 : 8) ||
+       op.isDepthwise() || !walksLastAxis(op.getLhsMap(), op.getDepthLoop())))
+    return op.emitOpError("cannot multiply ")
+           << lhs << " by " << rhs << " in groups of " << inner[2]
+           << " along this depth";
+  return success();
+}
+
+LogicalResult ContractOp::verify() {
+  size_t loops = getSizes().size();
+  if (getBatchRank() > loops || getRowRank() > loops ||
+      loops < getColumnLoop() + 2)
+    return emitOpError("has only ") << loops << " loops";
+  for (AffineMap map : {getLhsMap(), getRhsMap()})
+    if (map.getNumDims() != loops ||
+        map.getNumSymbols() > getSymbols().size() || !isLinear(map))
+      return emitOpError("needs linear maps from ")
+             << loops << " loops, got " << AffineMapAttr::get(map);
+  int64_t packedAxes = getPanel() ? loops - getColumnLoop() + 3 : 0;
+  if (!getLhs().getType().hasRank() || !getRhs().getType().hasRank() ||
+      getLhsMap().getNumResults() != getLhs().getType().getRank() ||
+      getRhsMap().getNumResults() + packedAxes != getRhs().getType().getRank())
+    return emitOpError("has maps that do not fit ")
+           << getLhs().getType() << " and " << getRhs().getType();
+  for (unsigned loop = getBatchRank(); loop < getColumnLoop(); ++loop)
+    if (getRhsMap().isFunctionOfDim(loop))
+      return emitOpError("indexes its right operand by a row loop");
+
+  Type sum = getSumType();
+  if (!sum.isIntOrFloat() ||
+      !llvm::is_contained({32u, 64u}, sum.getIntOrFloatBitWidth()) ||
+      !widensTo(getLhs().getType().getElementType(), sum) ||
+      !widensTo(getRhs().getType().getElementType(), sum))
+    return emitOpError("cannot sum products of ")
+           << getLhs().getType() << " and " << getRhs().getType() << " in "
+           << sum;
+  if (isDepthwise() && (getBatchRank() != 0 || getRowRank() == 0 ||
+                        loops < getColumnLoop() + 3 ||
+                        cast<TailOpInterface>(**this).getNumSums() != 1 ||
+                        !getKnownSizes().back().is(1) ||
+                        !walksLastAxis(getLhsMap(), getColumnLoop())))
+    return emitOpError(
+        "is depthwise, so it needs no batch, a row loop, a window loop, one "
+        "sum, a depth of 1, and its columns along the last axis");
+  if (failed(verifyPacking(*this)))
+    return failure();
+  return verifyTailLoops(*this, getColumnLoop() + 1);
+}
+
+//===----------------------------------------------------------------------===//
+// Winograd's transforms
+//===----------------------------------------------------------------------===//
+
+/// `points` is [N, tiles down, tiles across, (tile + 2)^2, C].
+static LogicalResult verifyPoints(Operation *op, ShapedType points,
+                                  int64_t tile) {
+  if (tile != 2 && tile != 4)
+    return op->emitOpError("needs a tile of 2 or 4, got ") << tile;
+  int64_t count = (tile + 2) * (tile + 2);
+  if (!points.hasRank() || points.getRank() != 5 ||
+      !points.getElementType().isF32() || points.getDimSize(3) != count ||
+      points.isDynamicDim(4))
+    return op->emitOpError("needs ")
+           << count << " f32 points for each tile and static channel, got "
+           << points;
+  return success();
+}
+
+LogicalResult WinogradInputOp::verify() {
+  ShapedType image = getImage().getType(), points = getOutput().getType();
+  if (failed(verifyPoints(*this, points, getTile())))
+    return failure();
+  if (!image.hasRank() || image.getRank() != 4 ||
+      !image.getElementType().isF32() ||
+      (!image.isDynamicDim(3) && image.getDimSize(3) != points.getDimSize(4)))
+    return emitOpError("needs an f32 image with the channels of ")
+           << points << ", got " << image;
+  return success();
+}
+
+LogicalResult WinogradOutputOp::verify() {
+  if (failed(verifyPoints(*this, getProducts().getType(), getTile())))
+    return failure();
+  if (getSizes().size() != 4 ||
+      cast<TailOpInterface>(**this).getNumSums() != 1 ||
+      !getTail().getArgument(0).getType().isF32())
+    return emitOpError("needs four sizes, and a tail that takes one f32 sum");
+  return verifyTailLoops(*this, 4);
+}
+
+} // namespace mlir::nn::kernel

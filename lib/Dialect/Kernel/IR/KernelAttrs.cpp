@@ -1,0 +1,237 @@
+// Targets and schedules. A schedule that verifies may be slow, but never wrong.
+
+#include "nn/Dialect/Kernel/IR/KernelOps.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::nn::kernel {
+
+/// In the order of the enumerators.
+static ArrayRef<StringLiteral> getKeywords(Architecture) {
+  static constexpr StringLiteral keywords[] = {"x86", "aarch64", "wasm32"};
+  return keywords;
+}
+
+static ArrayRef<StringLiteral> getKeywords(IntegerDot) {
+  static constexpr StringLiteral keywords[] = {
+      "none", "pairs", "unsigned_quads", "signed_quads", "signed_blocks"};
+  return keywords;
+}
+
+template <typename Enum>
+static StringRef getKeyword(Enum value) {
+  return getKeywords(value)[static_cast<size_t>(value)];
+}
+
+template <typename Enum>
+static FailureOr<Enum> parseKeyword(AsmParser &parser) {
+  ArrayRef<StringLiteral> keywords = getKeywords(Enum());
+  for (auto [index, keyword] : llvm::enumerate(keywords))
+    if (succeeded(parser.parseOptionalKeyword(keyword)))
+      return static_cast<Enum>(index);
+  return parser.emitError(parser.getCurrentLocation(), "expected one of: ")
+         << llvm::join(keywords, ", ");
+}
+
+} // namespace mlir::nn::kernel
+
+#define GET_ATTRDEF_CLASSES
+#include "nn/Dialect/Kernel/IR/KernelAttrs.cpp.inc"
+
+namespace mlir::nn::kernel {
+
+void KernelDialect::registerAttributes() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "nn/Dialect/Kernel/IR/KernelAttrs.cpp.inc"
+      >();
+}
+
+using ErrorEmitter = function_ref<InFlightDiagnostic()>;
+
+namespace {
+/// What one number of an attribute may be.
+struct Bound {
+  StringRef name;
+  int64_t value, least, most;
+  bool isPowerOfTwo = false;
+};
+} // namespace
+
+static LogicalResult checkBounds(ErrorEmitter emitError,
+                                 ArrayRef<Bound> bounds) {
+  for (auto [name, value, least, most, isPowerOfTwo] : bounds)
+    if (value < least || value > most ||
+        (isPowerOfTwo && !llvm::isPowerOf2_64(value)))
+      return emitError() << "'" << name << "' must be "
+                         << (isPowerOfTwo ? "a power of two " : "") << "from "
+                         << least << " to " << most << ", got " << value;
+  return success();
+}
+
+// Every Vulkan device allows this many.
+constexpr int64_t maxInvocations = 128;
+
+//===----------------------------------------------------------------------===//
+// Targets
+//===----------------------------------------------------------------------===//
+
+LogicalResult CpuAttr::verify(ErrorEmitter emitError, Architecture architecture,
+                              int64_t vectorBytes, int64_t registers,
+                              int64_t tileRows, int64_t tileVectors,
+                              int64_t l2Bytes, IntegerDot dot, bool, bool,
+                              bool) {
+  bool isX86 = architecture == Architecture::X86,
+       isArm = architecture == Architecture::AArch64;
+  if (dot != IntegerDot::None && !(dot == IntegerDot::Pairs           ? !isArm
+                                   : dot == IntegerDot::UnsignedQuads ? isX86
+                                                                      : isArm))
+    return emitError() << getKeyword(architecture) << " has no dot product of "
+                       << getKeyword(dot);
+  return checkBounds(emitError,
+                     {{"vector_bytes", vectorBytes, 16, isX86 ? 64 : 16, true},
+                      {"registers", registers, 8, 64},
+                      {"tile_rows", tileRows, 1, 16},
+                      {"tile_vectors", tileVectors, 1, 8},
+                      {"l2_bytes", l2Bytes, 1 << 12, int64_t{1} << 32}});
+}
+
+int64_t CpuAttr::getLanes(Type element) const {
+  return getVectorBytes() / getStorageBytes(element);
+}
+
+int64_t CpuAttr::getDotGroup() const {
+  switch (getIntegerDot()) {
+  case IntegerDot::None:
+    return 1;
+  case IntegerDot::Pairs:
+    return 2;
+  case IntegerDot::UnsignedQuads:
+  case IntegerDot::SignedQuads:
+    return 4;
+  case IntegerDot::SignedBlocks:
+    return 8;
+  }
+  llvm_unreachable("all kinds are handled");
+}
+
+LogicalResult GpuAttr::verify(ErrorEmitter emitError, int64_t invocations,
+                              int64_t tileRows, int64_t tileAcross,
+                              int64_t tileDepth, int64_t fewGroups) {
+  return checkBounds(emitError,
+                     {{"invocations", invocations, 32, maxInvocations, true},
+                      {"tile_rows", tileRows, 1, 16, true},
+                      {"tile_across", tileAcross, 8, invocations / 2, true},
+                      {"tile_depth", tileDepth, kLanes, 64, true},
+                      {"few_groups", fewGroups, 0, 1 << 20}});
+}
+
+TargetAttr TargetAttr::get(MLIRContext *context, const Target &target,
+                           StringRef processor) {
+  const Workgroup &group = target.workgroup;
+  Attribute unit;
+  if (target.vulkan)
+    unit = GpuAttr::get(context, group.invocations, group.tileRows,
+                        group.tileVectors, group.tileDepth, group.fewGroups);
+  else
+    unit = CpuAttr::get(context, target.architecture, target.vectorBytes,
+                        target.vectorRegisters, target.tileRows,
+                        target.tileVectors, target.l2Bytes, target.integerDot,
+                        target.multipliesByLane, target.hasPrefetch,
+                        target.convertsHalves);
+  return get(context, target.name, processor, unit);
+}
+
+LogicalResult TargetAttr::verify(ErrorEmitter emitError, StringRef name,
+                                 StringRef, Attribute unit) {
+  if (name == "vulkan" ? !isa<GpuAttr>(unit) : !isa<CpuAttr>(unit))
+    return emitError() << "the unit of '" << name << "' cannot be " << unit;
+  return success();
+}
+
+TargetAttr TargetAttr::require(Operation *module) {
+  auto target = module->getAttrOfType<TargetAttr>(kName);
+  if (!target)
+    emitError(module->getLoc(),
+              "the module has no target; --nnk-set-target gives it one");
+  return target;
+}
+
+template <typename UnitT>
+static UnitT requireUnit(Operation *module, StringRef kind) {
+  TargetAttr target = TargetAttr::require(module);
+  auto unit = target ? dyn_cast<UnitT>(target.getUnit()) : nullptr;
+  if (target && !unit)
+    emitError(module->getLoc(), "this pass is for a ")
+        << kind << ", and the module's target is '" << target.getName() << "'";
+  return unit;
+}
+
+CpuAttr TargetAttr::requireCpu(Operation *module) {
+  return requireUnit<CpuAttr>(module, "CPU");
+}
+
+GpuAttr TargetAttr::requireGpu(Operation *module) {
+  return requireUnit<GpuAttr>(module, "GPU");
+}
+
+//===----------------------------------------------------------------------===//
+// Schedules
+//===----------------------------------------------------------------------===//
+
+LogicalResult TilingAttr::verify(ErrorEmitter emitError,
+                                 ArrayRef<int64_t> sizes, int64_t fuse) {
+  if (llvm::any_of(sizes,
+                   [](int64_t size) { return size < 0 || size > INT32_MAX; }) ||
+      llvm::all_of(sizes, [](int64_t size) { return size == 0; }))
+    return emitError()
+           << "a tiling needs sizes from 0 to 2^31 - 1, and one above 0";
+  return checkBounds(emitError, Bound{"fuse", fuse, 0, 16});
+}
+
+LogicalResult RegisterTileAttr::verify(ErrorEmitter emitError, int64_t rows,
+                                       int64_t panel, int64_t block,
+                                       int64_t part, int64_t spread, bool) {
+  // Between parts, the sums of a whole block wait on the stack.
+  return checkBounds(emitError, {{"rows", rows, 1, 16},
+                                 {"panel", panel, 1, 256},
+                                 {"block", block, 1, part ? 32 : INT32_MAX},
+                                 {"part", part, 0, INT32_MAX},
+                                 {"spread", spread, 1, 8}});
+}
+
+LogicalResult PixelRunAttr::verify(ErrorEmitter emitError, int64_t pixels) {
+  return checkBounds(emitError, Bound{"pixels", pixels, 1, 16});
+}
+
+LogicalResult VectorLoopAttr::verify(ErrorEmitter emitError, int64_t lanes,
+                                     int64_t chains, int64_t chunk) {
+  return checkBounds(emitError, {{"lanes", lanes, 2, 64, true},
+                                 {"chains", chains, 1, 8},
+                                 {"chunk", chunk, lanes, 1 << 30, true}});
+}
+
+LogicalResult WorkgroupTileAttr::verify(ErrorEmitter emitError,
+                                        int64_t invocations, int64_t across,
+                                        int64_t rows, int64_t depth,
+                                        int64_t fewRows, int64_t fewAcross) {
+  // With few rows, each column is finished by an invocation of its own.
+  return checkBounds(
+      emitError,
+      {{"invocations", invocations, GpuAttr::kLanes, maxInvocations, true},
+       {"across", across, 1, invocations, true},
+       {"rows", rows, 1, 16},
+       {"depth", depth, GpuAttr::kLanes, 64, true},
+       {"few_rows", fewRows, 0, INT32_MAX},
+       {"few_across", fewAcross, 1, invocations / GpuAttr::kLanes, true}});
+}
+
+LogicalResult WorkgroupAttr::verify(ErrorEmitter emitError,
+                                    int64_t invocations) {
+  return checkBounds(
+      emitError, Bound{"invocations", invocations, 1, maxInvocations, true});
+}
+
+} // namespace mlir::nn::kernel

@@ -1,0 +1,11 @@
+nn_add_library(NNSupport
+  Constants.cpp
+  Elements.cpp
+  Generics.cpp
+  Halves.cpp
+  Kit.cpp
+  Reshape.cpp
+  Scalar.cpp
+  Shapes.cpp
+  Sums.cpp
+  Tensors.cpp)

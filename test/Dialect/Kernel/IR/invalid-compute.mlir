@@ -1,0 +1,213 @@
+// Invalid contractions and transforms.
+// RUN: nn-opt %s --split-input-file --verify-diagnostics
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{has only 3 loops}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 2, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> (k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{needs linear maps from 3 loops}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m floordiv 2, k)>, rhs_map = affine_map<(m, n, k) -> (k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{has maps that do not fit}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (k)>, rhs_map = affine_map<(m, n, k) -> (k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{indexes its right operand by a row loop}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> (m + k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xi8>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{cannot sum products of}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xi8> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> (k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{must be packed, unless}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> (n, k)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{is depthwise, so it needs}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, n)>, rhs_map = affine_map<(m, n, k) -> (k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<2x8x1x8x1xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{needs packed weights that end in 1 sums by a panel of 16}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<2x8x1x8x1xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> ()>, panel = 16} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<1x2x1x16x4xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{in groups of 4 along this depth}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<1x2x1x16x4xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> ()>, panel = 16} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{has 0 tail maps for 1 tail operands}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> (k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{cannot index}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> (k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{needs tail maps from 2 loops}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n, k) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> (k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf64>, %n: index) {
+  // expected-error @below {{has a tail on}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf64>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> (k, n)>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf64>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n: index) {
+  // expected-error @below {{cannot take the schedule #nnk.pixel_run<pixels = 2>}}
+  %0 = nnk.contract[%n, %n, %n] %a, %b : tensor<4x8xf32>, tensor<8x16xf32> outs(%c : tensor<4x16xf32>)
+      attributes {batch_rank = 0, row_rank = 1, tail_maps = [affine_map<(m, n) -> (m, n)>],
+        lhs_map = affine_map<(m, n, k) -> (m, k)>, rhs_map = affine_map<(m, n, k) -> (k, n)>,
+        nnk.schedule = #nnk.pixel_run<pixels = 2>} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  } -> tensor<4x16xf32>
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<1x4x4x8xf32>, %y: memref<1x1x1x25x8xf32>) {
+  // expected-error @below {{needs a tile of 2 or 4, got 3}}
+  nnk.winograd_input %x : memref<1x4x4x8xf32> outs(%y : memref<1x1x1x25x8xf32>)
+      {left = 0, tile = 3, top = 0}
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<1x4x4x7xf32>, %y: memref<1x1x1x16x8xf32>) {
+  // expected-error @below {{needs an f32 image with the channels of}}
+  nnk.winograd_input %x : memref<1x4x4x7xf32> outs(%y : memref<1x1x1x16x8xf32>)
+      {left = 0, tile = 2, top = 0}
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<1x1x1x16x8xf32>, %y: memref<1x4x4x8xf32>, %n: index) {
+  // expected-error @below {{needs 36 f32 points for each tile}}
+  nnk.winograd_output[%n, %n, %n, %n] %x : memref<1x1x1x16x8xf32> outs(%y : memref<1x4x4x8xf32>)
+      attributes {tile = 4, tail_maps = [affine_map<(n, h, w, c) -> (n, h, w, c)>]} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  }
+  return
+}
