@@ -14,13 +14,22 @@ from . import costs, kit, measure, report, rows
 from .peers import PEERS, VARIANTS, Call
 from .report import OURS, Result
 
+BASELINE = "baseline"
+
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     add = parser.add_argument
     add("pattern", nargs="?", default="", help="only the rows that match this regular expression")
-    add("--set", action="append", choices=["suite", "real", "int8", "shapes"], dest="sets")
+    add(
+        "--set", action="append", choices=["suite", "real", "int8", "shapes", "others"], dest="sets"
+    )
     add("--peer", action="append", choices=[*PEERS, *VARIANTS], dest="peers")
+    add(
+        "--baseline",
+        type=Path,
+        help="another build's nn-compile, to compare speed and compile time",
+    )
     add("--threads", type=int, default=1)
     add("--target", default="native")
     add("--cpu")
@@ -33,7 +42,9 @@ def _parse_arguments() -> argparse.Namespace:
     add("--costs", action="store_true", help="instead, time calls, and how costs grow with size")
     arguments = parser.parse_args()
     arguments.sets = arguments.sets or ["suite"]
-    arguments.peers = arguments.peers or ["onnxruntime"]
+    arguments.peers = arguments.peers or ([] if arguments.baseline else ["onnxruntime"])
+    if arguments.baseline:
+        arguments.peers.append(BASELINE)
     return arguments
 
 
@@ -61,6 +72,20 @@ def _describe(row: rows.Row, model: nn_mlir.Model, artifact: Path) -> dict[str, 
     }
 
 
+def _compile_with_both(
+    row: rows.Row, arguments: argparse.Namespace, artifact: Path
+) -> dict[str, str]:
+    """Leaves the baseline's `artifact`. Each time is the least of three, taken in turns."""
+    options = {"target": arguments.target, "cpu": arguments.cpu} | row.options
+    flags = [f"--{name}={value}" for name, value in options.items() if value]
+    tools = {"compile, s": "nn-compile", "baseline's": str(arguments.baseline.resolve())}
+    turns = [
+        [measure.use_tool(tool, row.path, *flags, "-o", artifact)[0] for tool in tools.values()]
+        for _ in range(3)
+    ]
+    return {label: f"{min(turn[i] for turn in turns):.2f}" for i, label in enumerate(tools)}
+
+
 def _prepare_peer(peer: str, row: rows.Row, options: dict[str, Any]) -> Call:
     if peer in VARIANTS:
         return partial(nn_mlir.compile(row.path, **options | VARIANTS[peer](row)).run, row.inputs)
@@ -76,9 +101,15 @@ def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Re
     if not (error := measure.largest_error(calls[OURS](), expected)) <= row.tolerance:
         sys.exit(f"{row.name}: nn-mlir's result is wrong by {error:.2g} of its magnitude")
 
+    other = artifact.with_stem(BASELINE)
+    details = _compile_with_both(row, arguments, other) if arguments.baseline else {}
     for peer in arguments.peers:
         try:
-            call = _prepare_peer(peer, row, options)
+            call: Call
+            if peer == BASELINE:
+                call = partial(nn_mlir.load(other, threads=arguments.threads).run, row.inputs)
+            else:
+                call = _prepare_peer(peer, row, options)
             error = measure.largest_error(call(), expected)
         except Exception as failure:  # Each peer has exceptions of its own.
             print(f"{row.name}: {peer} failed: {str(failure)[:200]}", file=sys.stderr)
@@ -89,8 +120,7 @@ def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Re
 
     pause = 0.05 if arguments.threads > 1 else 0
     result = Result(row.name, measure.alternate(calls, arguments.rounds, pause))
-    if arguments.details:
-        result.details = _describe(row, model, artifact)
+    result.details = details | (_describe(row, model, artifact) if arguments.details else {})
     if arguments.kit:
         kit.add(arguments.kit, row, artifact)
     return result

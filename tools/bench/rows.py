@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,13 @@ def real(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
             yield Row(name, models.get("minilm").path, real_models.minilm_inputs(1, length))
     if wanted("lstm_256_dynamic"):
         yield _model("lstm_256_dynamic")
+
+
+def others(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Every other model that the tests run."""
+    for name in filter(wanted, models.OTHERS):
+        # A quantized file rounds in every layer, so one last bit can move a whole step.
+        yield replace(_model(name), tolerance=0.1) if name.endswith("int8") else _model(name)
 
 
 def int8(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
@@ -94,4 +101,6 @@ def select(sets: list[str], pattern: str, folder: Path, seed: int) -> Iterator[R
         if name == "shapes":
             yield from shapes(wanted, folder, seed)
         else:
-            yield from {"suite": suite, "real": real, "int8": int8}[name](wanted, folder)
+            yield from {"suite": suite, "real": real, "int8": int8, "others": others}[name](
+                wanted, folder
+            )
