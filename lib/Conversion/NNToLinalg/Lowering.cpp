@@ -25,8 +25,8 @@ Lowering::Lowering(RewriterBase &rewriter, Operation *op)
 }
 
 Extent Lowering::emit(Extent::Operator kind, Extent lhs, Extent rhs) {
-  // NOLINTNEXTLINE(*-parent-virtual-call): folding could contradict the op's
-  // types
+  // Folding could contradict the op's types.
+  // NOLINTNEXTLINE(*-parent-virtual-call)
   return EmittingShapeContext::emit(kind, lhs, rhs);
 }
 

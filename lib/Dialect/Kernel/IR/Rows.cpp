@@ -20,8 +20,9 @@ bool isAlignedWithRows(OpOperand &use, unsigned rowRank) {
     while (axis < shape.size() && shape[axis] == 1)
       ++axis;
     if (axis == shape.size() ||
-        map.getResult(axis++) != getAffineDimExpr(loop, map.getContext()))
+        map.getResult(axis) != getAffineDimExpr(loop, map.getContext()))
       return false;
+    ++axis;
   }
   return true;
 }
