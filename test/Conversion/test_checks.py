@@ -3,6 +3,7 @@
 import nn_mlir
 import numpy as np
 import pytest
+from nn_testing.onnx_graphs import GraphBuilder
 from nn_testing.op_cases import Case, build_module
 
 F32 = np.float32
@@ -48,3 +49,11 @@ def test_each_check(target):
             with pytest.raises(nn_mlir.Error, match=message):
                 model.run({**feeds, f"x{number}_{position}": np.asarray(replacement)})
         model.run(feeds)
+
+
+def test_a_shape_error_gives_the_extents_that_clashed(target):
+    g = GraphBuilder()
+    x = g.input(g.random(1, 20, 20), [1, "height", "width"], "x")
+    g.output(g.MatMul(g.Flatten(x), g.weight(400, 3)))
+    with pytest.raises(nn_mlir.Error, match=r"compared 576 with 400.*got x: float32.1,24,24."):
+        target.compile(g.model()).run({"x": g.random(1, 24, 24)})

@@ -17,7 +17,9 @@ from nn_testing.tools import ROOT, run_artifact, run_command, run_tool
 INPUTS = ROOT / "test/Runtime/Inputs"
 LLVM = "/usr/lib/llvm-22/bin"
 CLANG = [f"{LLVM}/clang", "-Wall", "-Wextra", "-Werror"]
-SUFFIXES = "advance_state create describe destroy devices profile query reset_state run".split()
+SUFFIXES = (
+    "advance_state create describe destroy devices explain profile query reset_state run".split()
+)
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,8 @@
 //   i32 nn_model_run(context, input_dims, inputs, outputs, workspace)
 //
 // A part takes what its entry point does, and a kernel also takes the context.
+// If a check on shapes fails, `workspace_bytes` may get the two extents that it
+// compared, as a pair of i32.
 
 #include "PassDetail.h"
 
@@ -121,6 +123,7 @@ private:
     inputs = arguments[2];
     outputs = arguments[3];
     workspace = arguments[4];
+    workspaceBytes = {};
     Value profile = callRuntime(b, symbols, "nnrt_profile", pointer, context);
     isProfiling = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, profile,
                                        LLVM::ZeroOp::create(b, pointer));
@@ -156,6 +159,21 @@ private:
         b, arith::ConstantIntOp::create(b, status, 32).getResult());
   }
 
+  /// Stores the extents that a false `condition` compared last, if they fit.
+  void reportComparison(Value condition) {
+    while (auto either = condition.getDefiningOp<arith::OrIOp>())
+      condition = either.getRhs();
+    auto comparison = condition.getDefiningOp<arith::CmpIOp>();
+    if (!comparison || !comparison.getLhs().getType().isIndex())
+      return;
+    for (auto [position, operand] : llvm::enumerate(comparison.getOperands())) {
+      Scalar extent = b.scalar(operand), narrow = extent.to(b.getI32Type());
+      Scalar fits = narrow.to(b.getIndexType()) == extent;
+      LLVM::StoreOp::create(b, fits.select(narrow, INT32_MIN),
+                            element(workspaceBytes, b.getI32Type(), position));
+    }
+  }
+
   Value getBase(BaseOp op) {
     switch (op.getKind()) {
     case BaseKind::Input:
@@ -186,6 +204,7 @@ private:
     b.setInsertionPointToStart(after);
   }
 
+  /// Without a profile, the call costs two predictable branches more.
   void lowerDispatch(DispatchOp op, int64_t site) {
     auto whenProfiling = [&](StringRef name, ArrayRef<Extent> more) {
       emitDetour(isProfiling, true, [&](Block *after) {
@@ -243,6 +262,8 @@ private:
           store(dim, outputDims, position);
       } else if (auto op = dyn_cast<cf::AssertOp>(operation)) {
         emitDetour(op.getArg(), false, [&](Block *) {
+          if (workspaceBytes)
+            reportComparison(op.getArg());
           emitReturn(messages.lookup(op.getMsgAttr()));
         });
       } else if (auto op = dyn_cast<DispatchOp>(operation)) {

@@ -129,6 +129,18 @@ static nn_status checkInput(const nn_tensor *input, int32_t index) {
   return success();
 }
 
+/// Also lists their extents.
+static nn_status checkInputs(const nn_tensor *inputs, int64_t *extents) {
+  for (int32_t i = 0; i < nnrt_program.info.input_count; ++i) {
+    nn_status status = checkInput(&inputs[i], i);
+    if (status.code)
+      return status;
+    for (int32_t axis = 0; axis < inputs[i].rank; ++axis)
+      *extents++ = inputs[i].shape[axis];
+  }
+  return success();
+}
+
 /// Checks the inputs' shapes, and derives all extents and the arena's size.
 static nn_status computeShapes(const nn_model *model, const nn_tensor *inputs,
                                const nn_tensor *outputs, int64_t *inputExtents,
@@ -137,14 +149,9 @@ static nn_status computeShapes(const nn_model *model, const nn_tensor *inputs,
   if (!model || (!inputs && info->input_count) ||
       (!outputs && info->output_count))
     return invalidArgument("the model, its inputs or its outputs are null");
-  int64_t *extent = inputExtents;
-  for (int32_t i = 0; i < info->input_count; ++i) {
-    nn_status status = checkInput(&inputs[i], i);
-    if (status.code)
-      return status;
-    for (int32_t axis = 0; axis < inputs[i].rank; ++axis)
-      *extent++ = inputs[i].shape[axis];
-  }
+  nn_status status = checkInputs(inputs, inputExtents);
+  if (status.code)
+    return status;
 
   int32_t result = nnrt_model_shapes(inputExtents, outputExtents, arenaBytes);
   if (result)
@@ -187,6 +194,51 @@ nn_status nnrt_export_query(const nn_model *model, const nn_tensor *inputs,
   }
   *workspaceBytes = workspaceBytesFor(arenaBytes);
   return success();
+}
+
+/// Appends as much of `more` as leaves room for the terminator at `last`.
+static char *append(char *text, const char *last, const char *more) {
+  while (*more && text < last)
+    *text++ = *more++;
+  *text = 0;
+  return text;
+}
+
+static char *appendNumber(char *text, const char *last, int32_t number) {
+  if (number <= -10 || number >= 10)
+    text = appendNumber(text, last, number / 10);
+  else if (number < 0)
+    text = append(text, last, "-");
+  char digit[] = {(char)('0' + __builtin_abs(number % 10)), 0};
+  return append(text, last, digit);
+}
+
+void nnrt_export_explain(const nn_model *model, const nn_tensor *inputs,
+                         char *text, size_t size) {
+  if (!text || !size)
+    return;
+  int64_t inputExtents[nnrt_program.inputExtents + 1];
+  int64_t outputExtents[nnrt_program.outputExtents + 1];
+  union {
+    int32_t compared[2];
+    int64_t arenaBytes;
+  } result = {{INT32_MIN, INT32_MIN}};
+  nn_status status = invalidArgument("the model or its inputs are null");
+  if (model && (inputs || !nnrt_program.info.input_count))
+    status = checkInputs(inputs, inputExtents);
+  if (!status.code)
+    status = checkResult(
+        NN_INVALID_SHAPE,
+        nnrt_model_shapes(inputExtents, outputExtents, &result.arenaBytes));
+  const char *last = text + size - 1;
+  text = append(text, last, status.code ? status.message : "");
+  if (!status.code || result.compared[0] == INT32_MIN ||
+      result.compared[1] == INT32_MIN)
+    return;
+  text =
+      appendNumber(append(text, last, " (compared "), last, result.compared[0]);
+  text = appendNumber(append(text, last, " with "), last, result.compared[1]);
+  append(text, last, ")");
 }
 
 static nn_status checkOutputs(const nn_tensor *outputs,

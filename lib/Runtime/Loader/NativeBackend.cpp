@@ -1,5 +1,6 @@
 #include "Backend.h"
 
+#include <cstring>
 #include <dlfcn.h>
 #include <sys/stat.h>
 
@@ -43,8 +44,11 @@ public:
     };
     if (library && bind(api.create, "_create") && bind(api.query, "_query") &&
         bind(api.run, "_run") && bind(api.destroy, "_destroy") &&
-        bind(api.profile, "_profile") && bind(api.devices, "_devices"))
+        bind(api.profile, "_profile") && bind(api.devices, "_devices")) {
+      // An artifact of release 0.1 lacks this.
+      bind(api.explain, "_explain");
       return {};
+    }
     return Status::failure(dlerror());
   }
 
@@ -58,7 +62,12 @@ public:
 
   Status query(const nn_tensor *inputs, nn_tensor *outputs,
                size_t &workspaceBytes) override {
-    return toStatus(api.query(model, inputs, outputs, &workspaceBytes));
+    nn_status status = api.query(model, inputs, outputs, &workspaceBytes);
+    if (status.code != NN_INVALID_SHAPE || !api.explain)
+      return toStatus(status);
+    std::string text(std::strlen(status.message) + 64, 0);
+    api.explain(model, inputs, text.data(), text.size());
+    return Status::failure(text[0] ? text.c_str() : status.message);
   }
 
   Status run(const nn_tensor *inputs, const nn_tensor *outputs, void *workspace,
@@ -83,6 +92,7 @@ private:
                        size_t *);
     nn_status (*run)(nn_model *, const nn_tensor *, const nn_tensor *, void *,
                      size_t);
+    void (*explain)(const nn_model *, const nn_tensor *, char *, size_t);
     void (*destroy)(nn_model *);
     nn_status (*profile)(const nn_model *, const nn_kernel_profile **,
                          int32_t *);

@@ -42,10 +42,14 @@ static void *allocate(size_t bytes) {
   return memset(memory, 0xff, bytes);
 }
 
-static void *lookUp(void *library, const char *prefix, const char *function) {
+static void *find(void *library, const char *prefix, const char *function) {
   char name[512];
   snprintf(name, sizeof name, "%s_%s", prefix, function);
-  void *address = library ? dlsym(library, name) : NULL;
+  return library ? dlsym(library, name) : NULL;
+}
+
+static void *lookUp(void *library, const char *prefix, const char *function) {
+  void *address = find(library, prefix, function);
   if (!address)
     fail(NN_INVALID_ARGUMENT, dlerror());
   return address;
@@ -60,6 +64,9 @@ int main(int argc, char **argv) {
                      size_t *) = lookUp(library, argv[1], "query");
   nn_status (*run)(nn_model *, const nn_tensor *, const nn_tensor *, void *,
                    size_t) = lookUp(library, argv[1], "run");
+  // An artifact of release 0.1 lacks this.
+  void (*explain)(const nn_model *, const nn_tensor *, char *, size_t) =
+      find(library, argv[1], "explain");
 
   int32_t inputCount = describe()->input_count;
   int32_t count = inputCount + describe()->output_count;
@@ -79,6 +86,11 @@ int main(int argc, char **argv) {
     size_t workspaceBytes = 0;
     nn_status status = query(model, tensors, outputs, &workspaceBytes);
     if (request.operation == kRemoteQuery) {
+      char text[1024];
+      if (status.code == NN_INVALID_SHAPE && explain) {
+        explain(model, tensors, text, sizeof text);
+        status.message = text[0] ? text : status.message;
+      }
       reply(status, workspaceBytes);
       if (!status.code)
         send(outputs, (count - inputCount) * sizeof(nn_tensor));

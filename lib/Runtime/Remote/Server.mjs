@@ -4,7 +4,7 @@ import { readFileSync, readSync, writeSync } from "node:fs";
 
 const [SOCKET, ARTIFACT] = [3, 4];
 const [CREATE, QUERY] = [0, 1];
-const [INVALID_ARGUMENT, OUT_OF_MEMORY] = [1, 6];
+const [INVALID_ARGUMENT, INVALID_SHAPE, OUT_OF_MEMORY] = [1, 2, 6];
 const TYPE_BYTES = [0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1];
 const TENSOR_BYTES = 144;
 const prefix = process.argv[1];
@@ -84,6 +84,13 @@ function serve(exports) {
     inputs.forEach(narrow);
     call("query", model, ins, outs, result);
     if (operation === QUERY) {
+      if (word(status) === INVALID_SHAPE) {
+        const text = allocate(1024);
+        at(text, 1)[0] = 0;
+        // An artifact of release 0.1 lacks this.
+        exports[`${prefix}_explain`]?.(model, ins, text, 1024);
+        if (at(text, 1)[0]) at(status + 4, 4).writeUInt32LE(text);
+      }
       if (replyStatus(word(result))) outputs.map(widen).forEach(send);
       continue;
     }

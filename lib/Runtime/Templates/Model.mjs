@@ -52,7 +52,14 @@ class Model {
     const outs = this.#allocate(TENSOR_BYTES * this.outputs.length);
     const size = this.#allocate(4);
     this.inputs.forEach((info, i) => this.#putInput(ins + i * TENSOR_BYTES, info, inputs));
-    this.#call("query", this.#handle, ins, outs, size);
+    try {
+      this.#call("query", this.#handle, ins, outs, size);
+    } catch (error) {
+      const text = this.#allocate(1024);
+      this.#view.setUint8(text, 0);
+      this.#exports[`${this.#name}_explain`]?.(this.#handle, ins, text, 1024);
+      throw new Error(this.#string(text) || error.message);
+    }
 
     const results = this.outputs.map((info, i) => {
       const tensor = outs + i * TENSOR_BYTES;

@@ -82,6 +82,19 @@ static void checkRun(nn_model *model) {
   CHECK_STATUS(RUN(workspace, bytes), NN_INVALID_DATA, "negative number");
 }
 
+static void checkExplain(nn_model *model) {
+  nn_tensor input = {NULL, NN_FLOAT32, 1, {2}};
+  char text[8] = "junk";
+  scale_explain(model, &input, text, sizeof text);
+  CHECK(!text[0]);
+  input.rank = 2;
+  scale_explain(model, &input, text, sizeof text);
+  CHECK(!strcmp(text, "input '"));
+  scale_explain(NULL, &input, text, sizeof text);
+  CHECK(!strcmp(text, "the mod"));
+  scale_explain(model, &input, NULL, 0);
+}
+
 int main(void) {
   const nn_model_info *info = scale_describe();
   CHECK(info->abi_version == 1 && !strcmp(info->name, "scale"));
@@ -94,6 +107,7 @@ int main(void) {
   nn_model *model;
   CHECK_OK(scale_create(NULL, &model));
   checkQuery(model);
+  checkExplain(model);
   checkRun(model);
   scale_destroy(model);
 }

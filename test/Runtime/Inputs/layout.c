@@ -86,6 +86,7 @@ const nn_model_info *scale_describe(void);
 nn_status scale_create(const nn_options *, nn_model **);
 nn_status scale_query(const nn_model *, const nn_tensor *, nn_tensor *,
                       size_t *);
+void scale_explain(const nn_model *, const nn_tensor *, char *, size_t);
 nn_status scale_run(nn_model *, const nn_tensor *, const nn_tensor *, void *,
                     size_t);
 void scale_destroy(nn_model *);
