@@ -1,3 +1,10 @@
+// A value that is the same in all lanes stays a scalar. Others become vectors,
+// and an index also remembers whether it steps evenly:
+//
+//   %i = linalg.index 1          first = j, step = 1
+//   %k = minsi %i, %last         the same, if j + lanes - 1 <= last
+//   %v = memref.load %x[%k]      if so a vector load, and otherwise a gather
+
 #include "BodyVectorizer.h"
 
 #include "PassDetail.h"
@@ -7,6 +14,7 @@
 namespace mlir::nn::kernel {
 
 bool BodyVectorizer::canRun(Block &body, std::optional<unsigned> loop) {
+  // All lanes must take the same number of iterations through an inner loop.
   DenseSet<Value> varying(body.args_begin(), body.args_end());
   auto varies = [&](Value value) { return varying.contains(value); };
   WalkResult walk = body.walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -120,6 +128,7 @@ void BodyVectorizer::trackIndex(Operation *op, Lanes &result) {
   if (op->hasTrait<OpTrait::IsCommutative>() && x.step == 0)
     std::swap(x, y);
   Extent first = b.extent(x.first), other = b.extent(y.first);
+  // Only the lanes that exist need to pass a guard.
   Extent last = first + (min(width.active, width.lanes) - 1) * x.step;
   Extent low = x.step < 0 ? last : first, high = x.step < 0 ? first : last;
   auto set = [&](Extent start, int64_t step, Value guard = {}) {
@@ -134,6 +143,7 @@ void BodyVectorizer::trackIndex(Operation *op, Lanes &result) {
     return set(first - other, x.step - y.step);
   if (y.step != 0)
     return;
+  // Both are even in all lanes under their guards, so any op on them is too.
   if (x.step == 0) {
     Operation *scalar = b.clone(*op);
     scalar->setOperands({x.first, y.first});

@@ -105,6 +105,7 @@ private:
         tile.rows.push_back(row);
       for (int64_t i = 0; i < count; ++i) {
         Extent panel = task.back() * count + i;
+        // Past the last panel, that one is repeated and its sums are dropped.
         tile.panels.push_back(isEven || i == 0 ? panel
                                                : min(panel, shape.panels - 1));
       }
@@ -162,6 +163,8 @@ private:
               Tile tile;
               tile.batch = to_vector(task.drop_back(2));
               tile.panels = {task.back()};
+              // A row that does not exist repeats the last, which is safe to
+              // read.
               for (int64_t i = 0; i < count; ++i)
                 tile.rows.push_back(first + min(i, existing - 1));
               tile.begin = from;
@@ -206,6 +209,8 @@ private:
   void planPrefetch(Tile &tile, Extent number, Extent tiles) {
     if (!schedule.getPrefetch())
       return;
+    // The address is one panel, or one part, ahead of the tile's own. Going
+    // backwards, the next panel lies two before that.
     Extent panel = tile.panels[0];
     if (op.getBackwards())
       panel = b.select(op.getBackwards(), panel - 2, panel);
@@ -251,6 +256,7 @@ private:
   void finish(const Tile &tile, const Values &sums, Extent rows) {
     constexpr int64_t shortTail = 8;
     int64_t span = tile.panels.size() * shape.panel;
+    // Only the last panel can be partial, and then `rest` columns exist.
     Extent left = shape.columns - tile.panels[0] * shape.panel;
     Extent rest = shape.columns % span;
     auto emit = [&](Extent columns) {
@@ -278,6 +284,7 @@ private:
     tail.emit(locate(tile, row, column), sums, width);
   }
 
+  /// A short tail is copied for each vector, and takes the sums where they are.
   void finishInRegisters(const Tile &tile, const Values &sums,
                          int64_t columns) {
     for (auto [i, row] : llvm::enumerate(tile.rows))

@@ -1,5 +1,12 @@
 // Depthwise contractions. A tile is a run of neighbouring pixels by one vector
 // of channels, so that the windows of its pixels share their loads.
+//
+// Three pixels under a line of three taps need five loads, and not nine:
+//
+//   input    x0  x1  x2  x3  x4
+//   pixel 0  w0  w1  w2
+//   pixel 1      w0  w1  w2
+//   pixel 2          w0  w1  w2
 
 #include "Kernels.h"
 #include "PassDetail.h"
@@ -22,6 +29,7 @@ public:
         run(getSchedule<PixelRunAttr>(op).getPixels()) {
     constexpr int64_t longestUnrolled = 32;
     tapLoop = op.getDepthLoop() - 1;
+    // A long line stays a loop, and the depth of 1 is unrolled in its place.
     if (sizes[tapLoop].getStaticOr(longestUnrolled + 1) > longestUnrolled)
       ++tapLoop;
     for (auto [expr, size] :
@@ -88,6 +96,8 @@ private:
       emitEither(last);
   }
 
+  /// One run of pixels, through all channels. With `checks`, loads may fall in
+  /// the padding and pixels past the line's end.
   void emitTile(Shape position, Extent first, bool checks) {
     position.append({first, 0});
     int64_t count = min(sizes[pixelLoop] - first, run).getStaticOr(run);
@@ -176,6 +186,7 @@ private:
     for (int64_t tap = 0; tap < sizes[tapLoop].getStatic(); ++tap) {
       Value weight = load(weights + tap * *op.getPanel(), lanes);
       for (auto [i, sum] : llvm::enumerate(sums)) {
+        // The input's place, relative to the tile's corner.
         SmallVector<int64_t> key;
         for (const Axis &axis : axes)
           key.push_back(axis.index.coefficients[pixelLoop] * i +

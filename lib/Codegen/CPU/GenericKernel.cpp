@@ -1,4 +1,11 @@
 // Elementwise ops, windows, gathers and reductions along rows.
+//
+// Vectors run along the innermost loop that repeats. What a task is depends on
+// the kernel:
+//
+//   one parallel op            a run along that loop, or a chunk of a long one
+//   one that transposes        a block of 64 by 64, turned in registers
+//   reductions and their kin   a row, through all ops in turn
 
 #include "BodyVectorizer.h"
 #include "Kernels.h"
@@ -145,6 +152,7 @@ private:
   /// Folds a loop into the next where they walk memory as one. The outer loop
   /// is left with a single iteration, so that loops keep their numbers.
   void mergeLoops(unsigned pinned) {
+    // A loop whose index the body reads must keep its meaning.
     llvm::SmallBitVector observed(sizes.size());
     op.walk([&](linalg::IndexOp index) { observed.set(index.getDim()); });
     SmallVector<utils::IteratorType> kinds = op.getIteratorTypesArray();
@@ -183,6 +191,8 @@ private:
     if (op.hasIndexSemantics())
       vectorizer.setPosition(position, vectorLoop);
     Values arguments;
+    // An argument that the body ignores is not loaded; it is usually the
+    // output.
     for (auto [operand, access] : llvm::enumerate(accesses)) {
       Value argument = op.getBody()->getArgument(operand);
       if (squares.contains(operand))
@@ -232,10 +242,12 @@ private:
     Extent length = vectorLoop ? sizes[*vectorLoop] : 1;
     int64_t chains = std::clamp<int64_t>(
         length.getStaticOr(4 * lanes) / (2 * lanes), 1, schedule.getChains());
+    // The result's starting value joins last, so that it counts only once.
     Value neutral = splat(b,
                           arith::ConstantOp::create(
                               b, *arith::getNeutralElement(getCombiner(op))),
                           lanes);
+    // A lane that does not exist keeps its sum.
     auto accumulate = [&](ArrayRef<Extent> outer, Extent i, Width width,
                           Value sum) {
       Shape position(outer);
@@ -302,6 +314,7 @@ static void emitElementwiseTasks(Kit &b, Nest &nest) {
   ArrayRef<Extent> outer = ArrayRef(nest.sizes).take_front(*nest.vectorLoop);
   Extent length = nest.sizes[*nest.vectorLoop];
   Extent rows = product(outer);
+  // With enough runs for every thread, cutting them would only add divisions.
   bool cuts =
       length.getStaticOr(4 * chunk) > 2 * chunk && rows.getStaticOr(1) < 16;
   Extent pieces = cuts ? ceilDiv(length, chunk) : 1;

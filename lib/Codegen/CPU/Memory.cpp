@@ -1,3 +1,6 @@
+// Every access goes through a view of one dimension and no extent, since the
+// generators have done the addressing.
+
 #include "Memory.h"
 
 #include "PassDetail.h"

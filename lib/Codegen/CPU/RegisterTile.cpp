@@ -1,3 +1,7 @@
+// Each row has one pointer into the left operand and each panel one into the
+// right. A tap moves them all, and the depth loop only indexes from them, so
+// its body is nothing but loads, broadcasts and multiply-adds.
+
 #include "RegisterTile.h"
 
 #include "PassDetail.h"
@@ -17,6 +21,7 @@ ContractShape::ContractShape(Kit &b, CpuAttr cpu, ContractOp op, int64_t panel)
 }
 
 Shape ContractShape::locateRow(Extent row, ArrayRef<Access> accesses) const {
+  // Loops of extent 1 aside, each must continue where the next inner one ends.
   std::optional<unsigned> outer;
   for (unsigned loop = 0; loop < rowSizes.size(); ++loop) {
     if (rowSizes[loop].is(1))
@@ -112,6 +117,7 @@ public:
     Values sums(count, zero);
     if (!multipliesBlocks())
       return emitWindow({}, sums);
+    // smmla takes rows in pairs, so an odd row gets a partner that is dropped.
     sums.append(tile.rows.size() % 2 * count / tile.rows.size(), zero);
     sums = exchangeHalves(emitWindow({}, exchangeHalves(sums)));
     sums.truncate(count);
@@ -198,6 +204,7 @@ private:
     Value inside;
     for (auto [expr, size] :
          llvm::zip_equal(map.getResults(), getSizes(b, op.getLhs()))) {
+      // Neither the depth nor a loop as long as its axis can leave the operand.
       if (expr.isFunctionOfDim(op.getDepthLoop()))
         continue;
       if (auto loop = dyn_cast<AffineDimExpr>(expr);
@@ -222,6 +229,7 @@ private:
       lhs.push_back(
           (start + distance).orZeros(b, emitIsInside(position, tap), reach));
 
+    // Packed weights lie in the order of these loops, so a count finds them.
     Extent tapNumber = 0;
     for (auto [index, size] : llvm::zip_equal(tap, shape.window))
       tapNumber = tapNumber * size + index;

@@ -1,5 +1,13 @@
 // Turns each nnk.parallel into a function over a range of tasks, which the
 // kernel calls itself or hands to the runtime's threads.
+//
+//   nnk.parallel %n cycles %c { body }
+//     ->  if threads > 1 and %c is large:  nnrt_parallel_for(@k_range_entry,
+//     %n)
+//         else:                            @k_range(arguments, 0, %n)
+//
+// The range function recomputes what it needs from the kernel's arguments. LLVM
+// then sees its constants, and that its buffers do not overlap.
 
 #include "PassDetail.h"
 

@@ -1,3 +1,5 @@
+// Turns a square of vectors in registers, with log2(side) rounds of shuffles.
+
 #include "Transpose.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

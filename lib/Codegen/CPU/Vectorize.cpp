@@ -1,4 +1,7 @@
 // Hands each kernel to its generator.
+//
+// Ops are replaced where they stand: at the top of a kernel they bring their
+// own parallel loop, and within a tile they run on that tile's thread.
 
 #include "BodyVectorizer.h"
 #include "Kernels.h"
@@ -53,8 +56,7 @@ void Tail::emit(ArrayRef<Extent> position, ValueRange sums, Width width) const {
 /// Replaces an op that is not a generic.
 static LogicalResult emitProduct(CpuAttr cpu, Operation *op) {
   if (auto tail = dyn_cast<TailOpInterface>(op);
-      tail && (!BodyVectorizer::canRun(tail.getTail().front(), std::nullopt) ||
-               !tail.getTail().getOps<linalg::IndexOp>().empty()))
+      tail && !BodyVectorizer::canRun(tail.getTail().front(), std::nullopt))
     return op->emitOpError("has a tail that cannot run on vectors");
   if (!isa<ContractOp>(op) && llvm::any_of(op->getOperands(), [](Value x) {
         return isa<MemRefType>(x.getType()) && !x.getDefiningOp<ViewOp>();

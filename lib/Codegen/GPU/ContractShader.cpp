@@ -142,12 +142,14 @@ private:
   Value readRhs(Extent batch, Extent column, Extent k, Extent sum) {
     std::optional<int64_t> panel = op.getPanel();
     Position position = getRowPosition(batch, 0);
+    // In packed weights, `k` runs over window and depth alike.
     auto locate = [&](Extent at) {
       if (!panel)
         return rhs.at(extend(position, at, k));
       return rhs.at(position) +
              ((at / *panel * depth + k) * sums + sum) * *panel + at % *panel;
     };
+    // Clamping keeps an overhanging tile's reads within the operand.
     if (panel ? *panel % lanes == 0
               : hasVectors(rhs, op.getColumnLoop(), columns))
       return read(rhs, locate(min(column, (columns - 1) / lanes * lanes)),
@@ -246,6 +248,7 @@ private:
                  left = at[2] * tile.getColumns();
           Extent x = thread % tile.across, y = thread / tile.across;
           int64_t quads = schedule.getDepth() / lanes;
+          // Staged as [row, depth / 4] and as [depth, sum, columns / 4].
           int64_t lhsSlots = tile.getRows() * quads;
           int64_t rhsSlots = schedule.getDepth() * sums * tile.across;
           Value lhsTile = shader.allocateShared(vectorType, lhsSlots);

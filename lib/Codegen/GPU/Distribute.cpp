@@ -107,6 +107,8 @@ private:
                           })[0];
     Value shares = shader.allocateShared(type, threads);
     shader.storeShared(share, shares, thread);
+    // Each level halves the shares. Invocation 0 joins the last two itself, so
+    // it needs no barrier to read the total.
     b.emitFor(0, llvm::Log2_64(threads), 1, [&](Extent level) {
       gpu::BarrierOp::create(b);
       Values shift = b.materialize({threads / 2, level});
@@ -146,6 +148,8 @@ static void emitPerElement(ShaderBuilder &shader, linalg::GenericOp op) {
                 });
 }
 
+/// An op may read what other invocations stored for the op before it, so a
+/// barrier stands between each two.
 static void emitPerRow(ShaderBuilder &shader, ArrayRef<Operation *> ops,
                        unsigned rowRank) {
   SmallVector<GenericEmitter, 4> emitters;

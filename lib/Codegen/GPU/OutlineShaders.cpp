@@ -1,4 +1,8 @@
 // Splits each launch into a shader and the runtime calls that dispatch it.
+//
+// The views that a launch uses become its bindings, in order of first use, and
+// the scalars its push constants. The kernel keeps only the calls that set
+// them.
 
 #include "PassDetail.h"
 

@@ -1,3 +1,7 @@
+// A shader sees each buffer as an array of one type, without strides. Such a
+// flat view becomes a binding, so a buffer that is read both by elements and by
+// vectors is bound twice.
+
 #include "ShaderBuilder.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -28,6 +32,7 @@ static Value fromStored(Kit &b, Value value, Type type) {
 
 ShaderBuilder::ShaderBuilder(FuncOp kernel)
     : b(kernel.getLoc(), kernel.front().getTerminator()), kernel(kernel) {
+  // A binding needs a size: that of the largest view of its buffer.
   SmallVector<ViewOp> views;
   kernel.walk([&](ViewOp view) { views.push_back(view); });
   for (ViewOp view : views) {
@@ -45,6 +50,7 @@ ShaderBuilder::ShaderBuilder(FuncOp kernel)
 void ShaderBuilder::launch(Extent groups, int64_t threads,
                            function_ref<void(Extent, Extent)> body) {
   b.emitIf(b.isLess(0, groups), [&] {
+    // Too many groups for one axis fold into two, and the surplus does nothing.
     Extent down = ceilDiv(groups, maxGroupsPerAxis);
     Extent across = ceilDiv(groups, down);
     Values sizes = b.materialize({across, down, 1, threads});

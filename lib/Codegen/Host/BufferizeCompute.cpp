@@ -9,6 +9,7 @@ namespace mlir::nn::kernel {
 std::optional<Stored> Bufferizer::findDeadInput(DestinationStyleOpInterface op,
                                                 OpOperand &init) {
   Stored result = tensors.lookup(init.get());
+  // Only a result whose old contents do not matter can take over a buffer.
   if (!inPlace || result.buffer || result.fill || op.getNumDpsInits() != 1)
     return std::nullopt;
   SmallVector<AffineMap> maps;
@@ -22,6 +23,7 @@ std::optional<Stored> Bufferizer::findDeadInput(DestinationStyleOpInterface op,
     maps = tail.getTailMapsArray();
     inputs = tail.getTailInputsMutable();
   }
+  // With equal maps, each element is read just before it is overwritten.
   for (auto [input, map] : llvm::zip(inputs, maps)) {
     Stored stored = tensors.lookup(input.get());
     if (canOverwrite(stored, input) && map == maps.back() &&
@@ -76,6 +78,7 @@ LogicalResult Bufferizer::convertCompute(DestinationStyleOpInterface op) {
   if (walk.wasInterrupted())
     return failure();
 
+  // Inputs come first, so their reads are known when an output looks for room.
   SmallVector<Stored> operands(op->getNumOperands());
   for (OpOperand &operand : op->getOpOperands()) {
     Stored &stored = operands[operand.getOperandNumber()];
@@ -110,6 +113,7 @@ LogicalResult Bufferizer::convertCompute(DestinationStyleOpInterface op) {
     region.cloneInto(state.addRegion(), scalars);
   Operation *converted = b.create(state);
 
+  // The copied body still names tensors, which become their views and extents.
   OpBuilder::InsertionGuard guard(b);
   converted->walk([&](Operation *inner) {
     Value replacement;

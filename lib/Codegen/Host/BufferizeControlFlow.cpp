@@ -1,5 +1,8 @@
 // Bufferization of loops and branches. Each tensor that they carry or return
 // has one buffer of its own, of a size that follows from the input shapes.
+//
+// A recurrent layer yields (next, old) for (old, next). Its loop then carries
+// the two addresses and swaps them, and no step copies its state.
 
 #include "Bufferizer.h"
 
@@ -44,6 +47,7 @@ Values Bufferizer::carry(ValueRange next, ArrayRef<Stored> carried,
     requireSameDims(sources.back().dims, slot.dims);
     sources.back().dims = slot.dims;
   }
+  // The carried buffer that a tensor lies in, or past the last if none.
   auto findSlot = [&](const Stored &source) -> size_t {
     return llvm::find_if(carried,
                          [&](const Stored &slot) {
@@ -79,6 +83,7 @@ Values Bufferizer::carry(ValueRange next, ArrayRef<Stored> carried,
 }
 
 LogicalResult Bufferizer::convertFor(scf::ForOp op) {
+  // The new loop carries the scalars first, and then an address per tensor.
   SmallVector<Stored> initial;
   Values operands = mapScalars(op.getInitArgs());
   size_t numScalars = operands.size();
@@ -116,6 +121,7 @@ LogicalResult Bufferizer::convertFor(scf::ForOp op) {
   bindScalars(scalars, op.getResults(), loop.getResults());
   for (auto [i, tensor] : llvm::enumerate(tensorsOf(op.getResults()))) {
     Stored result = initial[i];
+    // After a swap, the result's place depends on the number of iterations.
     if (buffers[i] != carried[i].buffer)
       result.buffer = loop.getResult(numScalars + i);
     tensors[tensor] = result;
@@ -186,6 +192,8 @@ LogicalResult Bufferizer::convertIf(scf::IfOp op) {
 
   b.setLoc(op.getLoc());
   bindScalars(scalars, op.getResults(), branch.getResults());
+  // If the shapes decide the branch, the two sides may differ in their extents,
+  // and the shape function chooses between them too.
   bool isDecidedByShapes = followsFromShapes(condition);
   for (auto [result, first, second] :
        llvm::zip_equal(op.getResults(), yields[0], yields[1])) {

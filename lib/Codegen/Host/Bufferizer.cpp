@@ -1,3 +1,9 @@
+// The walk over the function, and the ops that only name or move data.
+//
+//   %e = tensor.empty(%n)                  (a shape, and no memory yet)
+//   %f = linalg.fill ins(%zero) outs(%e)   (a shape and a value)
+//   %y = generic ins(%x) outs(%f)     ->   %b = nnk.alloc; fill %b; generic
+
 #include "Bufferizer.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -39,6 +45,7 @@ void Bufferizer::atTopLevel(function_ref<void()> emit) {
   Block::iterator end = b.getInsertionPoint();
   Operation *before = end == host.front().begin() ? nullptr : &*std::prev(end);
   emit();
+  // Whatever was emitted there can be computed from the input shapes alone.
   for (Block::iterator it = before ? ++before->getIterator()
                                    : host.front().begin();
        it != end; ++it)
@@ -110,6 +117,8 @@ void Bufferizer::copy(const Stored &from, Value toMemRef) {
 
 Stored Bufferizer::duplicate(const Stored &stored) {
   Stored fresh{{}, stored.element, stored.dims, /*owned=*/true};
+  // A tile's temporary belongs to its thread. Any other is in the arena, and is
+  // filled before the kernel starts.
   if (stored.capacity) {
     fresh.buffer = ScratchOp::createAtTop(
         b, b.getLoc(), *stored.capacity * getStorageBytes(stored.element));
@@ -128,6 +137,7 @@ Stored Bufferizer::read(Value tensor) {
 
 Stored Bufferizer::write(OpOperand &use) {
   Stored stored = tensors.lookup(use.get());
+  // The fill stays in the kernel, which saves a launch for each reduction.
   if (isFilledByRow(use)) {
     Stored fresh = allocate(stored.element, stored.dims);
     copy(stored, view(fresh));
@@ -195,6 +205,7 @@ LogicalResult Bufferizer::convert(Operation *operation) {
         return requireKnownDims(op, stored.dims);
       })
       .Case([&](linalg::FillOp op) {
+        // Nothing is written until the tensor is read or overwritten.
         Stored shape = tensors.lookup(op.getOutputs()[0]);
         Value fill = scalars.lookup(op.getInputs()[0]);
         if (fill.getType() != shape.element || shape.slice)
@@ -252,6 +263,8 @@ LogicalResult Bufferizer::convertArithmetic(Operation *op) {
       llvm::any_of(op->getResultTypes(), isTensorType))
     return refuse(op);
 
+  // Arithmetic on extents leaves loops and branches, so that it can size a
+  // buffer. A check stays where it is, under its condition.
   Values operands = mapScalars(op->getOperands());
   auto emit = [&] {
     // Hoisted, a division may run before the check or branch that guards it.
@@ -278,6 +291,7 @@ LogicalResult Bufferizer::convertArithmetic(Operation *op) {
 }
 
 LogicalResult Bufferizer::convertReshape(Operation *op) {
+  // Every tensor is dense, so a reshape is the same buffer with other extents.
   Stored stored = tensors.lookup(op->getOperand(0));
   auto type = cast<RankedTensorType>(op->getResult(0).getType());
   Shape dims;
@@ -292,6 +306,7 @@ LogicalResult Bufferizer::convertReshape(Operation *op) {
   } else {
     dims = stored.dims;
   }
+  // A static extent in the type is the better one, but a cast only claims it.
   for (auto [dim, size] : llvm::zip_equal(dims, type.getShape())) {
     if (ShapedType::isDynamic(size))
       continue;

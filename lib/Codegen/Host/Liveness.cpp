@@ -1,3 +1,7 @@
+// Numbers the ops in program order, and keeps the two latest uses of each piece
+// of memory. A use is the last if it is the latest, and strictly after the
+// other.
+
 #include "Liveness.h"
 
 #include "nn/Dialect/Kernel/IR/KernelOps.h"
@@ -18,6 +22,7 @@ TensorLiveness::TensorLiveness(Operation *function) {
   unsigned time = 0;
   number(function, time);
   function->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    // A reshape or a kernel's result is no use: it gives memory another name.
     if (Value source = getAliasedTensor(op)) {
       Value root = roots.lookup_or(source, source);
       roots[op->getResult(0)] = root;

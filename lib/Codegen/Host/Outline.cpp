@@ -1,4 +1,7 @@
 // Turns each kernel into a function and a dispatch, keeping one of each body.
+//
+// Buffers and dynamic extents become arguments, while views and constants are
+// copied in. Equal layers then have equal bodies, whatever their weights are.
 
 #include "PassDetail.h"
 

@@ -3,6 +3,10 @@
 // A temporary's size is a number of bytes times some run-time extents. Those
 // with the same extents form a pool, laid out at compile time and scaled at run
 // time. Pools whose lifetimes do not overlap share their memory in turn.
+//
+//   a: 256 * n bytes, used by ops 1-2     offset 0
+//   b: 128 * n bytes, ops 2-3             offset 256 * n
+//   c: 256 * n bytes, ops 3-4             offset 0, as a is dead
 
 #include "PassDetail.h"
 
@@ -34,6 +38,7 @@ class FreeList {
 public:
   int64_t take(int64_t size) {
     for (auto [offset, length] : holes) {
+      // A hole at the end is never too small, since it can grow.
       if (length < size && offset + length != end)
         continue;
       int64_t start = offset, left = length - size;
@@ -46,6 +51,7 @@ public:
     return std::exchange(end, end + size);
   }
 
+  /// Merges the hole with its neighbours.
   void release(int64_t offset, int64_t size) {
     if (auto next = holes.find(offset + size); next != holes.end()) {
       size += next->second;
@@ -80,6 +86,7 @@ struct Pool {
       return x.first < y.first;
     });
     FreeList memory;
+    // The live members, with the one that dies first on top.
     std::priority_queue<std::pair<int64_t, const Temporary *>> live;
     for (Temporary &member : members) {
       for (; !live.empty() && live.top().second->last < member.first;
@@ -127,6 +134,7 @@ private:
     }
   }
 
+  /// Puts a temporary into the pool of its run-time extents.
   LogicalResult collect(AllocOp op) {
     Temporary temporary{op};
     extend(temporary, op);
@@ -145,6 +153,7 @@ private:
     llvm::sort(factors, [&](Value x, Value y) {
       return times.lookup(x.getDefiningOp()) < times.lookup(y.getDefiningOp());
     });
+    // Rounding 4 bytes a row up to 64 would waste 15 sixteenths at any scale.
     bool roundsScale = !factors.empty() && 4 * bytes < bufferAlignment;
     temporary.size = llvm::alignTo(std::max<int64_t>(bytes, 1),
                                    roundsScale ? 1 : bufferAlignment);
@@ -204,6 +213,8 @@ private:
     return pool.roundsScale ? roundUp(scale, bufferAlignment) : scale;
   }
 
+  /// Gives each pool the first slot whose pools are dead by then. A slot is as
+  /// large as the largest of them, and the result is the sum of the slots.
   Extent place() {
     struct Placed {
       Pool *pool;
@@ -231,6 +242,7 @@ private:
       slot->pools.push_back({pool, emitScale(*pool, size, estimate)});
       slot->size = max(slot->size, slot->pools.back().scale * size);
     }
+    // The integer sums may have wrapped, which this estimate cannot.
     Value limit = arith::ConstantOp::create(b, b.getF64FloatAttr(maxBytes));
     cf::AssertOp::create(
         b, arith::CmpFOp::create(b, arith::CmpFPredicate::OLE, estimate, limit),

@@ -1,5 +1,8 @@
 // Cuts a long host function into parts, because LLVM takes more than linear
 // time on one function with thousands of calls and live offsets.
+//
+// Parts pass each other nothing. Each repeats the pure ops that it needs, and a
+// value with an effect behind it keeps all its users in one part.
 
 #include "PassDetail.h"
 
@@ -17,6 +20,7 @@ static bool isRecomputable(Operation *op) {
 /// Calls `visit` on `op`, after the pure ops that it needs and `seen` lacks.
 static void visitWithOperands(Operation *root, DenseSet<Operation *> &seen,
                               function_ref<void(Operation *)> visit) {
+  // A chain of offsets may be too long for recursion.
   SmallVector<std::pair<Operation *, bool>> stack = {{root, false}};
   while (!stack.empty()) {
     auto [op, isReady] = stack.pop_back_val();

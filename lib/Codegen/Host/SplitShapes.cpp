@@ -1,4 +1,7 @@
 // Separates what follows from the input shapes from what needs the data.
+//
+// A caller asks for the outputs' shapes before it has their buffers, so that
+// function can read no data. Arithmetic is copied to it, and checks are moved.
 
 #include "PassDetail.h"
 

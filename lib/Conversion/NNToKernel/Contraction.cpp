@@ -1,3 +1,5 @@
+// Packs a product's right operand for the target, and assembles the op.
+
 #include "Contraction.h"
 
 #include "nn/Dialect/Kernel/IR/KernelOps.h"
@@ -30,6 +32,8 @@ PackedWeights::PackedWeights(Kit &b, TargetAttr target, Weights source,
 }
 
 int64_t PackedWeights::getLhsOffset(bool isUnsigned) const {
+  // vpdpbusd takes unsigned bytes, and sdot signed ones. Flipping the top bit
+  // converts, and the tail takes the offset out again.
   if (dot == IntegerDot::UnsignedQuads)
     return isUnsigned ? 0 : 128;
   return isUnsigned && lhsType.isInteger(8) ? -128 : 0;

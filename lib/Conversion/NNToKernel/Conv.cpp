@@ -33,9 +33,12 @@ public:
     if (groups == 1 && (isShallow || readsOnce))
       skipTransposition();
     bool isChannelsLast = order.getAxes().back() == 'C';
+    // The tile reads padding as whole rows of zeros, which takes a static depth
+    // that is the channels. Otherwise the image gets a padded copy.
     if (!isChannelsLast || (cpu && (isShallow || !channels.isStatic())))
       padImage();
     summed = getSummedAxes();
+    // Many channels make the best depth; with few, the order of memory does.
     if (!isShallow)
       std::stable_partition(summed.begin(), summed.end(),
                             [](char name) { return name != 'C'; });

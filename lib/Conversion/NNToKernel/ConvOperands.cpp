@@ -1,3 +1,5 @@
+// Reads a convolution's axes by name, so that its lowerings serve any order.
+
 #include "ConvOperands.h"
 
 #include "Products.h"

@@ -1,3 +1,6 @@
+// On integers, the tail first takes each sum to the real number that it stands
+// for, so that the cell is the same in every case.
+
 #include "GateProduct.h"
 
 #include "nn/Conversion/NNToLinalg/RecurrentCell.h"

@@ -1,4 +1,7 @@
 // Matrix products and tensordot as contractions.
+//
+// Both are first described as a `Product`, a list of loops by role. For
+// [B, M, K] x [K, N], B and M are rows, N is the column, and K is summed.
 
 #include "Products.h"
 

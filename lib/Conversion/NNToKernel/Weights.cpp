@@ -1,3 +1,10 @@
+// Packing. With panels of 2 and groups of 1, three columns of depth 2 become
+//
+//   a b c        panel 0: a b  d e
+//   d e f   ->   panel 1: c 0  f 0
+//
+// so that a tile reads its weights from first to last.
+
 #include "Weights.h"
 
 #include "nn/Dialect/Kernel/IR/Access.h"
@@ -50,6 +57,7 @@ std::optional<StaticWeights> StaticWeights::of(const Weights &weights) {
   std::optional<ConstantData> data = ConstantData::get(weights.source);
   if (!data)
     return std::nullopt;
+  // Each index is linear, so every axis of the weights has one stride.
   size_t sumAxis = weights.leading.size();
   SmallVector<int64_t> strides(sumAxis + weights.window.size() + 3);
   int64_t start = 0;
@@ -131,6 +139,7 @@ Value Weights::pack(Kit &b, Type element, int64_t panel, int64_t group) const {
                         panel, group);
   }
 
+  // Surplus columns may hold anything, but surplus depths are summed.
   return b.tabulate(dims, element, [&](ArrayRef<Extent> packed) {
     ArrayRef<Extent> inner = packed.take_back(4);
     Extent column = packed[leading.size()] * panel + inner[2];

@@ -1,3 +1,6 @@
+// Takes views, subviews and indexing maps down to a buffer, an offset and a
+// stride for each loop. Generators address memory only in those terms.
+
 #include "nn/Dialect/Kernel/IR/Access.h"
 
 #include "nn/Dialect/Kernel/IR/KernelOps.h"
@@ -112,6 +115,7 @@ Layout Layout::of(Kit &b, Value memref) {
   return layout;
 }
 
+/// Adds `scale * expr` to `form`. Returns false if that is not linear.
 static bool accumulate(AffineExpr expr, int64_t scale, LinearForm &form) {
   if (auto dim = dyn_cast<AffineDimExpr>(expr)) {
     form.coefficients[dim.getPosition()] += scale;

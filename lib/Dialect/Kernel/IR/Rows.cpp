@@ -1,3 +1,6 @@
+// The tests on rows that forming kernels, their verifier and bufferization
+// share.
+
 #include "nn/Dialect/Kernel/IR/Rows.h"
 
 #include "nn/Dialect/Kernel/IR/KernelOps.h"
@@ -42,9 +45,11 @@ bool haveSameRows(linalg::GenericOp a, linalg::GenericOp b, unsigned rowRank) {
                        second = b.getStaticLoopRanges();
   return llvm::all_of(llvm::seq(rowRank), [&](unsigned loop) {
     int64_t x = first[loop], y = second[loop];
-    // A loop of extent 1 indexes no axis, so both ops must know of it.
-    return x == y || (x != 1 && y != 1 &&
-                      (ShapedType::isDynamic(x) || ShapedType::isDynamic(y)));
+    // A loop of extent 1 indexes no axis, so both ops must know of it while
+    // their tensors decide what is aligned.
+    if (a.hasPureTensorSemantics() && (x == 1) != (y == 1))
+      return false;
+    return x == y || ShapedType::isDynamic(x) || ShapedType::isDynamic(y);
   });
 }
 

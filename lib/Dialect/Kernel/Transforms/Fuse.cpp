@@ -82,6 +82,8 @@ static bool followsColumns(AffineMap map) {
          });
 }
 
+/// Appends the body of `consumer` to the tail of `producer`. The consumer's
+/// other operands become tail inputs, and its result the output.
 static LogicalResult fuseTail(TailOpInterface producer,
                               linalg::GenericOp consumer,
                               PatternRewriter &rewriter) {
@@ -91,6 +93,7 @@ static LogicalResult fuseTail(TailOpInterface producer,
       !producer.getOutputs()[0].getDefiningOp<tensor::EmptyOp>())
     return failure();
   Value result = producer->getResult(0);
+  // The consumer must read each sum once, and always through the same map.
   AffineMap resultMap;
   for (OpOperand &use : result.getUses()) {
     AffineMap map = consumer.getMatchingIndexingMap(&use);
@@ -107,6 +110,7 @@ static LogicalResult fuseTail(TailOpInterface producer,
   if (!toLoops)
     return rewriter.notifyMatchFailure(consumer, "broadcasts the result");
 
+  // From here `toLoops` leads from the producer's loops to the consumer's.
   SmallVector<AffineMap> maps = producer.getTailMapsArray();
   toLoops = toLoops.compose(maps.pop_back_val());
   Values inputs = producer.getTailInputs();

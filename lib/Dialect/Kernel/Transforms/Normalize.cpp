@@ -1,4 +1,9 @@
 // Reduces computation on tensors to the few forms that the later passes take.
+//
+// Afterwards all that computes is a generic with its parallel loops first, or a
+// fill. A slice is a generic that reads with computed indices, so it fuses:
+//
+//   extract_slice %x[1] [4] [2]  ->  generic { tensor.extract %x[2 * i + 1] }
 
 #include "nn/Dialect/Kernel/IR/PassDialects.h"
 #include "nn/Dialect/Kernel/IR/Rows.h"
@@ -156,6 +161,7 @@ static LogicalResult serializeReduction(linalg::GenericOp op,
   Kit b(op.getLoc(), rewriter);
   SmallVector<Range> ranges =
       cast<linalg::LinalgOp>(*op).createLoopRanges(b, b.getLoc());
+  // The old starting values become inputs, and the results new tensors.
   Values outputs =
       llvm::map_to_vector(op.getOutputs(), [&](Value init) -> Value {
         return tensor::EmptyOp::create(
@@ -175,6 +181,7 @@ static LogicalResult serializeReduction(linalg::GenericOp op,
   Values position;
   for (unsigned loop = 0; loop < rank; ++loop)
     position.push_back(linalg::IndexOp::create(b, loop));
+  // The old body, at `position`, with its operands read by hand.
   auto step = [&](const Values &sums) {
     IRMapping mapping;
     mapping.map(op.getRegionOutputArgs(), sums);
@@ -263,6 +270,7 @@ struct NormalizePass : impl::NormalizePassBase<NormalizePass> {
     if (failed(requireNoKernels(getOperation())) ||
         failed(applyPatternsGreedily(getOperation(), std::move(patterns))))
       return signalPassFailure();
+    // Inner loops come first, as `addInBlocks` needs.
     SmallVector<scf::ForOp> loops;
     getOperation().walk([&](scf::ForOp loop) {
       if (loop->getParentOfType<linalg::GenericOp>())

@@ -1,3 +1,5 @@
+// The panel is chosen when weights are packed, and the schedule must follow it.
+
 #include "nn/Dialect/Kernel/Transforms/Panels.h"
 
 namespace mlir::nn::kernel {
