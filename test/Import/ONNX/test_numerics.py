@@ -42,7 +42,9 @@ def test_a_large_addend_rounds(target):
     x = g.input(f32([0.3, 1.6, -2.7]))
     rounded = g.Sub(g.Add(x, 12582912.0), 12582912.0)
     quarters = g.Mul(g.Add(g.Add(g.Mul(x, 4.0), 12582912.0), -12582912.0), 0.25)
-    check(target, g, (rounded, [0, 2, -3]), (quarters, [0.25, 1.5, -2.75]))
+    centered = g.Sub(g.input(f32([6291457.5, 6291456.5])), 6291456.0)
+    offset = g.Sub(g.Add(centered, 12582912.0), 12582912.0)
+    check(target, g, (rounded, [0, 2, -3]), (quarters, [0.25, 1.5, -2.75]), (offset, [2, 0]))
 
 
 def test_scaled_weights_stay_in_range(target):

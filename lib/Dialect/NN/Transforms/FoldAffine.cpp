@@ -175,9 +175,10 @@ static Accuracy compareRounding(ArrayRef<Affine> steps, const Affine &merged) {
     // A product is rounded too, though a large one may be an exact copy.
     if (isProduct(merged.input))
       rounded += std::min(bias, moderate);
-    if (rounded > slack * std::max(bias, moderate))
-      return Accuracy::Higher;
+    // An exact step loses nothing near its zero, however large its bias is.
     bool isExact = isPowerOfTwo(scale) && static_cast<float>(bias) == bias;
+    if (rounded > slack * std::max(isExact ? 0 : bias, moderate))
+      return Accuracy::Higher;
     if (!isExact && bias > slack * rounded)
       accuracy = Accuracy::Lower;
   }
