@@ -100,7 +100,8 @@ class Case:
         if self.shuffle is not None:
             yield replace(self, shuffle=None)
         for value in computed:
-            if (value,) != self.outputs and value.array.size:
+            # Another result of the same node is no simpler.
+            if [value.source] != [output.source for output in self.outputs] and value.array.size:
                 yield replace(self, outputs=(value,))
         for value in self.outputs if len(self.outputs) > 2 else ():
             yield replace(self, outputs=tuple(v for v in self.outputs if v is not value))

@@ -258,6 +258,9 @@ def recurrent(r):
         )
         for n in (x.shape[2], hidden)
     ]
+    # ONNX Runtime's closed gate is 6e-8 and not 0, which a huge weight would magnify.
+    if np.abs(weights[1].array).max() > 100:
+        raise Rejected
     r.apply(op, x, *weights, hidden_size=hidden, direction=direction, outputs=2, noise=2e-6)
 
 
