@@ -15,8 +15,8 @@ def run(*command):
     return process.stdout
 
 
-def build(folder, *options):
-    run("cmake", "-S", CONSUMER, "-B", folder, "-G", "Ninja", *options)
+def build(folder, *options, source=CONSUMER):
+    run("cmake", "-S", source, "-B", folder, "-G", "Ninja", *options)
     run("ninja", "-C", folder, "-j", os.cpu_count())
 
 
@@ -36,6 +36,14 @@ def test_installed_package(tmp_path):
     printed = run(tmp_path / "build" / "sensor", CONSUMER / "model.mlir", tmp_path / "model.so")
     assert printed == "5 8\n3 0\n"
     assert "nn-optimize" in run(tmp_path / "nn" / "bin" / "nn-opt", "--help")
+
+
+def test_a_program_for_the_first_release(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "nn")
+    source = ROOT / "test" / "embedding" / "Inputs" / "released"
+    build(tmp_path / "build", f"-DCMAKE_PREFIX_PATH={tmp_path / 'nn'}", source=source)
+    model = ROOT / "docs" / "examples" / "tutorial" / "model.mlir"
+    assert "llvm.func @nn_model_run" in run(tmp_path / "build" / "released", model)
 
 
 @pytest.mark.full

@@ -2,7 +2,7 @@
 // and runs it. Usage: sensor model.mlir model.so
 
 #include "nn/Compiler/Compiler.h"
-#include "nn/Dialect/NNOps.h"
+#include "nn/Dialect/NN/IR/NNOps.h"
 #include "nn/Runtime/Model.h"
 
 #include "mlir/IR/PatternMatch.h"
