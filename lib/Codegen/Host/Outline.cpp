@@ -14,22 +14,32 @@ namespace mlir::nn::kernel {
 #define GEN_PASS_DEF_OUTLINEPASS
 #include "nn/Codegen/Host/Passes.h.inc"
 
-/// Copies views and constants into the function that `b` is in. The rest become
-/// `arguments`.
-static void import(Value value, OpBuilder &b, IRMapping &mapping,
-                   Values &arguments) {
+/// Copies views and constants into the function that `b` is in, and with
+/// `recomputes` arithmetic too. The rest become `arguments`.
+static void import(Value value, bool recomputes, OpBuilder &b,
+                   IRMapping &mapping, Values &arguments) {
   if (mapping.contains(value))
     return;
   Operation *op = value.getDefiningOp();
-  if (op && (isView(op) || isa<arith::ConstantOp>(op))) {
+  if (op && (isView(op) || isa<arith::ConstantOp>(op) ||
+             (recomputes && isShapeArithmetic(op) && !isa<InputDimOp>(op)))) {
     for (Value operand : op->getOperands())
-      import(operand, b, mapping, arguments);
+      import(operand, recomputes, b, mapping, arguments);
     b.clone(*op, mapping);
     return;
   }
   arguments.push_back(value);
   mapping.map(value,
               b.getBlock()->addArgument(value.getType(), value.getLoc()));
+}
+
+/// A table that is computed from a few extents is a scalar for each entry, and
+/// a GPU has room for the extents of the views and about 12 more.
+static bool hasManyScalars(ArrayRef<Value> used) {
+  return llvm::count_if(used, [](Value value) {
+           return value.getType().isIntOrIndexOrFloat() &&
+                  !value.getDefiningOp<arith::ConstantOp>();
+         }) > 12;
 }
 
 namespace {
@@ -47,9 +57,11 @@ public:
     b.setInsertionPointToStart(kernel.addEntryBlock());
     IRMapping mapping;
     Values arguments;
-    visitUsedValuesDefinedAbove(
-        op.getRegion(), op.getRegion(),
-        [&](OpOperand *use) { import(use->get(), b, mapping, arguments); });
+    SetVector<Value> used;
+    getUsedValuesDefinedAbove(op.getRegion(), used);
+    bool recomputes = hasManyScalars(used.getArrayRef());
+    for (Value value : used)
+      import(value, recomputes, b, mapping, arguments);
     for (Operation &inner : op.getBody()->without_terminator())
       b.clone(inner, mapping);
     ReturnOp::create(b);

@@ -99,3 +99,10 @@ def test_loop_counter_has_its_declared_rank(target):
     body.output(body.Identity(condition), body.Identity(counter))
     y = g.Add(g.Loop(3, True, body=body.graph()), g.input(np.int64(0)))
     assert run(target, g, y) == [[[0], [1], [2]]]
+
+
+def test_a_long_table_of_coordinates_from_one_open_extent(target):
+    g = GraphBuilder()
+    x = g.input(g.random(1, 1, 7), [1, 1, "width"], "x")
+    g.output(g.Resize(x, None, None, [1, 1, 40], mode="linear"))
+    check_graph(target, g, {"x": g.random(1, 1, 53)})
