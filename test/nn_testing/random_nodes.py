@@ -258,8 +258,8 @@ def recurrent(r):
         )
         for n in (x.shape[2], hidden)
     ]
-    # ONNX Runtime's closed gate is 6e-8 and not 0, which a huge weight would magnify.
-    if np.abs(weights[1].array).max() > 100:
+    # Huge operands magnify what is rounded within the layer, which the twin run cannot see.
+    if any(np.abs(operand.array).max(initial=0) > 100 for operand in (x, *weights)):
         raise Rejected
     r.apply(op, x, *weights, hidden_size=hidden, direction=direction, outputs=2, noise=2e-6)
 
