@@ -20,26 +20,13 @@ public:
 
   /// exp(x) = 2^n * exp(r), with n = round(x / ln 2) and |r| <= ln 2 / 2.
   Value exp(Value x) {
-    // Adding this rounds to an integer, and leaves n + 126 in the low bits.
-    constexpr double magic = 0x1.8p23 + 126;
     constexpr double ln2High = 0.693359375;
     x = b.scalar(x).clamp(-87.3, 89);
     Value shifted = multiplyAdd(x, number(llvm::numbers::log2e), number(magic));
     Value n = arith::SubFOp::create(b, shifted, number(magic));
     Value r = multiplyAdd(n, number(-ln2High), x);
     r = multiplyAdd(n, number(ln2High - llvm::numbers::ln2), r);
-
-    // 2^(n - 1) is finite even for the largest x, and zero for the smallest.
-    Type bits = b.getI32Type();
-    if (auto vector = dyn_cast<VectorType>(type))
-      bits = vector.clone(bits);
-    Value exponent = arith::BitcastOp::create(b, bits, shifted);
-    exponent = arith::ShLIOp::create(b, exponent, b.constant(bits, 23));
-    Value twice =
-        polynomial(r, {2, 2 * 0.999999702, 2 * 0.499991506, 2 * 0.166676372,
-                       2 * 0.0418979675, 2 * 0.00829030853});
-    return arith::MulFOp::create(b, twice,
-                                 arith::BitcastOp::create(b, type, exponent));
+    return scale(r, /*base=*/1, shifted);
   }
 
   Value tanh(Value x) {
@@ -60,10 +47,17 @@ public:
   /// error is 1.1e-6 at most, and 1e-3 of any result above 1e-8.
   Value erfc(Value x) {
     Value magnitude = math::AbsFOp::create(b, x);
-    Value slope = polynomial(magnitude, {-1.12842464, -0.636098087, -0.10475038,
-                                         0.0226691291, -0.00325420336,
-                                         0.000262809859, -8.59497322e-06});
-    Value tail = exp(arith::MulFOp::create(b, magnitude, slope));
+    // In powers of two, the reduction is one exact subtraction.
+    SmallVector<double> slope = {-1.12842464,    -0.636098087,   -0.10475038,
+                                 0.0226691291,   -0.00325420336, 0.000262809859,
+                                 -8.59497322e-06};
+    for (double &coefficient : slope)
+      coefficient *= llvm::numbers::log2e;
+    Scalar power =
+        (b.scalar(magnitude) * b.scalar(polynomial(magnitude, slope)))
+            .atLeast(-126);
+    Scalar shifted = power + magic;
+    Value tail = scale(power - (shifted - magic), llvm::numbers::ln2, shifted);
     Value isNegative =
         arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x, number(0));
     return arith::SelectOp::create(
@@ -71,6 +65,27 @@ public:
   }
 
 private:
+  /// Adding this rounds to an integer n, and leaves n + 126 in the low bits.
+  static constexpr double magic = 0x1.8p23 + 126;
+
+  /// 2^n * exp(r * base), where |r * base| <= ln 2 / 2 and n + magic is
+  /// `shifted`.
+  Value scale(Value r, double base, Value shifted) {
+    // 2^(n - 1) is finite even for the largest x, and zero for the smallest.
+    Type bits = b.getI32Type();
+    if (auto vector = dyn_cast<VectorType>(type))
+      bits = vector.clone(bits);
+    Value exponent = arith::BitcastOp::create(b, bits, shifted);
+    exponent = arith::ShLIOp::create(b, exponent, b.constant(bits, 23));
+    SmallVector<double> twice = {1,           0.999999702,  0.499991506,
+                                 0.166676372, 0.0418979675, 0.00829030853};
+    for (auto [power, coefficient] : llvm::enumerate(twice))
+      coefficient *= 2 * std::pow(base, power);
+    Value fraction = polynomial(r, twice);
+    return arith::MulFOp::create(b, fraction,
+                                 arith::BitcastOp::create(b, type, exponent));
+  }
+
   /// x * p(x^2) / q(x^2), which reaches 1 at `end` and stays there.
   Value saturating(Value x, double end, ArrayRef<double> p,
                    ArrayRef<double> q) {
