@@ -13,7 +13,7 @@ def imports():
     from nn_testing.torch_modules import Function, Pair, check
     from torch.export import Dim
 
-    # PyTorch no longer offers these in torch.jit itself.
+    # PyTorch has these only in private modules.
     from torch.jit._freeze import freeze
     from torch.jit._script import script
     from torch.jit._serialization import load

@@ -2,9 +2,8 @@
 // kernel calls itself or hands to the runtime's threads.
 //
 //   nnk.parallel %n cycles %c { body }
-//     ->  if threads > 1 and %c is large:  nnrt_parallel_for(@k_range_entry,
-//     %n)
-//         else:                            @k_range(arguments, 0, %n)
+//     ->  with threads and a large %c:  nnrt_parallel_for(@k_range_entry, %n)
+//         otherwise:                    @k_range(arguments, 0, %n)
 //
 // The range function recomputes what it needs from the kernel's arguments. LLVM
 // then sees its constants, and that its buffers do not overlap.

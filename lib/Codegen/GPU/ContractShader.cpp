@@ -34,12 +34,10 @@ public:
         sizes(b.extents(op.getSizes())), symbols(b.extents(op.getSymbols())),
         lhs(Access::of(b, op.getLhs(), op.getLhsMap(), symbols)),
         rhs(Access::of(b, op.getRhs(), op.getRhsMap(), symbols)),
-        batchSizes(ArrayRef(sizes).take_front(op.getBatchRank())),
-        rowSizes(ArrayRef(sizes).slice(op.getBatchRank(), op.getRowRank())),
+        loops(op, sizes),
         summedSizes(ArrayRef(sizes).drop_front(op.getColumnLoop() + 1)),
-        batches(product(batchSizes)), rows(product(rowSizes)),
-        columns(sizes[op.getColumnLoop()]), depth(product(summedSizes)),
-        sums(op.getNumSums()),
+        batches(product(loops.batch)), rows(loops.rows), columns(loops.columns),
+        depth(loops.getTerms()), sums(op.getNumSums()),
         vectorType(VectorType::get(lanes, op.getSumType())) {}
 
   void emit() {
@@ -53,8 +51,8 @@ private:
 
   /// The indices of the batch and row loops.
   Position getRowPosition(Extent batch, Extent row) {
-    Position position = delinearize(batch, batchSizes);
-    llvm::append_range(position, delinearize(row, rowSizes));
+    Position position = delinearize(batch, loops.batch);
+    llvm::append_range(position, delinearize(row, loops.rowSizes));
     return position;
   }
 
@@ -348,7 +346,8 @@ private:
   ContractOp op;
   Shape sizes, symbols;
   Access lhs, rhs;
-  ArrayRef<Extent> batchSizes, rowSizes, summedSizes;
+  ContractLoops loops;
+  ArrayRef<Extent> summedSizes;
   /// The product's own extents.
   Extent batches, rows, columns, depth;
   int64_t sums;

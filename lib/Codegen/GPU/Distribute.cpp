@@ -169,10 +169,20 @@ static void emitPerRow(ShaderBuilder &shader, ArrayRef<Operation *> ops,
                 });
 }
 
+static bool isSupportedIn(FuncOp kernel, Operation *op) {
+  if (isa<ContractOp, linalg::GenericOp>(op))
+    return op->getParentOp() == kernel;
+  // A binding is a whole argument, and needs a size.
+  if (auto view = dyn_cast<ViewOp>(op))
+    return isa<BlockArgument>(view.getBuffer()) &&
+           view.getDynamicSizes().size() == view.getType().getNumDynamicDims();
+  return !isa_and_present<KernelDialect>(op->getDialect()) ||
+         isa<YieldOp, ReturnOp>(op);
+}
+
 /// Fails unless the kernel of `ops`, which have effects, is of a known form.
 static LogicalResult checkKernel(FuncOp kernel, ArrayRef<Operation *> ops) {
   WalkResult walk = kernel.getBody().walk([&](Operation *op) -> WalkResult {
-    auto view = dyn_cast<ViewOp>(op);
     auto contract = dyn_cast<ContractOp>(op);
     auto generic = dyn_cast<linalg::GenericOp>(op);
     if (contract && (contract.isDepthwise() || contract.getGroup() != 1))
@@ -181,12 +191,7 @@ static LogicalResult checkKernel(FuncOp kernel, ArrayRef<Operation *> ops) {
       return kernel.emitOpError("has been distributed already");
     if (generic && !llvm::all_of(generic.getIndexingMapsArray(), isLinear))
       return op->emitError("an indexing map that divides cannot run on Vulkan");
-    if (contract || generic ? op->getParentOp() != kernel
-        : view ? !isa<BlockArgument>(view.getBuffer()) ||
-                     view.getDynamicSizes().size() !=
-                         view.getType().getNumDynamicDims()
-               : isa_and_present<KernelDialect>(op->getDialect()) &&
-                     !isa<YieldOp, ReturnOp>(op))
+    if (!isSupportedIn(kernel, op))
       return op->emitOpError("cannot run on Vulkan");
     if ((contract || generic) && !op->hasAttr(scheduleAttrName))
       return op->emitOpError("has no schedule; --nnk-schedule-gpu chooses one");

@@ -8,18 +8,16 @@
 
 namespace mlir::nn::kernel {
 
-Type getSumType(Type element) { return Scalar::getComputeType(element); }
-
 PackedWeights::PackedWeights(Kit &b, TargetAttr target, Weights source,
                              Type sumType)
     : weights(std::move(source)), sumType(sumType), lhsType(sumType),
       panel(choosePanel(target, sumType, weights.columns, weights.sums)) {
   // What is packed at run time is read once, and widened on the way.
   Type stored = getElementType(weights.source);
-  Type element =
-      getSumType(stored) == sumType && ConstantData::get(weights.source)
-          ? stored
-          : sumType;
+  Type element = Scalar::getComputeType(stored) == sumType &&
+                         ConstantData::get(weights.source)
+                     ? stored
+                     : sumType;
   if (sumType.isInteger(32) && stored.isInteger(8)) {
     if (CpuAttr cpu = target.getCpu()) {
       dot = cpu.getIntegerDot();

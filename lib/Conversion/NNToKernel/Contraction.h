@@ -26,9 +26,6 @@ struct PackedWeights {
   Value tensor;
 };
 
-/// The type in which products of `element` are summed.
-Type getSumType(Type element);
-
 class Contraction {
 public:
   Contraction(Kit &b, ArrayRef<Extent> batch, ArrayRef<Extent> rows,

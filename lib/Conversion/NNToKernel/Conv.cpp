@@ -124,7 +124,7 @@ private:
 
 Values lowerConv(Kit &b, TargetAttr target, ConvOp op) {
   Type element = op.getType().getElementType();
-  if (getSumType(element).getIntOrFloatBitWidth() < 32 ||
+  if (Scalar::getComputeType(element).getIntOrFloatBitWidth() < 32 ||
       (op.getGroups() > 1 && !op.getWeights().getType().hasStaticShape()))
     return {};
   if (Values results = lowerConvAlongPixels(b, target, op); !results.empty())

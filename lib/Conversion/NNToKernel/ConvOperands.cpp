@@ -24,7 +24,8 @@ Shape getSpatialResultDims(Kit &b, ConvOp op) {
 ConvOperands::ConvOperands(Kit &b, ConvOp op)
     : b(b), op(op), window(op.getWindow()), image(op.getInput()),
       order(op.getOrder()), groups(op.getGroups()),
-      element(op.getType().getElementType()), sumType(getSumType(element)) {
+      element(op.getType().getElementType()),
+      sumType(Scalar::getComputeType(element)) {
   Shape dims = b.getShape(op.getWeights());
   channels = dims[op.getWeightOrder().indexOf('C')];
   features = dims[op.getWeightOrder().indexOf('N')] / groups;

@@ -34,7 +34,8 @@ static Shape getSizes(ArrayRef<Loop> loops) {
 static bool readsInPlace(TargetAttr target, const Product &p,
                          const Weights &weights) {
   if (ConstantData::get(weights.source) ||
-      getElementType(weights.source) != getSumType(p.resultElement) ||
+      getElementType(weights.source) !=
+          Scalar::getComputeType(p.resultElement) ||
       weights.indices.back() != weights.columnAxis())
     return false;
   Extent rows = 1;
@@ -98,7 +99,7 @@ static Values emitProduct(Kit &b, TargetAttr target, const Product &p) {
   place(p.column, op.columnLoop());
   op.addOutput(b.empty(resultDims, p.resultElement), resultIndices);
 
-  Type sumType = getSumType(p.resultElement);
+  Type sumType = Scalar::getComputeType(p.resultElement);
   int64_t offset = 0;
   if (readsInPlace(target, p, weights)) {
     op.setUnpackedRhs(weights);
@@ -120,7 +121,7 @@ static Values emitProduct(Kit &b, TargetAttr target, const Product &p) {
 
 /// The engine sums in 32 or 64 bits.
 static bool isSummable(Type element) {
-  return getSumType(element).getIntOrFloatBitWidth() >= 32;
+  return Scalar::getComputeType(element).getIntOrFloatBitWidth() >= 32;
 }
 
 Values lowerMatmul(Kit &b, TargetAttr target, MatmulOp op) {

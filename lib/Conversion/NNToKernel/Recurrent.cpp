@@ -225,7 +225,7 @@ static Layer describeLayer(Kit &b, Operation *op) {
     layer.inputQuantization.weightScales = layer.weightScales;
     layer.hiddenQuantization.weightScales = layer.recurrentScales;
   }
-  layer.realType = getSumType(getElementType(op->getResult(1)));
+  layer.realType = Scalar::getComputeType(getElementType(op->getResult(1)));
   Shape dims = b.getShape(layer.input);
   layer.steps = dims[layer.batchMajor];
   layer.batch = dims[!layer.batchMajor];

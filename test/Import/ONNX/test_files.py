@@ -77,13 +77,13 @@ def test_external_weights(tmp_path, offset):
 
 
 def test_model_and_weights_linked_from_a_cache(tmp_path):
-    (tmp_path / "shared").mkdir()
-    (tmp_path / "shared" / "b").write_bytes(
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store" / "b").write_bytes(
         save_external(tmp_path / "blobs" / "a", location="w.bin")
     )
     (tmp_path / "snapshot").mkdir()
     (tmp_path / "snapshot" / "m.onnx").symlink_to("../blobs/a")
-    (tmp_path / "snapshot" / "w.bin").symlink_to("../shared/b")
+    (tmp_path / "snapshot" / "w.bin").symlink_to("../store/b")
     assert_adds_the_weights(tmp_path / "snapshot" / "m.onnx")
 
 
