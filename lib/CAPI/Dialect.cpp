@@ -2,8 +2,8 @@
 
 #include "nn-c/Dialect.h"
 
+#include "nn/Conversion/Interchange/Interchange.h"
 #include "nn/Conversion/NNToLinalg/NNToLinalg.h"
-#include "nn/Dialect/NN/Transforms/Passes.h"
 #include "nn/Dialect/NN/Transforms/Pipelines.h"
 
 #include "mlir/CAPI/Pass.h"
@@ -51,7 +51,4 @@ MlirLogicalResult nnAddToLinalgPipeline(MlirOpPassManager manager,
   return addPipeline(manager, options, buildToLinalgPipeline);
 }
 
-void nnRegisterPasses() {
-  registerTransformPasses();
-  registerConversionPasses();
-}
+void nnRegisterPasses() { registerTargetFreePasses(); }

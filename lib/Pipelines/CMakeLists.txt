@@ -1,4 +1,4 @@
 nn_add_library(NNPipelines
   Pipelines.cpp
   Registration.cpp
-  LINK NNCodegenCPU NNCodegenGPU NNToKernel NNTransforms)
+  LINK NNCodegenCPU NNCodegenGPU NNInterchange NNToKernel)

@@ -2,6 +2,7 @@
 
 #include "nn/Codegen/CPU/Passes.h"
 #include "nn/Codegen/GPU/Passes.h"
+#include "nn/Conversion/Interchange/Interchange.h"
 #include "nn/Conversion/NNToKernel/Passes.h"
 #include "nn/Conversion/NNToLinalg/NNToLinalg.h"
 #include "nn/Dialect/Kernel/Transforms/Passes.h"
@@ -27,7 +28,7 @@ static void addCleanUp(OpPassManager &pm) {
 
 void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createSelectEntryPass({options.entry}));
-  pm.addPass(createRefineShapesPass());
+  buildFromUpstreamPipeline(pm);
   if (options.streaming)
     pm.addPass(createExposeStatesPass());
   // Checks come first: an optimization may remove the op that needed one.

@@ -4,12 +4,10 @@
 
 #include "nn/Codegen/CPU/Passes.h"
 #include "nn/Codegen/GPU/Passes.h"
+#include "nn/Conversion/Interchange/Interchange.h"
 #include "nn/Conversion/NNToKernel/Passes.h"
-#include "nn/Conversion/NNToLinalg/NNToLinalg.h"
 #include "nn/Dialect/Kernel/IR/KernelOps.h"
 #include "nn/Dialect/Kernel/Transforms/Passes.h"
-#include "nn/Dialect/NN/IR/NNDialect.h"
-#include "nn/Dialect/NN/Transforms/Passes.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -20,20 +18,23 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/IR/TensorInferTypeOpInterfaceImpl.h"
+#include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassRegistry.h"
 
 namespace mlir::nn {
 
 void registerAllDialects(DialectRegistry &registry) {
-  registry
-      .insert<NNDialect, kernel::KernelDialect, affine::AffineDialect,
-              arith::ArithDialect, cf::ControlFlowDialect, func::FuncDialect,
-              linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
-              memref::MemRefDialect, scf::SCFDialect, tensor::TensorDialect>();
+  registerDialectWithModels(registry);
+  registry.insert<kernel::KernelDialect, affine::AffineDialect,
+                  arith::ArithDialect, cf::ControlFlowDialect,
+                  func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+                  math::MathDialect, memref::MemRefDialect, quant::QuantDialect,
+                  scf::SCFDialect, tensor::TensorDialect, tosa::TosaDialect>();
   func::registerInlinerExtension(registry);
   tensor::registerInferTypeOpInterfaceExternalModels(registry);
 }
@@ -73,8 +74,7 @@ static void registerPipeline(StringRef name, StringRef description,
 }
 
 void registerAllPassesAndPipelines() {
-  registerTransformPasses();
-  registerConversionPasses();
+  registerTargetFreePasses();
   kernel::registerKernelTransformPasses();
   kernel::registerNNToKernelPasses();
   kernel::registerHostPasses();

@@ -1,4 +1,5 @@
 nn_add_library(NNSupport
+  Arrange.cpp
   Constants.cpp
   Elements.cpp
   Generics.cpp

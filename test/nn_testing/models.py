@@ -102,8 +102,12 @@ OTHERS = {
 
 def get(name):
     """Returns the model `name`, building or downloading it on first use."""
-    write = (SUITE | OTHERS)[name]
-    path, samples = CACHE / f"{name}.onnx", CACHE / f"{name}.npz"
+    return get_cached(name, ".onnx", (SUITE | OTHERS)[name])
+
+
+def get_cached(name, suffix, write):
+    """`write` takes the model's path, and returns sample inputs."""
+    path, samples = CACHE / f"{name}{suffix}", CACHE / f"{name}.npz"
     if not (path.exists() and samples.exists()):
         CACHE.mkdir(parents=True, exist_ok=True)
         # Renaming keeps an interrupted or concurrent build from leaving half a file.

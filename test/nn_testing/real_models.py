@@ -60,7 +60,7 @@ def timm_model(path, name, *, dynamo=False, dynamic_batch=False):
     return export(module, path, inputs, dynamo=dynamo, axes=axes, output_names=["y"])
 
 
-def torchvision_model(path, name, *, dynamo=False, size=224, axes=None, **arguments):
+def seeded_torchvision(name, size=224, **arguments):
     """A torchvision architecture with seeded weights."""
     import torch
     import torchvision
@@ -73,6 +73,11 @@ def torchvision_model(path, name, *, dynamo=False, size=224, axes=None, **argume
             layer.momentum = 1.0
     with torch.no_grad():
         module.train()(torch.randn(4, 3, size, size))
+    return module
+
+
+def torchvision_model(path, name, *, dynamo=False, size=224, axes=None, **arguments):
+    module = seeded_torchvision(name, size, **arguments)
     return export(module, path, {"x": _random(1, 3, size, size)}, dynamo=dynamo, axes=axes)
 
 

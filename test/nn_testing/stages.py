@@ -24,9 +24,13 @@ def nn_opt(text, *flags):
     return process.stdout
 
 
+def import_file(path):
+    return try_tool("nn-translate", "--import-onnx", path, text="")
+
+
 def import_graph(g, folder):
     onnx.save(g.model(), folder / "graph.onnx")
-    return try_tool("nn-translate", "--import-onnx", folder / "graph.onnx", text="")
+    return import_file(folder / "graph.onnx")
 
 
 def pipeline_options(target):

@@ -21,9 +21,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     add = parser.add_argument
     add("pattern", nargs="?", default="", help="only the rows that match this regular expression")
-    add(
-        "--set", action="append", choices=["suite", "real", "int8", "shapes", "others"], dest="sets"
-    )
+    add("--set", action="append", choices=[*rows.SETS, "shapes"], dest="sets")
     add("--peer", action="append", choices=[*PEERS, *VARIANTS], dest="peers")
     add(
         "--baseline",
@@ -60,7 +58,7 @@ def _describe(row: rows.Row, model: nn_mlir.Model, artifact: Path) -> dict[str, 
     )
     ours, theirs = (
         measure.peak_megabytes(runtime, path, row.inputs, artifact.parent)
-        for runtime, path in ((OURS, artifact), ("onnxruntime", row.peer_path or row.path))
+        for runtime, path in ((OURS, artifact), ("onnxruntime", row.peer_path or row.as_onnx))
     )
     return {
         "compile, s": f"{seconds:.2f}",
@@ -88,15 +86,18 @@ def _compile_with_both(
 
 def _prepare_peer(peer: str, row: rows.Row, options: dict[str, Any]) -> Call:
     if peer in VARIANTS:
-        return partial(nn_mlir.compile(row.path, **options | VARIANTS[peer](row)).run, row.inputs)
-    return PEERS[peer](row.peer_path or row.path, row.inputs, options["threads"])
+        options = {"model": row.path} | options | VARIANTS[peer](row)
+        return partial(nn_mlir.compile(options.pop("model"), **options).run, row.inputs)
+    # Only IREE reads MLIR.
+    path = row.path if peer.startswith("iree") else row.as_onnx
+    return PEERS[peer](row.peer_path or path, row.inputs, options["threads"])
 
 
 def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Result:
     options = {name: vars(arguments)[name] for name in ("target", "cpu", "threads")} | row.options
     model = nn_mlir.compile(row.path, **options)
     model.save(artifact)
-    expected = run_onnxruntime(row.path, row.inputs)
+    expected = run_onnxruntime(row.as_onnx, row.inputs)
     calls: dict[str, Call] = {OURS: partial(model.run, row.inputs)}
     if not (error := measure.largest_error(calls[OURS](), expected)) <= row.tolerance:
         sys.exit(f"{row.name}: nn-mlir's result is wrong by {error:.2g} of its magnitude")

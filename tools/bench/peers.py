@@ -3,6 +3,7 @@
 import hashlib
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -72,16 +73,13 @@ def _iree(
     key = hashlib.sha256(path.read_bytes() + " ".join(flags).encode()).hexdigest()[:16]
     compiled = CACHE / f"{path.stem}-{key}.vmfb"
     if not compiled.exists():
-        tools, imported = Path(sys.executable).parent, compiled.with_suffix(".mlir")
-        commands: list[list[str | Path]] = [
-            [tools / "iree-import-onnx", path, "-o", imported],
-            [tools / "iree-compile", imported, "--iree-opt-level=O3", *flags, "-o", compiled],
-        ]
-        try:
-            for command in commands:
-                subprocess.run(command, check=True, capture_output=True, timeout=300)
-        finally:
-            imported.unlink(missing_ok=True)
+        tools = Path(sys.executable).parent
+        run = partial(subprocess.run, check=True, capture_output=True, timeout=300)
+        with tempfile.TemporaryDirectory() as folder:
+            source = path if path.suffix == ".mlir" else Path(folder, "imported.mlir")
+            if source != path:
+                run([tools / "iree-import-onnx", path, "-o", source])
+            run([tools / "iree-compile", source, "--iree-opt-level=O3", *flags, "-o", compiled])
     config = rt.Config(device=device)
     module = rt.VmModule.mmap(config.vm_instance, str(compiled))
     name = next(n for n in module.function_names if "$" not in n and not n.startswith("__"))
@@ -121,6 +119,7 @@ PEERS = {peer.__name__: peer for peer in (onnxruntime, openvino, pytorch, iree, 
 
 #: nn-mlir as its own peer: the options that each variant changes.
 VARIANTS: dict[str, Callable[[Row], dict[str, Any]]] = {
+    "from_onnx": lambda row: {"model": row.as_onnx},
     "one_thread": lambda row: {"threads": 1},
     "f32": lambda row: {"quantize": None},
     "pinned": lambda row: {"input_shapes": {name: x.shape for name, x in row.inputs.items()}},

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from nn_testing import models, real_models
+from nn_testing import models, real_models, stages, torch_mlir_models
 from nn_testing.onnx_graphs import GraphBuilder
 from numpy.typing import NDArray
 
@@ -26,6 +26,12 @@ class Row:
     peer_path: Path | None = None
     #: The largest error allowed, as a share of an output's largest magnitude.
     tolerance: float = 1e-4
+    #: The same model as ONNX, if `path` is MLIR.
+    onnx_path: Path | None = None
+
+    @property
+    def as_onnx(self) -> Path:
+        return self.onnx_path or self.path
 
 
 def _model(name: str) -> Row:
@@ -66,6 +72,25 @@ def int8(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
             yield Row(f"{name}_int8", case.path, case.inputs, {"quantize": "int8"}, quantized, 5e-2)
 
 
+def torch_mlir(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """What torch-mlir exports, also with --quantize."""
+    for name in torch_mlir_models.MODULES:
+        for form in torch_mlir_models.FORMS:
+            for suffix, options in (("", {}), ("_int8", {"quantize": "int8"})):
+                if wanted(label := f"{name}_{form}{suffix}"):
+                    case, twin = (torch_mlir_models.get(name, kind) for kind in (form, "onnx"))
+                    row = Row(label, case.path, case.inputs, options, onnx_path=twin.path)
+                    yield replace(row, tolerance=5e-2) if options else row
+
+
+def round_trip(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """The suite, after --nn-to-linalg."""
+    for row in suite(lambda name: wanted(f"{name}_round_trip"), folder):
+        path = folder / f"{row.name}.mlir"
+        path.write_text(stages.nn_opt(stages.import_file(row.path), "--nn-to-linalg"))
+        yield Row(f"{row.name}_round_trip", path, row.inputs, onnx_path=row.path)
+
+
 def _random_layer(rng: np.random.Generator, is_conv: bool) -> tuple[str, GraphBuilder]:
     def size(low: int, high: int) -> int:
         return int(np.exp(rng.uniform(np.log(low), np.log(high))))
@@ -93,6 +118,9 @@ def shapes(wanted: Callable[[str], bool], folder: Path, seed: int = 0) -> Iterat
             yield Row(name, folder / f"{name}.onnx", g.feeds)
 
 
+SETS = {rows.__name__: rows for rows in (suite, real, int8, others, torch_mlir, round_trip)}
+
+
 def select(sets: list[str], pattern: str, folder: Path, seed: int) -> Iterator[Row]:
     def wanted(name: str) -> bool:
         return re.search(pattern, name) is not None
@@ -101,6 +129,4 @@ def select(sets: list[str], pattern: str, folder: Path, seed: int) -> Iterator[R
         if name == "shapes":
             yield from shapes(wanted, folder, seed)
         else:
-            yield from {"suite": suite, "real": real, "int8": int8, "others": others}[name](
-                wanted, folder
-            )
+            yield from SETS[name](wanted, folder)

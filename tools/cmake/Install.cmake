@@ -4,7 +4,8 @@ include(CMakePackageConfigHelpers)
 
 # The layers that need nothing but MLIR are exported apart from the compiler, so
 # that their users need not find ONNX and LLD.
-set(core NNHeaders NNSupport NNDialect NNTransforms NNConversion NNCAPIBuilder NNCAPIDialect)
+set(core NNHeaders NNSupport NNDialect NNTransforms NNConversion NNToTosa NNLinalgToNN
+  NNTosaToNN NNInterchange NNCAPIBuilder NNCAPIDialect)
 get_property(libraries GLOBAL PROPERTY NN_LIBRARIES)
 list(REMOVE_ITEM libraries ${core})
 set_target_properties(NNHeaders PROPERTIES EXPORT_NAME Headers)

@@ -33,6 +33,18 @@ struct Indexed {
   SmallVector<int64_t> loops;
 };
 
+/// The loops that one axis runs over, the slowest first.
+using Loops = SmallVector<int64_t, 4>;
+
+/// The loops of a product, by the tensors that follow them.
+struct ProductLoops {
+  /// `result` is the loops of the result's axes.
+  ProductLoops(const Indexed &lhs, const Indexed &rhs,
+               ArrayRef<int64_t> result);
+
+  Loops batch, rows, columns, summed;
+};
+
 /// Extents and scalars emit wherever the kit that made them points, so it must
 /// outlive them.
 class Kit : public ImplicitLocOpBuilder, public EmittingShapeContext {
@@ -97,7 +109,16 @@ public:
               ArrayRef<int64_t> dropped = {});
   Value insertSlice(Value part, Value tensor, ArrayRef<Extent> offsets,
                     ArrayRef<Extent> sizes);
-  Value reshape(Value tensor, ArrayRef<Extent> shape);
+  virtual Value reshape(Value tensor, ArrayRef<Extent> shape);
+  /// Axis `i` of the result is axis `permutation[i]` of `tensor`.
+  virtual Value transpose(Value tensor, ArrayRef<int64_t> permutation);
+  /// Transposes and reshapes `source`, so that axis `i` runs over `groups[i]`.
+  /// A loop that only one of the two has must have extent 1 there.
+  Value arrange(const Indexed &source, ArrayRef<Loops> groups);
+  /// The inverse of `arrange`. The result's axes follow `loops`, and have the
+  /// extents `shape`.
+  Value unarrange(Value tensor, ArrayRef<Loops> groups, ArrayRef<int64_t> loops,
+                  ArrayRef<Extent> shape);
   /// `tensor` as a value of the compatible `type`.
   Value castTo(Value tensor, Type type);
 

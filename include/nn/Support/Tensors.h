@@ -25,6 +25,10 @@ inline bool isTensor(Type type) {
   return isNumberTensor(type) || isBoolTensor(type);
 }
 
+/// What to write in place of a tensor type that nn refuses. Empty if `type` is
+/// no such type.
+std::string suggestTensorType(Type type);
+
 inline RankedTensorType getTensorType(Value tensor) {
   return cast<RankedTensorType>(tensor.getType());
 }

@@ -7,13 +7,6 @@ namespace mlir::nn::kernel {
 #define GEN_PASS_DEF_BUFFERIZEPASS
 #include "nn/Codegen/Host/Passes.h.inc"
 
-static bool isInterfaceElement(Type type) {
-  return type.isF16() || type.isBF16() || type.isF32() || type.isF64() ||
-         (type.isSignlessInteger() &&
-          llvm::is_contained({1u, 8u, 16u, 32u, 64u},
-                             type.getIntOrFloatBitWidth()));
-}
-
 /// Describes the arguments or the results: for each its type and its `nn.`
 /// attributes, without that prefix.
 static FailureOr<ArrayAttr> describe(func::FuncOp model, TypeRange types,
@@ -23,11 +16,13 @@ static FailureOr<ArrayAttr> describe(func::FuncOp model, TypeRange types,
   SmallVector<Attribute> entries;
   for (auto [position, type] : llvm::enumerate(types)) {
     auto tensor = dyn_cast<RankedTensorType>(type);
-    if (!tensor || !isInterfaceElement(tensor.getElementType()))
+    if (!isTensor(type))
       return emitError(model.getLoc())
-             << kind << " " << position << " has type " << type
-             << "; a compiled model takes and returns ranked tensors of bool, "
-                "8- to 64-bit signless integers, f16, bf16, f32 or f64";
+             << kind << " " << position << " has type " << type << "; "
+             << (isa<TensorType>(type)
+                     ? suggestTensorType(type)
+                     : "a compiled model takes and returns ranked tensors, of "
+                       "rank 0 for a number");
     NamedAttrList entry;
     entry.set("name", b.getStringAttr(defaultName + Twine(position)));
     if (attributes)

@@ -8,6 +8,7 @@ nn_add_library(NNConversion
   Indexing.cpp
   Lowering.cpp
   Movement.cpp
+  NamedWindow.cpp
   NNToLinalg.cpp
   Recurrent.cpp
   RecurrentCell.cpp

@@ -26,7 +26,7 @@ static Value lowerElementwise(Lowering &l, Operation *op, Lowering::Body body) {
 /// Registers `compute`, which takes the op if it wants, then a scalar per
 /// operand.
 template <typename OpT, typename Function>
-static void add(RewritePatternSet &patterns, Function compute) {
+static void add(LoweringSet patterns, Function compute) {
   addLowerings<OpT>(patterns, [=](Lowering &l, OpT op) {
     return lowerElementwise(l, op, [&](Operands x) -> Scalar {
       if constexpr (OpT::template hasTrait<OpTrait::OneOperand>()) {
@@ -44,11 +44,11 @@ static void add(RewritePatternSet &patterns, Function compute) {
 }
 
 template <typename OpT, typename MathOp>
-static void addMath(RewritePatternSet &patterns) {
+static void addMath(LoweringSet patterns) {
   add<OpT>(patterns, [](Scalar x) { return x.apply<MathOp>(); });
 }
 
-static void populateUnary(RewritePatternSet &p) {
+static void populateUnary(LoweringSet p) {
   addMath<AcosOp, math::AcosOp>(p);
   addMath<AcoshOp, math::AcoshOp>(p);
   addMath<AsinOp, math::AsinOp>(p);
@@ -93,7 +93,7 @@ static Scalar gelu(GeluOp op, Scalar x) {
   return x / (exponent.apply<math::ExpOp>() + 1);
 }
 
-static void populateActivations(RewritePatternSet &p) {
+static void populateActivations(LoweringSet p) {
   using Kind = ActivationKind;
   add<SigmoidOp>(p, [](Scalar x) { return activate(Kind::Sigmoid, x); });
   add<SoftsignOp>(p, [](Scalar x) { return activate(Kind::Softsign, x); });
@@ -187,7 +187,15 @@ static Scalar shift(Scalar a, Scalar amount) {
   return (amount.asUnsigned() > most).select(0, shifted);
 }
 
-static void populateBinary(RewritePatternSet &p) {
+/// Whether `tensor` is one float that is not NaN. A select, which is cheaper
+/// than `maximumf`, then keeps the other operand's NaN as well.
+static bool isFloatBound(Value tensor) {
+  std::optional<ConstantData> data = ConstantData::get(tensor);
+  return data && data->isSplat() && isFloatTensor(tensor.getType()) &&
+         !std::isnan(data->getDouble(0));
+}
+
+static void populateBinary(LoweringSet p) {
   add<AddOp>(p, std::plus<Scalar>());
   add<SubOp>(p, std::minus<Scalar>());
   add<MulOp>(p, std::multiplies<Scalar>());
@@ -197,8 +205,12 @@ static void populateBinary(RewritePatternSet &p) {
     return a % guardDivisor(b, op.getIsUnsigned());
   });
   addLowerings<PowOp>(p, lowerPow);
-  add<MaximumOp>(p, [](Scalar a, Scalar b) { return a.max(b); });
-  add<MinimumOp>(p, [](Scalar a, Scalar b) { return a.min(b); });
+  add<MaximumOp>(p, [](MaximumOp op, Scalar a, Scalar b) {
+    return isFloatBound(op.getRhs()) ? (a < b).select(b, a) : a.max(b);
+  });
+  add<MinimumOp>(p, [](MinimumOp op, Scalar a, Scalar b) {
+    return isFloatBound(op.getRhs()) ? (a > b).select(b, a) : a.min(b);
+  });
 
   add<AndOp>(p, std::bit_and<Scalar>());
   add<OrOp>(p, std::bit_or<Scalar>());
@@ -221,7 +233,7 @@ static void populateBinary(RewritePatternSet &p) {
   });
 }
 
-void nn::populateElementwiseLowerings(RewritePatternSet &patterns) {
+void nn::populateElementwiseLowerings(LoweringSet patterns) {
   populateUnary(patterns);
   populateActivations(patterns);
   populateBinary(patterns);

@@ -103,7 +103,7 @@ static Values lower(Lowering &l, CheckOp op) {
   return {};
 }
 
-void nn::populateIndexingLowerings(RewritePatternSet &patterns) {
+void nn::populateIndexingLowerings(LoweringSet patterns) {
   addLowerings<CheckOp, EmbeddingOp, GatherElementsOp, GatherOp, IotaOp,
                ScatterOp>(patterns,
                           [](Lowering &l, auto op) { return lower(l, op); });

@@ -7,8 +7,8 @@
 using namespace mlir;
 using namespace mlir::nn;
 
-Lowering::Lowering(RewriterBase &rewriter, Operation *op)
-    : Kit(op->getLoc(), rewriter) {
+Lowering::Lowering(RewriterBase &rewriter, Operation *op, bool named)
+    : Kit(op->getLoc(), rewriter), named(named) {
   auto rule = dyn_cast<ShapeRuleOpInterface>(op);
   if (!rule)
     return;
@@ -40,17 +40,28 @@ Value Lowering::generate(Body body) {
   });
 }
 
+/// Of the ops between `before` and `op`, the last that has a body, or else the
+/// last of all.
+static Operation *findMainOp(Operation *before, Operation *op) {
+  for (Operation *made = op->getPrevNode(); made != before;
+       made = made->getPrevNode())
+    if (made->getNumRegions() != 0)
+      return made;
+  return op->getPrevNode() == before ? nullptr : op->getPrevNode();
+}
+
 namespace {
 class LoweringPattern : public RewritePattern {
 public:
   LoweringPattern(MLIRContext *context, StringRef opName,
-                  LoweringFunction lower)
-      : RewritePattern(opName, /*benefit=*/1, context),
-        lower(std::move(lower)) {}
+                  LoweringFunction lower, bool named)
+      : RewritePattern(opName, /*benefit=*/1, context), lower(std::move(lower)),
+        named(named) {}
 
   LogicalResult matchAndRewrite(Operation *op,
                                 PatternRewriter &rewriter) const override {
-    Lowering l(rewriter, op);
+    Operation *before = op->getPrevNode();
+    Lowering l(rewriter, op, named);
     auto isEmpty = [&](OpResult result) {
       return llvm::any_of(l.getResultShape(result.getResultNumber()),
                           [](Extent extent) { return extent.is(0); });
@@ -62,17 +73,22 @@ public:
       for (auto [index, result] : llvm::enumerate(op->getResults()))
         results.push_back(
             l.empty(l.getResultShape(index), getElementType(result)));
+    if (!op->getDiscardableAttrDictionary().empty())
+      if (Operation *heir = l.mainOp ? l.mainOp : findMainOp(before, op))
+        for (NamedAttribute attribute : op->getDiscardableAttrs())
+          heir->setDiscardableAttr(attribute.getName(), attribute.getValue());
     replaceWithCasts(rewriter, op, results);
     return success();
   }
 
 private:
   LoweringFunction lower;
+  bool named;
 };
 } // namespace
 
-void nn::addLoweringPattern(RewritePatternSet &patterns, StringRef opName,
+void nn::addLoweringPattern(LoweringSet patterns, StringRef opName,
                             LoweringFunction lower) {
-  patterns.add<LoweringPattern>(patterns.getContext(), opName,
-                                std::move(lower));
+  patterns.patterns.add<LoweringPattern>(patterns.patterns.getContext(), opName,
+                                         std::move(lower), patterns.named);
 }

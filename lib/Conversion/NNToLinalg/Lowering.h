@@ -5,7 +5,8 @@
 
 #include "mlir/IR/PatternMatch.h"
 #include "nn/Conversion/NNToLinalg/Activation.h"
-#include "nn/Dialect/NN/IR/OpSupport.h"
+#include "nn/Dialect/NN/IR/ContractionOps.h"
+#include "nn/Dialect/NN/IR/WindowOps.h"
 #include "nn/Support/Sums.h"
 
 namespace mlir::nn {
@@ -13,7 +14,7 @@ namespace mlir::nn {
 /// Builds the replacement of one op, whose result shapes it knows.
 class Lowering : public Kit {
 public:
-  Lowering(RewriterBase &rewriter, Operation *op);
+  Lowering(RewriterBase &rewriter, Operation *op, bool named);
 
   const Shape &getResultShape(unsigned index = 0) const {
     return resultShapes[index];
@@ -27,6 +28,10 @@ public:
 
   /// The element type of the op's first result, and the type it is computed in.
   Type elementType, computeType;
+  /// Whether to use upstream's named ops.
+  bool named;
+  /// The op that does the main work, if that is not the last one to compute.
+  Operation *mainOp = nullptr;
 
 protected:
   Extent emit(Extent::Operator kind, Extent lhs, Extent rhs) override;
@@ -47,14 +52,29 @@ Value contract(Lowering &l, ArrayRef<Extent> shape, Type type,
                const Indexed &lhs, const Indexed &rhs, bool lhsUnsigned = false,
                bool rhsUnsigned = false);
 
+/// A convolution or a pool on named ops. Null if upstream has none for it.
+Value lowerToNamedOp(Lowering &l, ConvOp op);
+Value lowerToNamedOp(Lowering &l, MaxPoolOp op);
+/// The sum of each window.
+Value lowerToNamedOp(Lowering &l, AveragePoolOp op);
+
+/// A `tensor.pad`, or `tensor` if there is nothing to add.
+Value pad(Lowering &l, Value tensor, ArrayRef<Extent> low,
+          ArrayRef<Extent> high, Value element);
+
+struct LoweringSet {
+  RewritePatternSet &patterns;
+  bool named;
+};
+
 using LoweringFunction = std::function<Values(Lowering &, Operation *)>;
-void addLoweringPattern(RewritePatternSet &patterns, StringRef opName,
+void addLoweringPattern(LoweringSet patterns, StringRef opName,
                         LoweringFunction lower);
 
 /// Adds a pattern for each of `OpTs` that calls `lower(Lowering &, OpT)`, which
 /// returns the replacement value or values.
 template <typename... OpTs, typename Function>
-void addLowerings(RewritePatternSet &patterns, Function lower) {
+void addLowerings(LoweringSet patterns, Function lower) {
   (addLoweringPattern(patterns, OpTs::getOperationName(),
                       [=](Lowering &l, Operation *op) {
                         return Values{lower(l, cast<OpTs>(op))};
@@ -62,13 +82,13 @@ void addLowerings(RewritePatternSet &patterns, Function lower) {
    ...);
 }
 
-void populateContractionLowerings(RewritePatternSet &patterns);
-void populateElementwiseLowerings(RewritePatternSet &patterns);
-void populateIndexingLowerings(RewritePatternSet &patterns);
-void populateMovementLowerings(RewritePatternSet &patterns);
-void populateRecurrentLowerings(RewritePatternSet &patterns);
-void populateReductionLowerings(RewritePatternSet &patterns);
-void populateWindowLowerings(RewritePatternSet &patterns);
+void populateContractionLowerings(LoweringSet patterns);
+void populateElementwiseLowerings(LoweringSet patterns);
+void populateIndexingLowerings(LoweringSet patterns);
+void populateMovementLowerings(LoweringSet patterns);
+void populateRecurrentLowerings(LoweringSet patterns);
+void populateReductionLowerings(LoweringSet patterns);
+void populateWindowLowerings(LoweringSet patterns);
 
 } // namespace mlir::nn
 

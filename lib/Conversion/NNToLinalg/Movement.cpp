@@ -1,6 +1,7 @@
 //===- Movement.cpp - Lowers the ops that rearrange elements --------------===//
 
 #include "Lowering.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nn/Dialect/NN/IR/MovementOps.h"
 
@@ -10,6 +11,8 @@ using namespace mlir::nn;
 static Scalar first(ArrayRef<Scalar> elements) { return elements[0]; }
 
 static Value lower(Lowering &l, TransposeOp op) {
+  if (l.named && !op.getPermutation().empty())
+    return l.transpose(op.getInput(), op.getPermutation());
   Indexed input(op.getInput());
   for (auto [loop, axis] : llvm::enumerate(op.getPermutation()))
     input.loops[axis] = loop;
@@ -22,6 +25,30 @@ static Value lower(Lowering &l, ReshapeOp op) {
   return l.reshape(op.getInput(), l.getResultShape());
 }
 
+/// `linalg.broadcast` adds axes, so those that stretch are dropped first.
+static Value broadcastByAddingAxes(Lowering &l, Value input) {
+  const Shape &shape = l.getResultShape();
+  Indexed source = Indexed::broadcast(input, shape.size());
+  SmallVector<Loops> kept;
+  SmallVector<int64_t> added;
+  for (int64_t axis : llvm::seq<int64_t>(shape.size())) {
+    if (llvm::is_contained(source.loops, axis))
+      kept.push_back({axis});
+    else
+      added.push_back(axis);
+  }
+  if (added.empty())
+    return input;
+  Value values = l.arrange(source, kept), init = l.empty(shape, l.elementType);
+  // The op wants an extent to be static on both sides, or on neither.
+  values =
+      l.castTo(values, getTensorType(values).clone(
+                           llvm::map_to_vector(kept, [&](const Loops &axis) {
+                             return getTensorType(init).getDimSize(axis[0]);
+                           })));
+  return linalg::BroadcastOp::create(l, values, init, added)->getResult(0);
+}
+
 static Value lower(Lowering &l, BroadcastOp op) {
   Shape input = l.getShape(op.getInput());
   size_t rank = l.getResultShape().size(), added = rank - input.size();
@@ -30,7 +57,8 @@ static Value lower(Lowering &l, BroadcastOp op) {
            input[axis].isSameAs(l.getResultShape()[added + axis]);
   };
   if (llvm::all_of(llvm::seq(input.size()), isKnown))
-    return l.map(Indexed::broadcast(op.getInput(), rank), first);
+    return l.named ? broadcastByAddingAxes(l, op.getInput())
+                   : l.map(Indexed::broadcast(op.getInput(), rank), first);
 
   return l.generate([&](ArrayRef<Scalar> at) {
     Scalars source(at.drop_front(added));
@@ -90,19 +118,36 @@ static Scalar getPadSource(PadMode mode, Scalar index, Scalar extent) {
   return phase.min(period - phase);
 }
 
+Value nn::pad(Lowering &l, Value tensor, ArrayRef<Extent> low,
+              ArrayRef<Extent> high, Value element) {
+  if (llvm::all_of(llvm::concat<const Extent>(low, high),
+                   [](Extent amount) { return amount.is(0); }))
+    return tensor;
+  return tensor::PadOp::create(l, Type(), tensor, l.getMixed(low),
+                               l.getMixed(high), element);
+}
+
 /// Pads by copying, which unlike a clamped read allows an empty input.
 static Value padByInsertion(Lowering &l, PadOp op, const Shape &lows,
                             Scalar value) {
-  Shape from, to, sizes;
-  for (auto [low, input, result] :
-       llvm::zip(lows, l.getShape(op.getInput()), l.getResultShape())) {
-    to.push_back(min(max(low, 0), result));
-    from.push_back(min(max(0 - low, 0), input));
-    sizes.push_back(min(input - from.back(), result - to.back()));
+  Shape from, to, sizes, rest;
+  Shape highs = *l.getList(op.getStaticHigh(), op.getHigh());
+  bool crops = false;
+  for (auto [low, high, input, result] :
+       llvm::zip(lows, highs, l.getShape(op.getInput()), l.getResultShape())) {
+    bool grows = low.getStatic() >= 0 && high.getStatic() >= 0;
+    crops |= !grows;
+    to.push_back(grows ? low : min(max(low, 0), result));
+    from.push_back(grows ? 0 : min(max(0 - low, 0), input));
+    sizes.push_back(grows ? input
+                          : min(input - from.back(), result - to.back()));
+    rest.push_back(grows ? high : result - to.back() - sizes.back());
   }
-  Value kept = l.slice(op.getInput(), from, sizes);
-  return l.insertSlice(
-      kept, l.fill(l.getResultShape(), value.to(l.elementType)), to, sizes);
+  Value kept = crops ? l.slice(op.getInput(), from, sizes) : op.getInput();
+  value = value.to(l.elementType);
+  if (l.named)
+    return pad(l, kept, to, rest, value);
+  return l.insertSlice(kept, l.fill(l.getResultShape(), value), to, sizes);
 }
 
 static Value lower(Lowering &l, PadOp op) {
@@ -121,7 +166,7 @@ static Value lower(Lowering &l, PadOp op) {
   };
   bool isConstant = op.getMode() == PadMode::Constant;
   for (auto [axis, extent] : llvm::enumerate(input))
-    if (isConstant && grows(axis) && extent.getStatic() < 1)
+    if (isConstant && (l.named || (grows(axis) && extent.getStatic() < 1)))
       return padByInsertion(l, op, lows, getValue());
 
   return l.generate([&](ArrayRef<Scalar> at) {
@@ -190,7 +235,7 @@ static Value lower(Lowering &l, Depth2SpaceOp op) {
   });
 }
 
-void nn::populateMovementLowerings(RewritePatternSet &patterns) {
+void nn::populateMovementLowerings(LoweringSet patterns) {
   addLowerings<BroadcastOp, ConcatOp, Depth2SpaceOp, PadOp, ReinterpretOp,
                ReshapeOp, SliceOp, Space2DepthOp, SplitOp, TileOp, TransposeOp>(
       patterns, [](Lowering &l, auto op) { return lower(l, op); });

@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lowering.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Rewrite/PatternApplicator.h"
 #include "nn/Conversion/NNToLinalg/RecurrentCell.h"
@@ -143,8 +144,14 @@ Values Sweep::step(Scalar time, ValueRange state) {
       next.push_back(applyMask(isUnmasked(), next, next[0]));
     return next;
   };
-  return l.mapMany({batch, hidden}, SmallVector<Type>(state.size(), real),
-                   SmallVector<Indexed>(state.begin(), state.end()), body);
+  Values next =
+      l.mapMany({batch, hidden}, SmallVector<Type>(state.size(), real),
+                SmallVector<Indexed>(state.begin(), state.end()), body);
+  // Each element is read just before it is written.
+  if (l.named)
+    next[0].getDefiningOp<linalg::GenericOp>().getOutputsMutable().assign(
+        state);
+  return next;
 }
 
 Values Sweep::run(ValueRange results) {
@@ -171,6 +178,8 @@ Values Sweep::run(ValueRange results) {
   };
   if (!steps.is(0))
     carried = l.loop(steps, carried, iterate);
+  if (auto loop = carried[0].getDefiningOp<scf::ForOp>())
+    l.mainOp = loop;
 
   carried.truncate(results.size());
   for (size_t i = 1; i < results.size(); ++i)
@@ -217,8 +226,8 @@ static QuantizedLines quantizeRows(Lowering &l, Value data) {
       l, TypeRange(), ValueRange{lines.values, lines.scales});
 
   RewritePatternSet patterns(l.getContext());
-  populateElementwiseLowerings(patterns);
-  populateReductionLowerings(patterns);
+  populateElementwiseLowerings({patterns, l.named});
+  populateReductionLowerings({patterns, l.named});
   FrozenRewritePatternSet frozen(std::move(patterns));
   PatternApplicator applicator(frozen);
   applicator.applyDefaultCostModel();
@@ -321,7 +330,7 @@ static Values lowerWeights(Lowering &l, QuantizeLstmWeightsOp op) {
   return results;
 }
 
-void nn::populateRecurrentLowerings(RewritePatternSet &patterns) {
+void nn::populateRecurrentLowerings(LoweringSet patterns) {
   addLowerings<GruOp, LstmOp, RnnOp>(patterns, lowerRecurrent);
   addLowerings<QuantizedLstmOp>(patterns, lowerQuantizedLstm);
   addLowerings<QuantizeLstmWeightsOp>(patterns, lowerWeights);

@@ -1,6 +1,7 @@
 //===- Reduction.cpp - Lowers reductions and normalizations ---------------===//
 
 #include "Lowering.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "nn/Dialect/NN/IR/ReductionOps.h"
 
@@ -12,11 +13,12 @@ using Elements = ArrayRef<Scalar>;
 namespace {
 /// Reduces over some axes of one input, and broadcasts the results back.
 struct Reducer {
-  Reducer(Lowering &l, Value input, ArrayRef<int64_t> axes)
+  Reducer(Lowering &l, Value input, ArrayRef<int64_t> reduced)
       : l(l), input(input), shape(l.getShape(input)),
         type(Scalar::getComputeType(getElementType(input))) {
     for (int64_t axis : llvm::seq<int64_t>(shape.size())) {
-      if (llvm::is_contained(axes, axis)) {
+      if (llvm::is_contained(reduced, axis)) {
+        axes.push_back(axis);
         reducedShape.push_back(shape[axis]);
       } else {
         keptAxes.push_back(axis);
@@ -36,16 +38,34 @@ struct Reducer {
                   [&](Elements x) { return x.back() + term(x); });
   }
 
+  /// `combine` takes the accumulator, then an element of `terms`.
+  Indexed fold(const Indexed &terms, Scalar initial,
+               function_ref<Scalar(Scalar, Scalar)> combine) {
+    if (!l.named || axes.empty())
+      return reduce(terms, initial,
+                    [&](Elements x) { return combine(x[1], x[0]); });
+    l.mainOp = linalg::ReduceOp::create(
+        l, terms.tensor, l.fill(keptShape, initial), axes,
+        [&](OpBuilder &body, Location, ValueRange x) {
+          OpBuilder::InsertionGuard guard(l);
+          l.setInsertionPointToEnd(body.getInsertionBlock());
+          linalg::YieldOp::create(
+              l, Value(combine(l.scalar(x[1]), l.scalar(x[0]).widen())));
+        });
+    return {l.mainOp->getResult(0), keptAxes};
+  }
+
   Indexed sum(const Indexed &terms) {
-    return sum(terms, [](Elements x) { return x[0]; });
+    return fold(terms, l.constant(type, 0), std::plus<Scalar>());
   }
 
   Indexed extreme(bool isMax, bool isUnsigned = false) {
     Scalar zero = l.constant(type, 0).asUnsigned(isUnsigned);
-    return reduce(input, zero.limit(/*highest=*/!isMax), [&](Elements x) {
-      Scalar best = x[1].asUnsigned(isUnsigned);
-      return isMax ? best.max(x[0]) : best.min(x[0]);
-    });
+    return fold(input, zero.limit(/*highest=*/!isMax),
+                [&](Scalar best, Scalar x) {
+                  best = best.asUnsigned(isUnsigned);
+                  return isMax ? best.max(x) : best.min(x);
+                });
   }
 
   Scalar getCount() { return l.index(product(reducedShape)).to(type); }
@@ -61,7 +81,7 @@ struct Reducer {
   Lowering &l;
   Indexed input;
   Shape shape, keptShape, reducedShape;
-  SmallVector<int64_t> keptAxes;
+  SmallVector<int64_t> axes, keptAxes;
   Type type;
 };
 } // namespace
@@ -73,9 +93,8 @@ static Value lower(Lowering &l, SumOp op) {
 
 static Value lower(Lowering &l, ProdOp op) {
   Reducer r(l, op.getInput(), op.getAxes());
-  Indexed product = r.reduce(r.input, l.constant(r.type, 1),
-                             [](Elements x) { return x[1] * x[0]; });
-  return r.finish(product.tensor);
+  return r.finish(
+      r.fold(r.input, l.constant(r.type, 1), std::multiplies<Scalar>()).tensor);
 }
 
 static Value lower(Lowering &l, MeanOp op) {
@@ -99,6 +118,14 @@ static Value lower(Lowering &l, MinOp op) {
 //===----------------------------------------------------------------------===//
 
 static Value lower(Lowering &l, SoftmaxOp op) {
+  if (l.named) {
+    Value input = l.convert(op.getInput(), l.computeType);
+    Value init =
+        l.castTo(l.empty(l.getResultShape(), l.computeType), input.getType());
+    l.mainOp =
+        linalg::SoftmaxOp::create(l, init.getType(), input, init, op.getAxis());
+    return l.convert(l.mainOp->getResult(0), l.elementType);
+  }
   Reducer r(l, op.getInput(), op.getAxis());
   Indexed powers =
       l.map(r.shape, r.type, {r.input, r.extreme(/*isMax=*/true)},
@@ -316,7 +343,7 @@ static Values lower(Lowering &l, TopKOp op) {
                      sortLine);
 }
 
-void nn::populateReductionLowerings(RewritePatternSet &patterns) {
+void nn::populateReductionLowerings(LoweringSet patterns) {
   addLowerings<ArgmaxOp, ArgminOp, CumsumOp, LayerNormOp, LogSoftmaxOp, LrnOp,
                MaxOp, MeanOp, MinOp, NormalizeOp, ProdOp, SoftmaxOp, SumOp,
                TopKOp>(patterns,

@@ -1,14 +1,13 @@
 //===- Window.cpp - Lowers the ops that slide a window --------------------===//
 //
 // Each is a parallel generic whose body loops over the window's taps and
-// gathers, even where the op's definition scatters.
+// gathers, even where the op's definition scatters. NamedWindow.cpp has the
+// forms that upstream names.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Lowering.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "nn/Dialect/NN/IR/ContractionOps.h"
-#include "nn/Dialect/NN/IR/WindowOps.h"
 
 using namespace mlir;
 using namespace mlir::nn;
@@ -127,10 +126,15 @@ static Value lowerConvolution(Lowering &l, OpT op) {
   });
 }
 
-static Value lower(Lowering &l, ConvOp op) { return lowerConvolution(l, op); }
+static Value lower(Lowering &l, ConvOp op) {
+  return l.named ? lowerToNamedOp(l, op) : lowerConvolution(l, op);
+}
+
 static Value lower(Lowering &l, DeconvOp op) { return lowerConvolution(l, op); }
 
 static Value lower(Lowering &l, MaxPoolOp op) {
+  if (Value result = l.named ? lowerToNamedOp(l, op) : Value())
+    return result;
   Taps taps(l, op);
   return l.generate([&](Indices at) {
     Scalar lowest = l.constant(l.computeType, 0)
@@ -149,11 +153,14 @@ static Value lower(Lowering &l, AveragePoolOp op) {
   Taps taps(l, op);
   const Window &window = taps.window;
   bool countsPadding = op.getDivisor() != Divisor::Real;
+  auto countsAll = [&](size_t i) {
+    bool isPadded = window.padsBegin[i] || window.padsEnd[i];
+    return op.getDivisor() == Divisor::Window ||
+           (!taps.overhangs && (countsPadding || !isPadded));
+  };
   // The cells of one spatial axis that count, for the window at `at`.
   auto countCells = [&](Indices at, size_t i) {
-    bool isPadded = window.padsBegin[i] || window.padsEnd[i];
-    if (op.getDivisor() == Divisor::Window ||
-        (!taps.overhangs && (countsPadding || !isPadded)))
+    if (countsAll(i))
       return l.constant(l.computeType, window.kernel[i]);
     int64_t begin = countsPadding ? window.padsBegin[i] : 0;
     int64_t end = countsPadding ? window.padsEnd[i] : 0;
@@ -165,15 +172,30 @@ static Value lower(Lowering &l, AveragePoolOp op) {
         });
   };
 
-  return l.generate([&](Indices at) {
-    Scalar sum = taps.sum([&](Indices tap) {
-      return taps.readOrZero(op.getInput(), taps.forward(at, tap));
-    });
+  auto countAll = [&](Indices at) {
     Scalar count = countCells(at, 0);
     for (size_t i = 1; i < window.getRank(); ++i)
       count = count * countCells(at, i);
-    return sum / count;
+    return count;
+  };
+
+  if (!l.named)
+    return l.generate([&](Indices at) {
+      Scalar sum = taps.sum([&](Indices tap) {
+        return taps.readOrZero(op.getInput(), taps.forward(at, tap));
+      });
+      return sum / countAll(at);
+    });
+  Value sums = lowerToNamedOp(l, op);
+  if (llvm::all_of(llvm::seq(window.getRank()), countsAll))
+    return l.map({sums}, [&](Indices x) { return x[0] / countAll({}); });
+  Shape pixels = l.getResultShape();
+  pixels[taps.channelAxis] = pixels[op.getOrder().indexOf('N')] = 1;
+  Value counts = l.map(pixels, l.computeType, {}, [&](Indices) {
+    return countAll(l.getIndices(pixels.size()));
   });
+  return l.map({sums, Indexed::broadcast(counts, pixels.size())},
+               [](Indices x) { return x[0] / x[1]; });
 }
 
 static Value lower(Lowering &l, UnpoolOp op) {
@@ -223,7 +245,7 @@ static Value lower(Lowering &l, Col2ImOp op) {
   });
 }
 
-void nn::populateWindowLowerings(RewritePatternSet &patterns) {
+void nn::populateWindowLowerings(LoweringSet patterns) {
   addLowerings<AveragePoolOp, Col2ImOp, ConvOp, DeconvOp, Im2ColOp, MaxPoolOp,
                UnpoolOp>(patterns,
                          [](Lowering &l, auto op) { return lower(l, op); });

@@ -7,7 +7,6 @@ nn_add_library(NNImportONNX
   Evaluator.cpp
   Formulas.cpp
   GraphImporter.cpp
-  Idioms.cpp
   Import.cpp
   Inputs.cpp
   Model.cpp
@@ -37,6 +36,6 @@ nn_add_library(NNImportONNX
   Precision.cpp
   Problems.cpp
   Reader.cpp
-  LINK NNDialect)
+  LINK NNTransforms)
 target_include_directories(NNImportONNX PRIVATE .)
 target_link_libraries(NNImportONNX PRIVATE onnx_proto)

@@ -3,10 +3,10 @@
 #include "nn/Import/ONNX/Import.h"
 
 #include "GraphImporter.h"
-#include "Idioms.h"
 #include "Inputs.h"
 
 #include "nn/Dialect/NN/IR/NNDialect.h"
+#include "nn/Dialect/NN/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -58,16 +58,6 @@ static LogicalResult importMain(func::FuncOp function, const Model &model,
   return failure(emitter.hasFailed());
 }
 
-static void eraseDeadOps(func::FuncOp function) {
-  // In reverse, users come before what they use, and regions before their ops.
-  SmallVector<Operation *> ops;
-  function.getBody().walk<WalkOrder::PreOrder>(
-      [&](Operation *op) { ops.push_back(op); });
-  for (Operation *op : llvm::reverse(ops))
-    if (isOpTriviallyDead(op))
-      op->erase();
-}
-
 OwningOpRef<ModuleOp> importONNXBuffer(llvm::MemoryBufferRef buffer,
                                        MLIRContext *context,
                                        const ONNXImportOptions &options,
@@ -91,7 +81,6 @@ OwningOpRef<ModuleOp> importONNXBuffer(llvm::MemoryBufferRef buffer,
   if (failed(importMain(function, *model, options, name)))
     return nullptr;
   raiseIdioms(function);
-  eraseDeadOps(function);
   if (failed(verify(*module)))
     return nullptr;
   return module;

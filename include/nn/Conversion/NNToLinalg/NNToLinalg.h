@@ -16,6 +16,8 @@ namespace mlir::nn {
 /// Adds a plain rewrite pattern for every nn op. They create no nn ops, so any
 /// driver will do. Extents come out simplest when producers are lowered first.
 void populateNNToLinalgPatterns(RewritePatternSet &patterns);
+/// With `named`, the patterns use upstream's named ops where it has them.
+void populateNNToLinalgPatterns(RewritePatternSet &patterns, bool named);
 /// Adds the dialects whose ops those patterns create.
 void getNNToLinalgDependentDialects(DialectRegistry &registry);
 
@@ -28,6 +30,9 @@ struct ToLinalgOptions : PassPipelineOptions<ToLinalgOptions> {
       *this, "checks",
       llvm::cl::desc("Check extents and indices at run time, with cf.assert"),
       llvm::cl::init(true)};
+  Option<bool> named{*this, "named",
+                     llvm::cl::desc("Use upstream's named ops, such as matmul"),
+                     llvm::cl::init(true)};
 };
 
 /// `--nn-to-linalg`: leaves only upstream dialects and foreign ops.

@@ -12,9 +12,19 @@ def ConvertNNToLinalgPass : Pass<"convert-nn-to-linalg"> {
     ops alone. Padding, gathers and sliding windows become parallel generics that
     read with `tensor.extract`, so that elementwise ops fuse with them.
 
+    With `named`, it emits what other compilers look for: `linalg.matmul`,
+    `batch_matmul`, convolutions, pools, `transpose`, `broadcast`, `reduce`,
+    `softmax` and `tensor.pad`. A loop then updates the tensors that it carries
+    in place, as One-Shot Bufferize asks.
+
+    An op's discardable attributes go to the one op that does its main work.
+
     Indices are clamped and divisors guarded, but extents are trusted: run
     `--nn-insert-checks` first if they may be wrong.
   }];
+  let options = [
+    Option<"named", "named", "bool", "false", "Use upstream's named ops">
+  ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
     "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",

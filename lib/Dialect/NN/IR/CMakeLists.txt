@@ -34,6 +34,7 @@ nn_add_library(NNDialect
   NNAttrs.cpp
   NNDialect.cpp
   OpSupport.cpp
+  Products.cpp
   RecurrentLayer.cpp
   Rules/Contraction.cpp
   Rules/Elementwise.cpp

@@ -98,6 +98,11 @@ OpFoldResult AxiswiseBiasOp::fold(FoldAdaptor adaptor) {
 }
 
 OpFoldResult SelectOp::fold(FoldAdaptor adaptor) {
+  if (auto negation = getCondition().getDefiningOp<NotOp>();
+      negation && negation.getInput().getType() == negation.getType()) {
+    (*this)->setOperands({negation.getInput(), getOnFalse(), getOnTrue()});
+    return getResult();
+  }
   if (isAll(adaptor.getCondition(), 0))
     return forwardIf(true, *this, getOnFalse());
   return forwardIf(isAll(adaptor.getCondition(), 1) ||
@@ -135,6 +140,119 @@ OpFoldResult CastOp::fold(FoldAdaptor) {
   setFromUnsigned(previous.getFromUnsigned());
   getInputMutable().assign(previous.getInput());
   return getResult();
+}
+
+//===----------------------------------------------------------------------===//
+// Ops that change nothing the second time, or undo themselves
+//===----------------------------------------------------------------------===//
+
+/// Folds `op` to its input if that comes from one of `Producers`.
+template <typename... Producers>
+static OpFoldResult forwardAfter(Operation *op) {
+  Value input = op->getOperand(0);
+  return forwardIf(isa_and_present<Producers...>(input.getDefiningOp()), op,
+                   input);
+}
+
+/// The op behind `value`, if it is a `Producer` with the attributes of `op`.
+template <typename Producer>
+static Producer getTwin(Operation *op, Value value) {
+  auto twin = value.getDefiningOp<Producer>();
+  return twin && twin->getPropertiesAsAttribute() ==
+                     op->getPropertiesAsAttribute()
+             ? twin
+             : nullptr;
+}
+
+template <typename OpT>
+static OpFoldResult foldRepetition(OpT op) {
+  return forwardIf(getTwin<OpT>(op, op.getInput()), op, op.getInput());
+}
+
+template <typename Inverse>
+static OpFoldResult foldInverse(Operation *op) {
+  auto inverse = getTwin<Inverse>(op, op->getOperand(0));
+  return inverse ? forwardIf(true, op, inverse.getInput()) : nullptr;
+}
+
+OpFoldResult NegOp::fold(FoldAdaptor) { return foldInverse<NegOp>(*this); }
+OpFoldResult NotOp::fold(FoldAdaptor) { return foldInverse<NotOp>(*this); }
+OpFoldResult SignOp::fold(FoldAdaptor) { return foldRepetition(*this); }
+OpFoldResult ClippedReluOp::fold(FoldAdaptor) { return foldRepetition(*this); }
+OpFoldResult ThresholdReluOp::fold(FoldAdaptor) {
+  return foldRepetition(*this);
+}
+
+OpFoldResult AbsOp::fold(FoldAdaptor) {
+  auto negation = getInput().getDefiningOp<NegOp>();
+  if (!negation || negation.getInput().getType() != negation.getType())
+    return forwardAfter<AbsOp, ReluOp>(*this);
+  getInputMutable().assign(negation.getInput());
+  return getResult();
+}
+
+OpFoldResult ReluOp::fold(FoldAdaptor) {
+  // The lowest integer is its own absolute value.
+  return isFloatTensor(getType()) ? forwardAfter<AbsOp, ReluOp>(*this)
+                                  : foldRepetition(*this);
+}
+
+static OpFoldResult foldRounding(Operation *op) {
+  return forwardAfter<CeilOp, FloorOp, RoundOp, SignOp>(op);
+}
+
+OpFoldResult CeilOp::fold(FoldAdaptor) { return foldRounding(*this); }
+OpFoldResult FloorOp::fold(FoldAdaptor) { return foldRounding(*this); }
+OpFoldResult RoundOp::fold(FoldAdaptor) { return foldRounding(*this); }
+
+/// Folds f(x, x) to x, and f(f(x, y), y) to f(x, y), in any order.
+template <typename OpT>
+static OpFoldResult foldAbsorption(OpT op) {
+  for (unsigned side : {0, 1}) {
+    Value kept = op->getOperand(side), other = op->getOperand(1 - side);
+    auto twin = getTwin<OpT>(op, kept);
+    if (kept == other ||
+        (twin && llvm::is_contained(twin->getOperands(), other)))
+      return forwardIf(true, op, kept);
+  }
+  return {};
+}
+
+OpFoldResult AndOp::fold(FoldAdaptor) { return foldAbsorption(*this); }
+OpFoldResult OrOp::fold(FoldAdaptor) { return foldAbsorption(*this); }
+OpFoldResult MaximumOp::fold(FoldAdaptor) { return foldAbsorption(*this); }
+OpFoldResult MinimumOp::fold(FoldAdaptor) { return foldAbsorption(*this); }
+
+OpFoldResult XorOp::fold(FoldAdaptor) {
+  for (unsigned side : {0, 1})
+    if (auto twin = getOperand(side).getDefiningOp<XorOp>())
+      for (unsigned inner : {0, 1})
+        if (twin.getOperand(inner) == getOperand(1 - side))
+          return forwardIf(true, *this, twin.getOperand(1 - inner));
+  return {};
+}
+
+/// A reduction of single elements, as when it is repeated, gives them back.
+template <typename OpT>
+static OpFoldResult foldReduction(OpT op) {
+  ArrayRef<int64_t> shape = op.getInput().getType().getShape();
+  return forwardIf(llvm::all_of(op.getAxes(),
+                                [&](int64_t axis) { return shape[axis] == 1; }),
+                   op, op.getInput());
+}
+
+OpFoldResult MaxOp::fold(FoldAdaptor) { return foldReduction(*this); }
+OpFoldResult MeanOp::fold(FoldAdaptor) { return foldReduction(*this); }
+OpFoldResult MinOp::fold(FoldAdaptor) { return foldReduction(*this); }
+OpFoldResult ProdOp::fold(FoldAdaptor) { return foldReduction(*this); }
+OpFoldResult SumOp::fold(FoldAdaptor) { return foldReduction(*this); }
+
+OpFoldResult Space2DepthOp::fold(FoldAdaptor) {
+  return foldInverse<Depth2SpaceOp>(*this);
+}
+
+OpFoldResult Depth2SpaceOp::fold(FoldAdaptor) {
+  return foldInverse<Space2DepthOp>(*this);
 }
 
 //===----------------------------------------------------------------------===//
@@ -209,7 +327,26 @@ OpFoldResult TileOp::fold(FoldAdaptor) {
   return forwardIf(isAll(getStaticRepeats(), 1), *this, getInput());
 }
 
+/// Whether `op` does nothing but reverse its axes.
+static bool reverses(SliceOp op) {
+  return isAll(op.getSteps(), -1) &&
+         llvm::all_of(
+             llvm::zip(op.getAxes(), op.getStaticStarts(), op.getStaticEnds()),
+             [&](auto range) {
+               auto [axis, start, end] = range;
+               int64_t extent = op.getInput().getType().getDimSize(axis);
+               if (ShapedType::isStatic(extent))
+                 return op.getType().getDimSize(axis) == extent;
+               return start == -1 && ShapedType::isStatic(end) &&
+                      end <= -(int64_t(1) << 56);
+             });
+}
+
 OpFoldResult SliceOp::fold(FoldAdaptor) {
+  if (auto previous = getInput().getDefiningOp<SliceOp>();
+      previous && previous.getAxes() == getAxes() && reverses(previous) &&
+      reverses(*this))
+    return forwardIf(true, *this, previous.getInput());
   if (getInput().getType() != getType() || !isAll(getSteps(), 1))
     return {};
   for (auto [axis, start, end] :

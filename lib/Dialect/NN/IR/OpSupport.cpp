@@ -65,6 +65,15 @@ LogicalResult nn::detail::refineTypes(StringRef opName,
   return success();
 }
 
+LogicalResult nn::detail::verifyTensorTypes(Operation *op) {
+  for (TypeRange types :
+       {TypeRange(op->getOperandTypes()), TypeRange(op->getResultTypes())})
+    for (Type type : types)
+      if (std::string advice = suggestTensorType(type); !advice.empty())
+        return op->emitOpError() << "does not take " << type << "; " << advice;
+  return success();
+}
+
 // Upstream's verifier would apply the rule too, but adds a second, vague error.
 LogicalResult nn::detail::verifyOp(Operation *op) {
   for (NamedAttribute attribute : op->getDiscardableAttrs())

@@ -11,8 +11,11 @@ nn_add_library(NNTransforms
   Layout.cpp
   Pipelines.cpp
   Quantize.cpp
+  RaiseIdioms.cpp
   RefineShapes.cpp
   RemoveLastSoftmax.cpp
   SelectEntry.cpp
+  TilingInterfaceImpl.cpp
+  ValueBoundsOpInterfaceImpl.cpp
   LINK NNDialect
   DEPENDS NNTransformsIncGen)

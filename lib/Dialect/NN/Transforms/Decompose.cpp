@@ -53,6 +53,8 @@ static void decompose(ConvOp op) {
       Im2ColOp::create(b, op.getInput(), order, last, op.getWindow());
   Value product = TensordotOp::create(b, columns, getMatrix(b, op, 'N', 'C'),
                                       order.getRank() - 1, int64_t(1));
+  product.getDefiningOp()->setDiscardableAttrs(
+      op->getDiscardableAttrDictionary());
   IRRewriter rewriter(b);
   replaceWithCasts(
       rewriter, op,
@@ -80,6 +82,8 @@ static void decompose(DeconvOp op) {
   Value columns =
       TensordotOp::create(b, op.getInput(), getMatrix(b, op, 'C', 'N'),
                           order.indexOf('C'), int64_t(0));
+  columns.getDefiningOp()->setDiscardableAttrs(
+      op->getDiscardableAttrDictionary());
   Value image = Col2ImOp::create(b, columns, moveChannelsLast(order), order,
                                  window, size);
   IRRewriter rewriter(b);

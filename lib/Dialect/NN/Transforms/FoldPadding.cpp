@@ -1,7 +1,8 @@
-//===- FoldPadding.cpp - Merges zero padding into window ops --------------===//
+//===- FoldPadding.cpp - Merges padding into window ops -------------------===//
 
 #include "nn/Dialect/NN/IR/ContractionOps.h"
 #include "nn/Dialect/NN/IR/MovementOps.h"
+#include "nn/Dialect/NN/IR/UnaryOps.h"
 #include "nn/Dialect/NN/IR/WindowOps.h"
 #include "nn/Dialect/NN/Transforms/Passes.h"
 #include "nn/Support/Constants.h"
@@ -15,17 +16,33 @@ namespace mlir::nn {
 using namespace mlir;
 using namespace mlir::nn;
 
-static bool padsWithZeros(PadOp pad) {
+/// Whether `op` would itself pad as `pad` does.
+static bool padsAlike(PadOp pad, Operation *op) {
   std::optional<ConstantData> value = ConstantData::get(pad.getValue());
-  return pad.getMode() == PadMode::Constant &&
-         (!pad.getValue() || (value && value->isAll(0)));
+  if (pad.getMode() != PadMode::Constant || (pad.getValue() && !value))
+    return false;
+  double neutral = 0;
+  Type element = getElementType(pad);
+  if (auto pool = dyn_cast<MaxPoolOp>(op); pool && !pool.getIsUnsigned())
+    neutral = isa<FloatType>(element)
+                  ? -INFINITY
+                  : double(llvm::minIntN(element.getIntOrFloatBitWidth()));
+  // A double cannot tell the lowest i64 from its neighbours.
+  if (neutral != 0 && element.isInteger(64))
+    return false;
+  return value ? value->isAll(neutral) : neutral == 0;
 }
 
 /// Returns whether `op` took over the padding of its input.
 template <typename OpT>
 static bool absorbPadding(OpT op) {
-  auto pad = op.getInput().template getDefiningOp<PadOp>();
-  if (!pad || !padsWithZeros(pad) ||
+  // A convolution of narrow operands widens them after they are padded.
+  auto cast = op.getInput().template getDefiningOp<CastOp>();
+  if (std::is_same_v<OpT, MaxPoolOp>)
+    cast = nullptr;
+  auto pad =
+      (cast ? cast.getInput() : op.getInput()).template getDefiningOp<PadOp>();
+  if (!pad || !padsAlike(pad, op) ||
       llvm::is_contained(pad.getInput().getType().getShape(), 0))
     return false;
   ArrayRef<int64_t> low = pad.getStaticLow(), high = pad.getStaticHigh();
@@ -42,7 +59,15 @@ static bool absorbPadding(OpT op) {
   }
   op.setPadsBegin(window.padsBegin);
   op.setPadsEnd(window.padsEnd);
-  op.getInputMutable().assign(pad.getInput());
+  Value input = pad.getInput();
+  if (cast) {
+    OpBuilder b(op);
+    input = CastOp::create(b, cast.getLoc(), input, cast.getElementType(),
+                           cast.getFromUnsigned(), cast.getToUnsigned());
+  }
+  op.getInputMutable().assign(input);
+  if (cast && cast->use_empty())
+    cast.erase();
   if (pad->use_empty())
     pad.erase();
   return true;
@@ -67,6 +92,10 @@ struct FoldPadding : nn::impl::FoldPaddingPassBase<FoldPadding> {
     getOperation()->walk([](Operation *op) {
       TypeSwitch<Operation *>(op)
           .Case<ConvOp, Im2ColOp>([](auto op) { absorbPadding(op); })
+          .Case([](MaxPoolOp op) {
+            if (op.getRounding() != Rounding::Ceil)
+              absorbPadding(op);
+          })
           .Case<AveragePoolOp>(absorbIntoAverage);
     });
   }

@@ -19,8 +19,7 @@ namespace mlir::nn {
 using namespace mlir;
 using namespace mlir::nn;
 
-/// Names `op` as in "nn.add at model.mlir:3:8" or "nn.conv 'stem'".
-static std::string describe(Operation *op) {
+std::string nn::describeOp(Operation *op) {
   std::string text = op->getName().getStringRef().str();
   if (auto name = op->getLoc()->findInstanceOf<NameLoc>())
     return text + " '" + name.getName().str() + "'";
@@ -64,7 +63,7 @@ private:
                  const Twine &what) override;
   void emitAssert(Value condition, const Twine &message) {
     cf::AssertOp::create(b, condition,
-                         (describe(current) + ": " + message).str());
+                         (describeOp(current) + ": " + message).str());
   }
 
   ImplicitLocOpBuilder b;
@@ -154,7 +153,7 @@ void Checker::checkRange(Value data, Extent low, Extent high, StringRef what) {
   Value above = GreaterEqualOp::create(b, data, toTensor(low));
   Value below = LessEqualOp::create(b, data, toTensor(high));
   std::string message =
-      describe(current) + ": " + what.str() + " is out of range";
+      describeOp(current) + ": " + what.str() + " is out of range";
   if (isStatic)
     message += " [" + std::to_string(low.getStatic()) + ", " +
                std::to_string(high.getStatic()) + "]";
@@ -167,7 +166,7 @@ void Checker::checkDivisor(Value divisor) {
     return;
   Value zero = createSplat(b, b.getLoc(), getElementType(divisor), 0);
   CheckOp::create(b, NotEqualOp::create(b, divisor, zero),
-                  describe(current) + ": integer division by zero");
+                  describeOp(current) + ": integer division by zero");
 }
 
 void Checker::checkData() {

@@ -1,5 +1,6 @@
 //===- Layout.cpp - Chooses orders and cancels transposes -----------------===//
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Matchers.h"
@@ -48,13 +49,17 @@ static void restoreResults(Operation *op, const Permutation &permutation) {
 
 /// Whether transposing `value` costs nothing at run time, or replaces a
 /// transpose that is there already.
-static bool isFreeToTranspose(Value value) {
+static bool isFreeToTranspose(Value value, ArrayRef<int64_t> permutation) {
   ArrayRef<int64_t> shape = getTensorType(value).getShape();
   if (value.getDefiningOp<TransposeOp>() || matchPattern(value, m_Constant()))
     return true;
-  // The gate of a squeeze-and-excitation block is `[N, C, 1, 1]`.
   auto isLong = [](int64_t extent) { return extent != 1; };
-  return llvm::count_if(shape, isLong) <= 1 ||
+  int64_t missing = permutation.size() - shape.size();
+  auto moving = llvm::filter_to_vector(permutation, [&](int64_t axis) {
+    return axis >= missing && isLong(shape[axis - missing]);
+  });
+  // The gate of a squeeze-and-excitation block is `[N, C, 1, 1]`.
+  return llvm::is_sorted(moving) ||
          (shape.size() > 2 && llvm::none_of(shape.drop_front(2), isLong));
 }
 
@@ -121,13 +126,43 @@ struct Sinker {
     sink();
   }
 
-  void run() {
-    bool areAllFree = llvm::all_of(op->getOperands(), [](Value operand) {
-      return operand.getType().isIndex() || isFreeToTranspose(operand);
+  bool areFree(ValueRange operands) const {
+    return llvm::all_of(operands, [&](Value operand) {
+      return isFreeToTranspose(operand, inverse);
     });
+  }
+
+  /// The loops stay as they are, so the body may read their indices.
+  void sinkGeneric(linalg::GenericOp generic) {
+    SmallVector<AffineMap> maps = generic.getIndexingMapsArray();
+    AffineMap whole = maps.back();
+    for (auto [input, map] : llvm::zip(generic.getInputs(), maps))
+      if (map == whole && !areFree(input))
+        return;
+    for (auto [operand, map] : llvm::zip(generic->getOpOperands(), maps)) {
+      if (map != whole)
+        continue;
+      map = AffineMap::getPermutationMap(inverse, b.getContext()).compose(map);
+      if (generic.isDpsInput(&operand)) {
+        operand.set(transpose(b, operand.get(), inverse));
+        continue;
+      }
+      auto sizes = tensor::getMixedSizes(b, b.getLoc(), operand.get());
+      RankedTensorType type = getTensorType(operand.get());
+      operand.set(b.createOrFold<tensor::CastOp>(
+          type.clone(applyPermutation(type.getShape(), inverse)),
+          tensor::EmptyOp::create(b, applyPermutation(sizes, inverse),
+                                  type.getElementType())));
+    }
+    generic.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
+    restoreResults(op, inverse);
+  }
+
+  void run() {
     if (op->hasTrait<Elementwise>())
-      return areAllFree ? sink(op->getNumOperands()) : void();
-    if (auto concat = dyn_cast<ConcatOp>(op); concat && areAllFree) {
+      return areFree(op->getOperands()) ? sink(op->getNumOperands()) : void();
+    if (auto concat = dyn_cast<ConcatOp>(op);
+        concat && areFree(op->getOperands())) {
       concat.setAxis(forward[concat.getAxis()]);
       return sink(op->getNumOperands());
     }
@@ -148,7 +183,8 @@ struct Sinker {
         })
         .Case<MaxOp, MeanOp, MinOp, ProdOp, SumOp>(
             [&](auto op) { sinkReduction(op); })
-        .Case([&](PadOp pad) { sinkPad(pad); });
+        .Case([&](PadOp pad) { sinkPad(pad); })
+        .Case([&](linalg::GenericOp generic) { sinkGeneric(generic); });
   }
 
   ImplicitLocOpBuilder b;
@@ -157,8 +193,24 @@ struct Sinker {
 };
 } // namespace
 
+/// The transpose of an input that an elementwise `op` reads as it writes.
+static TransposeOp findSource(linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (op.getNumResults() != 1 || !maps.back().isPermutation() ||
+      !op.getRegionOutputArgs()[0].use_empty() ||
+      !llvm::all_of(op->getOperandTypes(), isTensor))
+    return nullptr;
+  for (auto [input, map] : llvm::zip(op.getInputs(), maps))
+    if (auto source = input.getDefiningOp<TransposeOp>();
+        source && map == maps.back())
+      return source;
+  return nullptr;
+}
+
 /// The transpose that `op` should move above, if any.
 static TransposeOp findSource(Operation *op) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    return findSource(generic);
   if (!op->hasTrait<Elementwise>() && !isa<ConcatOp>(op))
     return op->getNumOperands() ? op->getOperand(0).getDefiningOp<TransposeOp>()
                                 : nullptr;
@@ -243,7 +295,10 @@ static void foldUpward(Operation *op) {
 // as it goes.
 static void sweep(Operation *root, bool channelsLast) {
   SmallVector<Operation *> ops;
-  root->walk([&](ShapeRuleOpInterface op) { ops.push_back(op); });
+  root->walk([&](Operation *op) {
+    if (isa<ShapeRuleOpInterface, linalg::GenericOp>(op))
+      ops.push_back(op);
+  });
   DenseMap<Value, Permutation> wanted;
   if (channelsLast)
     wanted = findWantedTransposes(ops);

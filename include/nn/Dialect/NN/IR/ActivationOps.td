@@ -7,18 +7,21 @@ include "nn/Dialect/NN/IR/NNBase.td"
 
 def NN_SigmoidOp : NN_UnaryOp<"sigmoid", "Logistic function", "`y = 1 / (1 + e^-x)`">;
 def NN_SoftsignOp : NN_UnaryOp<"softsign", "Softsign", "`y = x / (1 + |x|)`">;
+let hasFolder = 1 in
 def NN_ReluOp : NN_UnaryOp<"relu", "Rectifier",
     "`y = x < 0 ? 0 : x`, so NaN stays NaN.", NN_NumberTensor>;
 
 def NN_LeakyReluOp : NN_UnaryOp<"leaky_relu", "Leaky rectifier",
     "`y = x < 0 ? slope * x : x`", NN_FloatTensor,
     (ins NN_Float:$slope), NN_Key<"slope">.text, " slope = 0.25">;
+let hasFolder = 1 in {
 def NN_ClippedReluOp : NN_UnaryOp<"clipped_relu", "Capped rectifier",
     "`y = min(relu(x), cap)`. NaN stays NaN.", NN_FloatTensor,
     (ins NN_Float:$cap), NN_Key<"cap">.text, " cap = 6.0">;
 def NN_ThresholdReluOp : NN_UnaryOp<"threshold_relu", "Thresholded rectifier",
     "`y = x > threshold ? x : 0`", NN_FloatTensor,
     (ins NN_Float:$threshold), NN_Key<"threshold">.text, " threshold = 0.5">;
+}
 def NN_EluOp : NN_UnaryOp<"elu", "Exponential linear unit",
     "`y = x < 0 ? alpha * (e^x - 1) : x`. `alpha` defaults to 1.", NN_FloatTensor,
     (ins DefaultValuedAttr<NN_Float, "1.0">:$alpha),

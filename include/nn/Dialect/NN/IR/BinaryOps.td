@@ -37,11 +37,14 @@ def NN_RemOp : NN_BinaryOp<"rem", "Remainder with the sign of the dividend",
     "`y = a - b * trunc(a / b)`. An integer divisor must not be 0.", hasSign = 1>;
 def NN_ModOp : NN_BinaryOp<"mod", "Remainder with the sign of the divisor",
     "`y = a - b * floor(a / b)`. An integer divisor must not be 0.", hasSign = 1>;
+let hasFolder = 1 in {
 def NN_MaximumOp : NN_BinaryOp<"maximum", "The larger of two",
     "`y = max(a, b)`, and NaN if either is.", traits = [Commutative], hasSign = 1>;
 def NN_MinimumOp : NN_BinaryOp<"minimum", "The smaller of two",
     "`y = min(a, b)`, and NaN if either is.", traits = [Commutative], hasSign = 1>;
+}
 
+let hasFolder = 1 in
 class NN_LogicOp<string mnemonic, string formula>
     : NN_BinaryOp<mnemonic, "Logical or bitwise " # mnemonic, formula,
                   NN_BitsTensor, [Commutative], element = "i1">;

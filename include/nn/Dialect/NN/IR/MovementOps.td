@@ -237,6 +237,7 @@ class NN_BlockOp<string mnemonic> : NN_Op<mnemonic> {
   let arguments = (ins NN_Tensor:$input, NN_OrderAttr:$order, NN_Int:$block);
   let assemblyFormat = "$input" # NN_OrderKey<"order">.text #
       NN_Key<"block">.text # NN_Signature<>.text;
+  let hasFolder = 1;
 }
 
 def NN_Space2DepthOp : NN_BlockOp<"space2depth"> {

@@ -33,6 +33,11 @@ def NN_Elementwise : NativeOpTrait<"Elementwise"> {
   let cppNamespace = "::mlir::nn";
 }
 
+// Verified before the type constraints, which cannot say what to write instead.
+def NN_ExplainsTypes : NativeOpTrait<"ExplainsTypes">, StructuralOpTrait {
+  let cppNamespace = "::mlir::nn";
+}
+
 // The syntax ` key = value`.
 class NN_Key<string key> { string text = " `" # key # "` `=` $" # key # " "; }
 class NN_OrderKey<string key> {
@@ -51,7 +56,7 @@ class NN_Signature<string typed = "operands"> {
 // type inference, reification and the run-time checks.
 class NN_Op<string mnemonic, list<Trait> traits = []>
     : Op<NN_Dialect, mnemonic, traits # [
-        Pure, NN_ShapeRuleOpInterface,
+        Pure, NN_ExplainsTypes, NN_ShapeRuleOpInterface,
         DeclareOpInterfaceMethods<InferTypeOpInterface, ["refineReturnTypes"]>,
         DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                                   ["reifyResultShapes"]>]> {

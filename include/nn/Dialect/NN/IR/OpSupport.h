@@ -14,6 +14,18 @@ namespace mlir::nn {
 template <typename ConcreteType>
 class Elementwise : public OpTrait::TraitBase<ConcreteType, Elementwise> {};
 
+namespace detail {
+LogicalResult verifyTensorTypes(Operation *op);
+} // namespace detail
+
+/// Refuses a tensor that nn does not work on, and says what to write instead.
+template <typename ConcreteType>
+struct ExplainsTypes : OpTrait::TraitBase<ConcreteType, ExplainsTypes> {
+  static LogicalResult verifyTrait(Operation *op) {
+    return detail::verifyTensorTypes(op);
+  }
+};
+
 /// A sliding window, with an entry per spatial axis in alphabetical order.
 /// Builders take an empty list for the default.
 struct Window {

@@ -24,6 +24,7 @@ class NN_ReduceOp<string mnemonic, string title, string formula, Type type,
                                    op.getKeepDims());
     }
   }];
+  let hasFolder = 1;
 }
 
 def NN_SumOp : NN_ReduceOp<"sum", "Sum over axes",

@@ -5,6 +5,7 @@
 
 include "nn/Dialect/NN/IR/NNBase.td"
 
+let hasFolder = 1 in {
 def NN_AbsOp : NN_UnaryOp<"abs", "Absolute value", "`y = |x|`", NN_NumberTensor>;
 def NN_NegOp : NN_UnaryOp<"neg", "Negation", "`y = -x`", NN_NumberTensor>;
 def NN_SignOp : NN_UnaryOp<"sign", "Sign",
@@ -16,6 +17,7 @@ def NN_FloorOp : NN_UnaryOp<"floor", "Round down", "`y = floor(x)`">;
 def NN_CeilOp : NN_UnaryOp<"ceil", "Round up", "`y = ceil(x)`">;
 def NN_RoundOp : NN_UnaryOp<"round", "Round to nearest",
     "`y` is the nearest integer, and the even one of two.">;
+}
 
 def NN_ExpOp : NN_UnaryOp<"exp", "Exponential", "`y = e^x`">;
 def NN_LogOp : NN_UnaryOp<"log", "Natural logarithm", "`y = ln(x)`">;

@@ -19,6 +19,16 @@ void foldConstants(Operation *root, bool keepHalves);
 /// the constant. Otherwise null.
 Value getNarrowConstant(Value tensor);
 
+/// Does what `--nn-raise-idioms` does, to the ops within `root`.
+void raiseIdioms(Operation *root);
+
+/// Names `op` for a run-time message, as in "nn.add at model.mlir:3:8" or
+/// "nn.conv 'stem'".
+std::string describeOp(Operation *op);
+
+/// Erases the ops within `root` that have no effect and no users.
+void eraseDeadOps(Operation *root);
+
 /// Registers the passes above and `--nn-optimize`.
 void registerTransformPasses();
 

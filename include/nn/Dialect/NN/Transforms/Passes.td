@@ -40,6 +40,16 @@ def InsertChecksPass : Pass<"nn-insert-checks"> {
   let dependentDialects = ["::mlir::cf::ControlFlowDialect", "::mlir::nn::NNDialect"];
 }
 
+def RaiseIdiomsPass : Pass<"nn-raise-idioms"> {
+  let summary = "Recognize the ops that exporters spell out";
+  let description = [{
+    Finds `softmax`, `log_softmax`, `layer_norm`, `gelu`, `average_pool`, the
+    rectifiers, and a `maximum` or `minimum` with a number, by their structure.
+    Run `--cse` first. The results may round differently: a variance that was
+    summed in f64, for one, is then summed in f32.
+  }];
+}
+
 def FoldConstantsPass : Pass<"nn-fold-constants"> {
   let summary = "Evaluate ops on constants of any size";
   let description = [{
@@ -72,10 +82,11 @@ def FoldAffinePass : Pass<"nn-fold-affine"> {
 }
 
 def FoldPaddingPass : Pass<"nn-fold-padding"> {
-  let summary = "Merge zero padding into the window op that follows";
+  let summary = "Merge padding into the window op that follows";
   let description = [{
-    Applies to `conv`, `im2col` and an `average_pool` that counts the zeros. A
-    `max_pool` ignores its own padding, so it never takes any.
+    Zeros join a `conv`, an `im2col` and an `average_pool` that counts them, also
+    through a `cast`. A `max_pool` ignores its own padding, so it takes only the
+    lowest value.
   }];
 }
 
@@ -84,8 +95,8 @@ def SinkTransposesPass : Pass<"nn-sink-transposes"> {
   let description = [{
     Transposes pass through elementwise and axiswise ops, reductions,
     normalizations along one axis, `pad`, `slice`, `concat`, `split`,
-    `space2depth` and `depth2space`. Constant operands get the inverse
-    transpose, which `--nn-fold-constants` evaluates.
+    `space2depth`, `depth2space` and a parallel `linalg.generic`. Constant
+    operands get the inverse transpose, which `--nn-fold-constants` evaluates.
   }];
 }
 

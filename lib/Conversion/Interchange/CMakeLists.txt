@@ -1,0 +1,2 @@
+nn_add_library(NNInterchange Interchange.cpp
+  LINK NNConversion NNLinalgToNN NNToTosa NNTosaToNN)
