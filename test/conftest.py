@@ -4,6 +4,7 @@ import os
 import re
 
 import pytest
+from nn_testing.detours import DETOURS
 from nn_testing.targets import TARGETS
 
 
@@ -31,7 +32,10 @@ def pytest_generate_tests(metafunc):
     if marker := metafunc.definition.get_closest_marker("cpu_only"):
         assert marker.args, "cpu_only takes the reason"
         names = [name for name in names if not TARGETS[name].is_vulkan]
-    metafunc.parametrize("target", [TARGETS[name] for name in names], ids=names, scope="session")
+    targets = {name: TARGETS[name] for name in names}
+    if (marker := metafunc.definition.get_closest_marker("detours")) and "native" in names:
+        targets |= {name: way for name, way in DETOURS.items() if way.dialect in marker.args}
+    metafunc.parametrize("target", targets.values(), ids=targets, scope="session")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -45,7 +45,10 @@ def _describe_passes(*layers: str) -> str:
 def generate() -> dict[Path, str]:
     passes = "# Passes\n\nThe passes that need no target. [Pipelines](../embedding.md#pipelines)"
     passes += " run them in order.\n\n"
-    passes += _describe_passes("Dialect/NN/Transforms", "Conversion/NNToLinalg")
+    passes += _describe_passes(
+        "Dialect/NN/Transforms",
+        *(f"Conversion/{way}" for way in ("NNToLinalg", "NNToTosa", "LinalgToNN", "TosaToNN")),
+    )
     internal = _describe_dialect("Dialect/Kernel/IR/KernelOps.td", "nnk") + "\n## Passes\n\n"
     # The table under each attribute repeats its syntax.
     internal = re.sub(

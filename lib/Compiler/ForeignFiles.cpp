@@ -26,8 +26,13 @@ static constexpr StringLiteral tensorflow =
     "it is a TensorFlow model; convert it to ONNX with `python -m "
     "tf2onnx.convert`, and --saved-model or --graphdef";
 static constexpr StringLiteral tflite =
-    "it is a TFLite model; convert it to ONNX with `python -m tf2onnx.convert "
+    "it is a TFLite model; convert it to TOSA with `tosa-converter-for-tflite "
+    "FILE -o model.mlirbc`, or to ONNX with `python -m tf2onnx.convert "
     "--tflite FILE --output model.onnx`";
+static constexpr StringLiteral stablehlo =
+    "it holds StableHLO, which is not part of upstream MLIR; save the text of "
+    "JAX's Exported.mlir_module(), and make linalg of it with `iree-opt FILE "
+    "--iree-stablehlo-input-transformation-pipeline -o model.mlir`";
 static constexpr StringLiteral safetensors =
     "it is a safetensors file, which holds weights and no graph; export the "
     "model to ONNX with torch.onnx.export, or from a Hugging Face folder with "
@@ -163,10 +168,22 @@ StringRef compiler::explainForeignFile(StringRef path, StringRef contents) {
     return explainText(contents);
   if (StringRef named = explainExtension(path); !named.empty())
     return named;
+  // JAX wraps its bytecode in a flatbuffer.
+  if (contents.contains("StableHLO_v"))
+    return stablehlo;
   // The opcode that starts a pickle, and the number of its protocol.
   if (contents.size() > 1 && contents[0] == '\x80' && contents[1] >= 2 &&
       contents[1] <= 5)
     return "it is a Python pickle; unpickle it, and export the model to ONNX";
+  return "";
+}
+
+StringRef compiler::explainForeignDialect(StringRef contents) {
+  if (contents.contains("stablehlo") || contents.contains("StableHLO_v"))
+    return stablehlo;
+  if (contents.contains("torch.vtensor"))
+    return "it holds torch-mlir's own dialect; export the model with "
+           "output_type=\"linalg-on-tensors\" or \"tosa\"";
   return "";
 }
 

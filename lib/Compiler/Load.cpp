@@ -98,5 +98,12 @@ OwningOpRef<ModuleOp> nn::loadModel(const ModelSource &source,
     return refuse("out of memory");
   llvm::copy(contents, copy->getBufferStart());
   sources.AddNewSourceBuffer(std::move(copy), llvm::SMLoc());
+  ScopedDiagnosticHandler advisor(&context, [&](Diagnostic &diagnostic) {
+    if (StringRef(diagnostic.str()).contains_insensitive("dialect"))
+      if (StringRef advice = compiler::explainForeignDialect(contents);
+          !advice.empty())
+        diagnostic.attachNote(UnknownLoc::get(&context)) << advice;
+    return failure();
+  });
   return parseSourceFile<ModuleOp>(sources, &context);
 }

@@ -128,6 +128,8 @@ bool isBinary(StringRef contents);
 /// it. Returns "" if it is of no known kind.
 StringRef explainForeignFile(StringRef path, StringRef contents);
 StringRef explainFolder(StringRef path);
+/// The same, for MLIR that holds a dialect which upstream does not have.
+StringRef explainForeignDialect(StringRef contents);
 
 /// Applies pinned shapes and values to the entry function of an MLIR model.
 LogicalResult pinInputs(ModuleOp module, const CompileOptions &options);

@@ -131,6 +131,20 @@ Scalar Kit::constant(Type type, double number) {
   return Scalar::constant(*this, type, number);
 }
 
+Scalar Kit::integerPower(Scalar base, Scalar exponent) {
+  Values state =
+      loop(Extent(base.getType().getIntOrFloatBitWidth()),
+           {base.like(1), base, exponent},
+           [&](ArrayRef<Scalar>, ValueRange carried) {
+             Scalar result = scalar(carried[0]), square = scalar(carried[1]);
+             Scalar bits = scalar(carried[2]), one = bits.like(1);
+             return Values{((bits & one) != 0).select(result * square, result),
+                           square * square, bits.apply<arith::ShRUIOp>(one)};
+           });
+  Scalar isFraction = (exponent < 0) & (base != 1) & (base != -1);
+  return isFraction.select(0, scalar(state[0]));
+}
+
 //===----------------------------------------------------------------------===//
 // Loops and branches
 //===----------------------------------------------------------------------===//

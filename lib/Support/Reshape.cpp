@@ -22,20 +22,12 @@ static SmallVector<ReassociationIndices> makeGroups(ArrayRef<int64_t> sizes) {
 /// Returns the number of axes in each part of either.
 static std::pair<SmallVector<int64_t>, SmallVector<int64_t>>
 matchAxes(ArrayRef<Extent> from, ArrayRef<Extent> to) {
-  auto isSame = [](Extent a, Extent b) {
-    if (a.isStatic() || b.isStatic() || a.isSameAs(b))
-      return a.isSameAs(b);
-    auto x = a.getValue().getDefiningOp<tensor::DimOp>();
-    auto y = b.getValue().getDefiningOp<tensor::DimOp>();
-    return x && y && x.getSource() == y.getSource() && x.getConstantIndex() &&
-           x.getConstantIndex() == y.getConstantIndex();
-  };
   // The lengths of the shortest matching parts at the front, or 0.
   auto matchFront = [&](ArrayRef<Extent> a, ArrayRef<Extent> b) {
     size_t i = 1, j = 1;
     Extent x = a[0], y = b[0];
     while (i < a.size() && j < b.size()) {
-      if (isSame(x, y))
+      if (areKnownEqual(x, y))
         return std::pair(i, j);
       bool growsFirst = x.is(1) || (x.isStatic() && y.isStatic() &&
                                     x.getStatic() < y.getStatic());

@@ -111,6 +111,15 @@ Extent nn::product(ArrayRef<Extent> extents) {
   return values * numbers;
 }
 
+bool nn::areKnownEqual(Extent a, Extent b) {
+  if (!a.getValue() || !b.getValue() || a.isSameAs(b))
+    return a.isSameAs(b);
+  auto x = a.getValue().getDefiningOp<tensor::DimOp>();
+  auto y = b.getValue().getDefiningOp<tensor::DimOp>();
+  return x && y && x.getSource() == y.getSource() && x.getConstantIndex() &&
+         x.getConstantIndex() == y.getConstantIndex();
+}
+
 Shape nn::delinearize(Extent linear, ArrayRef<Extent> sizes) {
   Shape position(sizes.size(), 0);
   size_t first = llvm::find_if(sizes, [](Extent size) { return !size.is(1); }) -

@@ -25,13 +25,16 @@ class Source:
 # the top-level package and the name of one of the model's classes, or by a file's suffix,
 # so that no framework is imported before its user imports it.
 _FRONT_END_OF_CLASS = {
+    ("iree", "Module"): "._mlir_source",
     ("keras", "Model"): ".keras",
+    ("mlir", "Module"): "._mlir_source",
     ("nn_mlir", "Graph"): ".graph._source",
     ("onnx", "ModelProto"): "._onnx_source",
     ("torch", "ExportedProgram"): "._torch.program",
     ("torch", "Module"): "._torch.module",
     ("torch", "ONNXProgram"): "._torch.program",
     ("torch", "ScriptFunction"): "._torch.module",
+    ("torch_mlir", "Module"): "._mlir_source",
 }
 _FRONT_END_OF_SUFFIX = {
     ".h5": ".keras",

@@ -8,6 +8,8 @@ from nn_testing import numpy_windows as model
 from nn_testing.numpy_windows import Window, reorder
 from nn_testing.op_cases import BF16, Case, Random, check_cases, weights
 
+pytestmark = pytest.mark.detours("linalg", "tosa")
+
 F32 = np.float32
 MODES = ["static", "dynamic"]
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from nn_testing.op_cases import BF16, MODES, Case, Random, check_cases, weights
 
+pytestmark = pytest.mark.detours("linalg", "tosa")
+
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 F32 = np.float32
 erf = np.vectorize(math.erf)

@@ -7,6 +7,8 @@ import pytest
 from nn_testing.numpy_windows import reorder
 from nn_testing.op_cases import MODES, Case, Random, check_cases, weights
 
+pytestmark = pytest.mark.detours("linalg", "tosa")
+
 HUGE = 2**63 - 1
 
 
@@ -131,6 +133,7 @@ def test_large_constants(target):
     check_cases(target, cases, "constant")
 
 
+@pytest.mark.detours("linalg")
 def test_a_dynamic_extent_of_one_broadcasts_only_in_broadcast(target):
     model = target.compile("""
       func.func @main(%x: tensor<?x?xf32>) -> tensor<3x4xf32> {
@@ -139,4 +142,4 @@ def test_a_dynamic_extent_of_one_broadcasts_only_in_broadcast(target):
       }""")
     for shape in ((1, 1), (3, 1), (1, 4), (3, 4)):
         x = Random(5)(*shape)
-        np.testing.assert_array_equal(model(x), np.broadcast_to(x, (3, 4)))
+        np.testing.assert_array_equal(model.run({"arg0": x})[0], np.broadcast_to(x, (3, 4)))

@@ -5,6 +5,8 @@ import pytest
 from nn_testing import numpy_recurrent as model
 from nn_testing.op_cases import BF16, Case, Random, check_cases, weights
 
+pytestmark = pytest.mark.detours("linalg")
+
 F32 = np.float32
 # In the order of the ops' syntax.
 OPERANDS = ["weight_scales", "recurrent_scales", "bias", "initial_h", "initial_c", "peephole",

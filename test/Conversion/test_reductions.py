@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from nn_testing.op_cases import BF16, MODES, Case, Random, check_cases
 
+pytestmark = pytest.mark.detours("linalg", "tosa")
+
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 F32 = np.float32
 

@@ -47,7 +47,7 @@ def write_tar(file):
 
 
 FILES = {
-    "TFLite model.*tf2onnx": b"\x1c\0\0\0TFL3" + bytes(40),
+    "TFLite model.*tosa-converter-for-tflite.*tf2onnx": b"\x1c\0\0\0TFL3" + bytes(40),
     # This header's length starts with the byte that ONNX starts with.
     "safetensors.*export": struct.pack("<Q", 264) + b'{"w":{}}'.ljust(264),
     "GGUF.*export": b"GGUF\3\0\0\0" + bytes(16),
@@ -145,3 +145,20 @@ def test_onnx_with_its_fields_in_another_order(tmp_path):
 def test_mlir_under_any_name(tmp_path):
     (tmp_path / "m.pt").write_bytes(SCALE.read_bytes())
     assert nn_mlir.compile(tmp_path / "m.pt")([2])[0] == [6]
+
+
+@pytest.mark.parametrize(
+    "op, advice",
+    [
+        ("stablehlo.abs %x : tensor<2xf32>", "StableHLO.*iree-opt"),
+        ('"stablehlo.abs"(%x) : (tensor<2xf32>) -> tensor<2xf32>', "StableHLO.*iree-opt"),
+        (
+            "torch_c.from_builtin_tensor %x : tensor<2xf32> -> !torch.vtensor<[2],f32>",
+            "output_type=",
+        ),
+    ],
+)
+def test_dialects_that_upstream_lacks(op, advice):
+    text = f"func.func @main(%x: tensor<2xf32>) {{\n%y = {op}\nreturn\n}}"
+    with pytest.raises(nn_mlir.Error, match=advice):
+        nn_mlir.compile(nn_mlir.Source("mlir", text))

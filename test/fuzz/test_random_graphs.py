@@ -2,6 +2,7 @@
 
 import pytest
 from nn_testing import differential
+from nn_testing.detours import DETOURS
 from nn_testing.random_graphs import shrink
 
 
@@ -11,6 +12,20 @@ from nn_testing.random_graphs import shrink
 def test_random_graph(target, seed):
     for check in differential.checks_for(seed, target):
         check(differential.make_case(seed), target)
+
+
+@pytest.mark.parametrize(
+    "first", [0, *(pytest.param(n, marks=pytest.mark.full) for n in (24, 48, 72))]
+)
+@pytest.mark.parametrize("name", ["via-linalg", "via-tosa"])
+def test_round_trips(name, first):
+    nodes = checked = 0
+    for seed in range(first, first + 24):
+        case = differential.make_case(seed)
+        [check] = differential.checks_for(seed, DETOURS[name])
+        checked += check(case, DETOURS[name])
+        nodes += len(case.build()[0].nodes)
+    assert checked > 0.6 * nodes
 
 
 def test_shrinking_isolates_the_faulty_node():

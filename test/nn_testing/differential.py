@@ -7,12 +7,14 @@ import argparse
 import importlib
 import multiprocessing
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import nn_mlir
 import numpy as np
 import onnx
 
+from .detours import DETOURS, NotTosa
 from .onnx_graphs import assert_outputs_match
 from .random_extremes import EXTREME_PROPOSALS
 from .random_graphs import generate, shrink
@@ -28,8 +30,10 @@ def make_case(seed):
 
 
 def check_finite(case, target):
+    """Returns the number of nodes."""
     g = case.build()[0]
     check_model(g.model(), g.feeds, case, target)
+    return len(g.nodes)
 
 
 def check_model(model, feeds, case, target):
@@ -59,7 +63,32 @@ def check_non_finite(case, target):
     assert_outputs_match(actual, expected)
 
 
+def check_through_tosa(case, target):
+    """Checks as much of the graph as TOSA can express, and returns the number of its nodes.
+
+    The results of the ops that it refuses become inputs.
+    """
+    case = replace(case, static=True, shuffle=None)
+    while case.outputs:
+        g, names = case.build()
+        try:
+            check_model(g.model(), g.feeds, case, target)
+            return len(g.nodes)
+        except NotTosa as refusal:
+            made = {out for node in g.nodes if node.name in refusal.nodes for out in node.output}
+            refused = {value for value, name in names.items() if name in made}
+            if not refused:
+                return 0
+            # What those ops read is still worth computing.
+            read = [x for value in refused for x in value.source.inputs if x in names]
+            outputs = [x for x in dict.fromkeys([*case.outputs, *read]) if x not in refused]
+            case = replace(case, outputs=tuple(outputs), cut=case.cut | refused)
+    return 0
+
+
 def checks_for(seed, target):
+    if target in DETOURS.values():
+        return [check_through_tosa if target.dialect == "tosa" else check_finite]
     has_non_finite = seed % 8 == 7 and not (target.is_vulkan or target.reference)
     return [check_finite, check_non_finite] if has_non_finite else [check_finite]
 
@@ -107,7 +136,7 @@ def report(check, case, target, problem, stem):
 
 def check_batch(cases, name, folder):
     """Runs `cases`, by seed, in one process, and one by one only if that fails."""
-    target = TARGETS[name]
+    target = (TARGETS | DETOURS)[name]
     work = [(seed, check) for seed in cases for check in checks_for(seed, target)]
     if not run_isolated(lambda *_: [check(cases[s], target) for s, check in work], None, target):
         return 0

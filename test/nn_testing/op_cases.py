@@ -154,7 +154,7 @@ def describe_mismatch(actual, expected, exact=False, within=None):
 
 
 def check_cases(target, cases, mode="static", **options):
-    cases = [case for case in cases if not (target.is_vulkan and case.needs_cpu)]
+    cases = target.select_cases(list(cases), mode)
     text, feeds = build_module(cases, mode)
     outputs = iter(target.compile(text, **options).run(feeds))
     problems = [

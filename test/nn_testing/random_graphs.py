@@ -61,8 +61,8 @@ class Case:
     shuffle: int | None = None
 
     def build(self):
-        """Returns the graph, and the computed values that it holds."""
-        g, names, computed = GraphBuilder(), {None: None}, []
+        """Returns the graph, and the computed values that it holds, with their names."""
+        g, names, computed = GraphBuilder(), {None: None}, {}
 
         def visit(value):
             if value in names:
@@ -83,7 +83,7 @@ class Case:
                 results = [f"v{len(g.nodes)}_{i}" for i in range(len(step.outputs))]
                 g.node(step.op, *operands, outputs=results, **step.attributes)
                 names.update(zip(step.outputs, results, strict=True))
-                computed.extend(output for output in step.outputs if not output.half)
+                computed.update({x: names[x] for x in step.outputs if not x.half})
             return names[value]
 
         g.output(*(visit(value) for value in self.outputs))

@@ -24,8 +24,8 @@ def nn_opt(text, *flags):
     return process.stdout
 
 
-def import_file(path):
-    return try_tool("nn-translate", "--import-onnx", path, text="")
+def import_file(path, *flags):
+    return try_tool("nn-translate", "--import-onnx", path, *flags, text="")
 
 
 def import_graph(g, folder):

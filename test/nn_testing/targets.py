@@ -34,6 +34,10 @@ class Target:
         cpu = [f"--cpu={self.cpu}"] if self.cpu else []
         return [f"--target={self.name}", *cpu, *(["--reference"] if self.reference else [])]
 
+    def select_cases(self, cases, mode):
+        """Those of the op cases that apply here."""
+        return [case for case in cases if not (self.is_vulkan and case.needs_cpu)]
+
     def compile(self, model, **options):
         """Like nn_mlir.compile, and also takes MLIR text. Runs are checked by GuardedModel."""
         if isinstance(model, str) and "func.func" in model:

@@ -90,6 +90,8 @@ public:
   Scalar index(Extent extent) { return scalar(materialize(extent)); }
   /// A number, or a vector that repeats it.
   Scalar constant(Type type, double number);
+  /// A negative exponent rounds toward zero.
+  Scalar integerPower(Scalar base, Scalar exponent);
   /// Within a generic, the indices of its first `count` loops.
   Scalars getIndices(size_t count);
   /// Gives a 16-bit float as an f32.

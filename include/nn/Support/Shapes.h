@@ -95,6 +95,8 @@ using Shape = SmallVector<Extent, 4>;
 Extent product(ArrayRef<Extent> extents);
 inline Extent ceilDiv(Extent x, Extent y) { return (x + (y - 1)) / y; }
 inline Extent roundUp(Extent x, Extent y) { return ceilDiv(x, y) * y; }
+/// `isSameAs`, or two `tensor.dim` of one axis.
+bool areKnownEqual(Extent a, Extent b);
 /// The position of element `linear` in a row-major array of `sizes`.
 Shape delinearize(Extent linear, ArrayRef<Extent> sizes);
 

@@ -76,7 +76,7 @@ void LinalgChecker::checkExtents() {
           Extent &size = sizes[loop.getPosition()];
           if (!size.isStatic() && !size.getValue())
             size = length;
-          if (!size.isSameAs(length))
+          if (!areKnownEqual(size, length))
             require(isEqual(length, size), operand, axis);
         } else if (!isPlain && !loop && op.hasDynamicShape()) {
           Values last = materialize(

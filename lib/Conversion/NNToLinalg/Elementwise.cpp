@@ -118,7 +118,13 @@ static void populateActivations(LoweringSet p) {
   add<ScalarAffineOp>(p, [](ScalarAffineOp op, Scalar x) {
     return activate(Kind::Affine, x, op.getScale(), op.getBias());
   });
-  add<GeluOp>(p, gelu);
+  add<GeluOp>(p, [named = p.named](GeluOp op, Scalar x) {
+    // Other compilers know GELU by its erf, and not all of them have erfc.
+    if (named && !op.getApproximate())
+      return x *
+             (((x * llvm::numbers::inv_sqrt2).apply<math::ErfOp>() + 1) * 0.5);
+    return gelu(op, x);
+  });
   add<ReluGradOp>(p, [](Scalar dy, Scalar x) { return (x > 0).select(dy, 0); });
 
   addLowerings<AxiswiseScaleOp, AxiswiseBiasOp>(p, [](Lowering &l, auto op) {
@@ -152,19 +158,6 @@ static Scalar modulo(ModOp op, Scalar a, Scalar b) {
   return (signsDiffer & (rest != 0)).select(rest + b, rest);
 }
 
-static Scalar integerPower(Lowering &l, Scalar base, Scalar exponent) {
-  Values state = l.loop(
-      Extent(base.getType().getIntOrFloatBitWidth()),
-      {base.like(1), base, exponent}, [&](Operands, ValueRange carried) {
-        Scalar result = l.scalar(carried[0]), square = l.scalar(carried[1]);
-        Scalar bits = l.scalar(carried[2]), one = bits.like(1);
-        return Values{((bits & one) != 0).select(result * square, result),
-                      square * square, bits.apply<arith::ShRUIOp>(one)};
-      });
-  Scalar isFraction = (exponent < 0) & (base != 1) & (base != -1);
-  return isFraction.select(0, l.scalar(state[0]));
-}
-
 static Value lowerPow(Lowering &l, PowOp op) {
   std::optional<ConstantData> exponent = ConstantData::get(op.getRhs());
   return lowerElementwise(l, op, [&](Operands x) {
@@ -173,7 +166,7 @@ static Value lowerPow(Lowering &l, PowOp op) {
     if (exponent && exponent->isAll(3))
       return x[0] * x[0] * x[0];
     return x[0].isFloat() ? x[0].apply<math::PowFOp>(x[1])
-                          : integerPower(l, x[0], x[1]);
+                          : l.integerPower(x[0], x[1]);
   });
 }
 

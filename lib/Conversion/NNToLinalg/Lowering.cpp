@@ -2,6 +2,7 @@
 
 #include "Lowering.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nn/Dialect/NN/IR/Rewriting.h"
 
 using namespace mlir;
@@ -28,6 +29,22 @@ Extent Lowering::emit(Extent::Operator kind, Extent lhs, Extent rhs) {
   // Folding could contradict the op's types.
   // NOLINTNEXTLINE(*-parent-virtual-call)
   return EmittingShapeContext::emit(kind, lhs, rhs);
+}
+
+Value Lowering::reshape(Value tensor, ArrayRef<Extent> shape) {
+  Value result = Kit::reshape(tensor, shape);
+  auto expand = result.getDefiningOp<tensor::ExpandShapeOp>();
+  if (!named || !expand || result == tensor)
+    return result;
+  // MLIR 22 crashes on buffers where one axis expands into two dynamic ones.
+  for (ArrayRef<int64_t> group : expand.getReassociationIndices())
+    if (llvm::count_if(group, [&](int64_t axis) {
+          return expand.getType().isDynamicDim(axis);
+        }) > 1)
+      return tensor::ReshapeOp::create(
+          *this, expand.getType(), tensor,
+          tensor::FromElementsOp::create(*this, materialize(shape)));
+  return result;
 }
 
 Value Lowering::map(ArrayRef<Indexed> inputs, Body body) {

@@ -20,6 +20,8 @@ public:
     return resultShapes[index];
   }
 
+  Value reshape(Value tensor, ArrayRef<Extent> shape) override;
+
   using Kit::map;
   /// `map` for the op's first result.
   Value map(ArrayRef<Indexed> inputs, Body body);

@@ -54,7 +54,7 @@ static Value lower(Lowering &l, BroadcastOp op) {
   size_t rank = l.getResultShape().size(), added = rank - input.size();
   auto isKnown = [&](size_t axis) {
     return input[axis].isStatic() ||
-           input[axis].isSameAs(l.getResultShape()[added + axis]);
+           areKnownEqual(input[axis], l.getResultShape()[added + axis]);
   };
   if (llvm::all_of(llvm::seq(input.size()), isKnown))
     return l.named ? broadcastByAddingAxes(l, op.getInput())

@@ -51,9 +51,13 @@ struct ConvertNNToTosa : nn::impl::ConvertNNToTosaPassBase<ConvertNNToTosa> {
         signalPassFailure();
     });
     eraseDeadOps(getOperation());
-    getOperation()->walk([](arith::ConstantOp op) {
+    getOperation()->walk([&](arith::ConstantOp op) {
       if (!isTensor(op.getType()))
         return;
+      if (getTensorType(op).getNumElements() == 0) {
+        op.emitOpError("cannot become TOSA: it has no empty tensors");
+        return signalPassFailure();
+      }
       op.replaceAllUsesWith(TosaKit(op).constant(op.getValue()));
       op.erase();
     });

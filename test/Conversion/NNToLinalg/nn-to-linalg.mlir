@@ -1,5 +1,5 @@
 // The forms that code generators rely on. test/Conversion checks the values.
-// RUN: nn-opt %s --allow-unregistered-dialect --nn-to-linalg=checks=false --mlir-print-local-scope | FileCheck %s
+// RUN: nn-opt %s --allow-unregistered-dialect --nn-to-linalg='checks=false named=false' --mlir-print-local-scope | FileCheck %s
 
 // CHECK-LABEL: func @broadcasts_through_maps
 // CHECK: linalg.generic

@@ -64,6 +64,39 @@ static bool shouldFuseElementwise(OpOperand *operand) {
                     consumer.getStaticLoopRanges());
 }
 
+static bool fitsInTail(linalg::GenericOp op) {
+  return op.getNumResults() == 1 && op.getNumReductionLoops() == 0 &&
+         op.getRegionOutputArgs()[0].use_empty() &&
+         op.getMatchingIndexingMap(op.getDpsInitOperand(0)).isPermutation() &&
+         llvm::all_of(op.getBody()->without_terminator(),
+                      [](Operation &scalar) {
+                        return scalar.hasTrait<OpTrait::Elementwise>() ||
+                               scalar.hasTrait<OpTrait::ConstantLike>() ||
+                               (isa<tensor::ExtractOp>(scalar) &&
+                                scalar.getNumOperands() == 1);
+                      });
+}
+
+/// Whether an elementwise op that reads a reshaped product should move above
+/// the reshape, to reach the product's tail.
+static bool shouldPassReshape(OpOperand *operand) {
+  auto consumer = dyn_cast<linalg::GenericOp>(operand->getOwner());
+  if (!consumer || !fitsInTail(consumer) ||
+      !consumer.getMatchingIndexingMap(operand).isIdentity())
+    return false;
+  Operation *user = consumer, *source = operand->get().getDefiningOp();
+  while (
+      isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(source) &&
+      isOnlyUser(user, source)) {
+    // These reshapes are about to cancel. Passing one would undo the last move.
+    if (source->getOperand(0).getType() == operand->get().getType())
+      return false;
+    user = std::exchange(source, source->getOperand(0).getDefiningOp());
+  }
+  return isa_and_present<TailOpInterface>(source) && isOnlyUser(user, source) &&
+         source->getBlock() == consumer->getBlock();
+}
+
 /// The map from an operand's axes to the loops that read it once each through
 /// `map`; null if there is none.
 static AffineMap invertAccess(AffineMap map, ArrayRef<int64_t> loopSizes) {
@@ -159,16 +192,7 @@ static LogicalResult fuseTail(TailOpInterface producer,
 
 static LogicalResult fuseIntoProducer(linalg::GenericOp op,
                                       PatternRewriter &rewriter) {
-  bool isElementwise =
-      op.getNumResults() == 1 && op.getNumReductionLoops() == 0 &&
-      op.getRegionOutputArgs()[0].use_empty() &&
-      op.getMatchingIndexingMap(op.getDpsInitOperand(0)).isPermutation() &&
-      llvm::all_of(op.getBody()->without_terminator(), [](Operation &scalar) {
-        return scalar.hasTrait<OpTrait::Elementwise>() ||
-               scalar.hasTrait<OpTrait::ConstantLike>() ||
-               (isa<tensor::ExtractOp>(scalar) && scalar.getNumOperands() == 1);
-      });
-  if (!isElementwise)
+  if (!fitsInTail(op))
     return failure();
   // Of several producers the last is best: the others' results exist by then.
   SmallVector<TailOpInterface> producers;
@@ -213,8 +237,13 @@ struct FusePass : impl::FusePassBase<FusePass> {
                                                    shouldFuseElementwise);
       memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
       tensor::DimOp::getCanonicalizationPatterns(patterns, &getContext());
-      if (tails)
+      if (tails) {
         patterns.add(fuseIntoProducer).add(absorbTranspose);
+        linalg::populateFoldReshapeOpsByCollapsingPatterns(patterns,
+                                                           shouldPassReshape);
+        linalg::populateFoldReshapeOpsByExpansionPatterns(patterns,
+                                                          shouldPassReshape);
+      }
       // Top down, each op joins a producer that is already complete.
       (void)applyPatternsGreedily(
           getOperation(), std::move(patterns),

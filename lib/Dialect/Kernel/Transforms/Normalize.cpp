@@ -79,6 +79,39 @@ static LogicalResult splatToGeneric(tensor::SplatOp op,
   return success();
 }
 
+/// Spells out the math ops of other compilers' bodies that some target lacks.
+template <typename OpT>
+static LogicalResult expandMath(OpT op, PatternRewriter &rewriter) {
+  if (!op.getType().isIntOrFloat())
+    return failure();
+  Kit b(op.getLoc(), rewriter);
+  Scalar x = b.scalar(op->getOperand(0)),
+         y = b.scalar(op->getOperands().back());
+  auto getMagnitude = [&] { return x.apply<math::AbsFOp>(); };
+  Scalar result =
+      TypeSwitch<Operation *, Scalar>(op)
+          .Case([&](math::IPowIOp) { return b.integerPower(x, y); })
+          .Case([&](math::FPowIOp) {
+            Scalar base = x.widen();
+            return base.apply<math::PowFOp>(y.to(base.getType()))
+                .to(x.getType());
+          })
+          .Case([&](math::ClampFOp clamp) {
+            return x.max(b.scalar(clamp.getMin())).min(y);
+          })
+          .Case([&](math::IsFiniteOp) { return getMagnitude() < INFINITY; })
+          .Case([&](math::IsInfOp) { return getMagnitude() == INFINITY; })
+          .Case([&](math::IsNormalOp) {
+            double least = APFloat::getSmallestNormalized(
+                               cast<FloatType>(x.getType()).getFloatSemantics())
+                               .convertToDouble();
+            Scalar isFinite = getMagnitude() < INFINITY;
+            return isFinite & (getMagnitude() >= least);
+          });
+  rewriter.replaceOp(op, Value(result));
+  return success();
+}
+
 /// Reads a scalar where it is used, and not on the host.
 static LogicalResult sinkExtract(tensor::ExtractOp op,
                                  PatternRewriter &rewriter) {
@@ -261,6 +294,12 @@ struct NormalizePass : impl::NormalizePassBase<NormalizePass> {
         .add(sinkExtract)
         .add(orderLoops, /*benefit=*/2)
         .add<Generalize>(context);
+    patterns.add(expandMath<math::ClampFOp>)
+        .add(expandMath<math::FPowIOp>)
+        .add(expandMath<math::IPowIOp>)
+        .add(expandMath<math::IsFiniteOp>)
+        .add(expandMath<math::IsInfOp>)
+        .add(expandMath<math::IsNormalOp>);
     patterns.add<SerializeReduction>(context, keepRows);
     linalg::populateElementwiseToLinalgConversionPatterns(patterns);
     linalg::populateDecomposePadPatterns(patterns);

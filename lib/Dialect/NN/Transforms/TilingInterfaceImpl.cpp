@@ -327,9 +327,8 @@ static void attachTiling(MLIRContext *context) {
 }
 
 void nn::registerTilingInterfaceExternalModels(DialectRegistry &registry) {
-  registry.addExtension(+[](MLIRContext *context, NNDialect *dialect) {
-    for (RegisteredOperationName name :
-         context->getRegisteredOperationsByDialect(dialect->getNamespace()))
+  registry.addExtension(+[](MLIRContext *context, NNDialect *) {
+    for (RegisteredOperationName name : context->getRegisteredOperations())
       if (name.hasTrait<Elementwise>())
         name.attachInterface<ResultTiling>();
     attachTiling<AveragePoolOp, AxiswiseBiasOp, AxiswiseScaleOp, ConvOp,

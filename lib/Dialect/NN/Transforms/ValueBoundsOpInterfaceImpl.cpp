@@ -115,9 +115,8 @@ struct ShapeRuleBounds
 
 void nn::registerValueBoundsOpInterfaceExternalModels(
     DialectRegistry &registry) {
-  registry.addExtension(+[](MLIRContext *context, NNDialect *dialect) {
-    for (RegisteredOperationName name :
-         context->getRegisteredOperationsByDialect(dialect->getNamespace()))
+  registry.addExtension(+[](MLIRContext *context, NNDialect *) {
+    for (RegisteredOperationName name : context->getRegisteredOperations())
       if (name.hasInterface<ShapeRuleOpInterface>())
         name.attachInterface<ShapeRuleBounds>();
   });

@@ -42,3 +42,17 @@ func.func @other_padding(%x: !x, %narrow: tensor<1x8x2xf32>, %w: !w) -> (!y, !y,
   %7 = nn.conv %3, %w order = NWC weight_order = WCN : (!y, !w) -> !y
   return %4, %5, %6, %7 : !y, !y, !y, !y
 }
+
+// CHECK-LABEL: func @lowest_values_and_casts
+// CHECK: nn.max_pool %arg0 order = NWC kernel = [2] pads_begin = [1] pads_end = [0]
+// CHECK: %[[WIDE:.*]] = nn.cast %arg0
+// CHECK: nn.conv %[[WIDE]], %arg1 order = NWC weight_order = WCN pads_begin = [1] pads_end = [0]
+func.func @lowest_values_and_casts(%x: tensor<1x4x3xi8>, %w: tensor<2x3x3xi32>) -> (tensor<1x4x3xi8>, tensor<1x4x3xi32>) {
+  %lowest = arith.constant dense<-128> : tensor<i8>
+  %0 = nn.pad %x value = %lowest low = [0, 1, 0] high = [0, 0, 0] : (tensor<1x4x3xi8>, tensor<i8>) -> tensor<1x5x3xi8>
+  %1 = nn.max_pool %0 order = NWC kernel = [2] : (tensor<1x5x3xi8>) -> tensor<1x4x3xi8>
+  %2 = nn.pad %x low = [0, 1, 0] high = [0, 0, 0] : (tensor<1x4x3xi8>) -> tensor<1x5x3xi8>
+  %3 = nn.cast %2 : (tensor<1x5x3xi8>) -> tensor<1x5x3xi32>
+  %4 = nn.conv %3, %w order = NWC weight_order = WCN : (tensor<1x5x3xi32>, tensor<2x3x3xi32>) -> tensor<1x4x3xi32>
+  return %1, %4 : tensor<1x4x3xi8>, tensor<1x4x3xi32>
+}

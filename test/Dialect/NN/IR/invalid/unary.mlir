@@ -178,7 +178,7 @@ func.func @neg(%x: tensor<2xf32>) {
 // -----
 
 func.func @sign(%x: tensor<*xf32>) {
-  // expected-error @below {{must be ranked tensor of floats or integers, but got 'tensor<*xf32>'}}
+  // expected-error @below {{does not take 'tensor<*xf32>'; give it a rank}}
   %y = nn.sign %x : (tensor<*xf32>) -> tensor<2xf32>
   return
 }
@@ -194,7 +194,7 @@ func.func @not(%x: tensor<2xf32>) {
 // -----
 
 func.func @cast(%x: tensor<2xui8>) {
-  // expected-error @below {{but got 'tensor<2xui8>'}}
+  // expected-error @below {{does not take 'tensor<2xui8>'; write i8, with the flag `unsigned` or `from_unsigned`}}
   %y = nn.cast %x : (tensor<2xui8>) -> tensor<2xf32>
   return
 }
