@@ -147,33 +147,18 @@ def test_trained_tflite_models(mediapipe, tmp_path, name, size):
     check_tflite(NATIVE, tmp_path, np.random.default_rng(0).random((1, size, size, 3), np.float32))
 
 
-QUANTIZE = """
-import sys, keras, numpy as np, tensorflow as tf
-from keras import layers
-
-keras.utils.set_random_seed(0)
-x = image = keras.Input((32, 32, 3), batch_size=1)
-x = layers.Conv2D(16, 3, strides=2, padding="same", activation="relu6", bias_initializer="random_normal")(x)
-y = layers.Conv2D(16, 1)(layers.DepthwiseConv2D(3, padding="same", activation="relu")(x))
-x = x + y * layers.Dense(16, activation="sigmoid")(layers.GlobalAveragePooling2D(keepdims=True)(y))
-x = layers.Concatenate()([layers.MaxPool2D()(x), layers.AveragePooling2D(3, 2, padding="same")(x)])
-x = layers.Conv2DTranspose(8, 3, strides=2, padding="same", activation="hard_swish")(x)
-logits = layers.Dense(10)(layers.Flatten()(x))
-converter = tf.lite.TFLiteConverter.from_keras_model(keras.Model(image, [x, logits, layers.Softmax()(logits)]))
-converter.optimizations = [tf.lite.Optimize.DEFAULT]
-converter.representative_dataset = lambda: ([np.random.rand(1, 32, 32, 3).astype("f") * 6] for _ in range(8))
-converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-converter.inference_input_type = converter.inference_output_type = getattr(tf, sys.argv[1])
-open(sys.argv[2], "wb").write(converter.convert())
-"""
-
-
 @pytest.fixture(scope="session", params=["int8", "uint8"])
 def quantized(request, tmp_path_factory):
     """A process of its own, since the other tests give Keras another back end."""
     folder = tmp_path_factory.mktemp("tflite")
     env = stock.ENV | {"KERAS_BACKEND": "tensorflow"}
-    run_command(sys.executable, "-c", QUANTIZE, request.param, folder / "model.tflite", env=env)
+    run_command(
+        sys.executable,
+        Path(__file__).with_name("Inputs") / "quantized_tflite.py",
+        request.param,
+        folder / "model.tflite",
+        env=env,
+    )
     return folder, np.dtype(request.param)
 
 

@@ -39,14 +39,14 @@ def mlir_opt(text, *flags):
     return process.stdout
 
 
-def transform(text, script, passes=()):
-    """Runs the body of a transform script, whose handle is %root, and then the plugin's `passes`."""
+def transform(text, script):
+    """Runs the body of a transform script, whose handle is %root, with the plugin loaded."""
     header = "transform.named_sequence @__transform_main(%root: !any {transform.readonly})"
     module = f"module attributes {{transform.with_named_sequence}} {{ {header} {{ {script} "
     with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
         print("!any = !transform.any_op", module, "transform.yield }}", file=file, flush=True)
         steps = [f"transform-preload-library{{transform-library-paths={file.name}}}"]
-        steps += ["transform-interpreter", *passes]
+        steps += ["transform-interpreter"]
         plugins = [f"--load-{kind}-plugin={PLUGIN}" for kind in ("dialect", "pass")]
         return mlir_opt(text, *plugins, f"--pass-pipeline=builtin.module({','.join(steps)})")
 
@@ -70,7 +70,7 @@ def _to_array(words, rank, dtype):
     data = ctypes.string_at(words[1] + words[2] * dtype.itemsize, size)
     array = np.ndarray(shape, dtype, data, strides=[int(stride) for stride in strides]).copy()
     # Only the lowest bit of a stored i1 is defined.
-    return (array.view(np.uint8) & 1).astype(bool) if dtype == bool else array
+    return (array.view(np.uint8) & 1).astype(bool) if dtype.kind == "b" else array
 
 
 class StockModel:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nn_testing.models import CACHE
+from nn_testing.tools import BUILD
 
 from .rows import Arrays, Row
 
@@ -76,8 +77,11 @@ def _iree(
         tools = Path(sys.executable).parent
         run = partial(subprocess.run, check=True, capture_output=True, timeout=300)
         with tempfile.TemporaryDirectory() as folder:
-            source = path if path.suffix == ".mlir" else Path(folder, "imported.mlir")
-            if source != path:
+            source = Path(folder, "model.mlir")
+            if path.suffix == ".mlir":
+                # IREE's later MLIR spells TOSA differently, but reads the generic form.
+                run([BUILD / "bin" / "nn-opt", path, "--mlir-print-op-generic", "-o", source])
+            else:
                 run([tools / "iree-import-onnx", path, "-o", source])
             run([tools / "iree-compile", source, "--iree-opt-level=O3", *flags, "-o", compiled])
     config = rt.Config(device=device)

@@ -310,8 +310,8 @@ def test_a_tail_is_reached_through_a_reshape(target):
     m = Module()
     zeros = m.constant(np.zeros((6, 20), np.float32))
     sums = m.structured("linalg.matmul", [m.input("6x9"), m.constant(m.sample("9x20"))], zeros)
-    rows = f"tensor.expand_shape {sums} [[0, 1], [2]] output_shape [2, 3, 20] : {sums.type} into tensor<2x3x20xf32>"
-    rows = m.op(rows, "2x3x20")
+    expand = f"tensor.expand_shape {sums} [[0, 1], [2]] output_shape [2, 3, 20]"
+    rows = m.op(f"{expand} : {sums.type} into tensor<2x3x20xf32>", "2x3x20")
     m.output(
         generic(
             m, "ijk, ijk -> ijk", [rows, m.input("2x3x20")], rows, "%y = arith.addf %a, %b : f32"

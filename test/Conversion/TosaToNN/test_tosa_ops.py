@@ -23,10 +23,8 @@ class Tosa(Module):
     def operand(self, x):
         if isinstance(x, list):
             type_ = f"!tosa.shape<{len(x)}>"
-            return self.op(
-                f"tosa.const_shape {{values = dense<{x}> : tensor<{len(x)}xindex>}} : () -> {type_}",
-                type_,
-            )
+            values = f"values = dense<{x}> : tensor<{len(x)}xindex>"
+            return self.op(f"tosa.const_shape {{{values}}} : () -> {type_}", type_)
         return x if isinstance(x, str) else self.constant(x)
 
     def add(self, *arguments):
@@ -184,7 +182,8 @@ def test_rescale(target):
             np.array([zero], kind) for zero, kind in zip(zeros, (source, result), strict=True)
         ]
         flags = f"scale32 = true, rounding_mode = {'DOUBLE' if twice else 'SINGLE'}_ROUND, "
-        flags += f"per_channel = {count > 1}, input_unsigned = {source == 'u1'}, output_unsigned = {result == 'u1'}"
+        flags += f"per_channel = {count > 1}, input_unsigned = {source == 'u1'}, "
+        flags += f"output_unsigned = {result == 'u1'}"
         value = m.given(x)
         if source == "u1":
             value.type = value.type.replace("i8", "ui8")
@@ -201,19 +200,24 @@ def test_rescale(target):
 
 def test_other_element_types(target):
     model = target.compile("""
+      !column = tensor<1x2x1xi16>
+      !sum = tensor<1x1x1xi48>
       !q = tensor<1x2x2x!quant.uniform<i8:f32, 0.5:3>>
-      func.func @main(%a: tensor<1x1x2xi16>, %u: tensor<3xui8>, %q: !q) -> (tensor<1x1x1xi32>, tensor<3xf32>, !q) {
-        %b = "tosa.const"() <{values = dense<30000> : tensor<1x2x1xi16>}> : () -> tensor<1x2x1xi16>
+      func.func @main(%a: tensor<1x1x2xi16>, %u: tensor<3xui8>, %q: !q)
+          -> (tensor<1x1x1xi32>, tensor<3xf32>, !q) {
+        %b = "tosa.const"() <{values = dense<30000> : !column}> : () -> !column
         %zero = "tosa.const"() <{values = dense<0> : tensor<1xi16>}> : () -> tensor<1xi16>
         %sums = tosa.matmul %a, %b, %zero, %zero
-            : (tensor<1x1x2xi16>, tensor<1x2x1xi16>, tensor<1xi16>, tensor<1xi16>) -> tensor<1x1x1xi48>
+            : (tensor<1x1x2xi16>, !column, tensor<1xi16>, tensor<1xi16>) -> !sum
         %three = "tosa.const"() <{values = dense<3> : tensor<1xi16>}> : () -> tensor<1xi16>
         %shift = "tosa.const"() <{values = dense<4> : tensor<1xi8>}> : () -> tensor<1xi8>
         %in = "tosa.const"() <{values = dense<0> : tensor<1xi48>}> : () -> tensor<1xi48>
         %out = "tosa.const"() <{values = dense<0> : tensor<1xi32>}> : () -> tensor<1xi32>
-        %y = tosa.rescale %sums, %three, %shift, %in, %out {scale32 = false, rounding_mode = SINGLE_ROUND,
-            per_channel = false, input_unsigned = false, output_unsigned = false}
-            : (tensor<1x1x1xi48>, tensor<1xi16>, tensor<1xi8>, tensor<1xi48>, tensor<1xi32>) -> tensor<1x1x1xi32>
+        %y = tosa.rescale %sums, %three, %shift, %in, %out {scale32 = false,
+            rounding_mode = SINGLE_ROUND, per_channel = false,
+            input_unsigned = false, output_unsigned = false}
+            : (!sum, tensor<1xi16>, tensor<1xi8>, tensor<1xi48>, tensor<1xi32>)
+            -> tensor<1x1x1xi32>
         %f = tosa.cast %u : (tensor<3xui8>) -> tensor<3xf32>
         %t = tosa.transpose %q {perms = array<i32: 0, 2, 1>} : (!q) -> !q
         return %y, %f, %t : tensor<1x1x1xi32>, tensor<3xf32>, !q
@@ -240,7 +244,8 @@ def test_control_flow_and_fourier_transforms(target):
       !half = tensor<1x4x5xf32>
       func.func @main(%x: !x, %count: tensor<i32>) -> (!half, !half) {
         %one = "tosa.const"() <{values = dense<1> : tensor<i32>}> : () -> tensor<i32>
-        %end:2 = tosa.while_loop (%y = %x, %left = %count) : (!x, tensor<i32>) -> (!x, tensor<i32>) {
+        %end:2 = tosa.while_loop (%y = %x, %left = %count)
+            : (!x, tensor<i32>) -> (!x, tensor<i32>) {
           %more = tosa.greater_equal %left, %one : (tensor<i32>, tensor<i32>) -> tensor<i1>
           tosa.yield %more : tensor<i1>
         } do {

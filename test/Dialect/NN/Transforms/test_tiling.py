@@ -54,7 +54,8 @@ def tile(name, sizes):
     loops = ", !any" * np.count_nonzero(sizes)
     return f"""
         %{name[3:]} = transform.structured.match ops{{["{name}"]}} in %root : (!any) -> !any
-        transform.structured.tile_using_for %{name[3:]} tile_sizes {sizes} : (!any) -> (!any{loops})"""
+        transform.structured.tile_using_for %{name[3:]} tile_sizes {sizes} \
+            : (!any) -> (!any{loops})"""
 
 
 @pytest.mark.parametrize("mode", ["static", "dynamic"])
