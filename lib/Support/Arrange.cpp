@@ -39,20 +39,20 @@ namespace {
 /// Relates a tensor with an axis per loop to one with an axis per group.
 struct Arrangement {
   Arrangement(ArrayRef<int64_t> loops, ArrayRef<Extent> shape,
-              ArrayRef<Loops> groups);
+              ArrayRef<LoopGroup> groups);
 
   /// The axes of the first, in the order of the groups.
   SmallVector<int64_t> permutation;
   /// For each group, those of its axes that the first has.
-  SmallVector<Loops> axes;
+  SmallVector<LoopGroup> axes;
   bool transposes = false, reshapes = false;
 };
 } // namespace
 
 Arrangement::Arrangement(ArrayRef<int64_t> loops, ArrayRef<Extent> shape,
-                         ArrayRef<Loops> groups) {
-  Loops spare = llvm::to_vector<4>(llvm::seq<int64_t>(loops.size()));
-  for (const Loops &group : groups) {
+                         ArrayRef<LoopGroup> groups) {
+  LoopGroup spare = llvm::to_vector<4>(llvm::seq<int64_t>(loops.size()));
+  for (const LoopGroup &group : groups) {
     axes.emplace_back();
     for (int64_t loop : group)
       if (const int64_t *found = llvm::find(loops, loop);
@@ -61,8 +61,8 @@ Arrangement::Arrangement(ArrayRef<int64_t> loops, ArrayRef<Extent> shape,
         llvm::erase(spare, axes.back().back());
       }
   }
-  Loops moving;
-  for (const Loops &group : axes) {
+  LoopGroup moving;
+  for (const LoopGroup &group : axes) {
     llvm::append_range(permutation, group);
     llvm::copy_if(group, std::back_inserter(moving),
                   [&](int64_t axis) { return !shape[axis].is(1); });
@@ -80,7 +80,7 @@ Arrangement::Arrangement(ArrayRef<int64_t> loops, ArrayRef<Extent> shape,
                                          : ArrayRef<int64_t>(permutation));
 }
 
-Value Kit::arrange(const Indexed &source, ArrayRef<Loops> groups) {
+Value Kit::arrange(const Indexed &source, ArrayRef<LoopGroup> groups) {
   Value tensor = source.tensor;
   Arrangement plan(source.loops, Shape(getTensorType(tensor).getShape()),
                    groups);
@@ -89,13 +89,13 @@ Value Kit::arrange(const Indexed &source, ArrayRef<Loops> groups) {
   if (!plan.reshapes)
     return tensor;
   Shape shape = getShape(source.tensor), merged;
-  for (const Loops &group : plan.axes)
+  for (const LoopGroup &group : plan.axes)
     merged.push_back(product(
         llvm::map_to_vector(group, [&](int64_t axis) { return shape[axis]; })));
   return reshape(tensor, merged);
 }
 
-Value Kit::unarrange(Value tensor, ArrayRef<Loops> groups,
+Value Kit::unarrange(Value tensor, ArrayRef<LoopGroup> groups,
                      ArrayRef<int64_t> loops, ArrayRef<Extent> shape) {
   Arrangement plan(loops, shape, groups);
   if (!plan.transposes)

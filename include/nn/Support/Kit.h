@@ -34,7 +34,7 @@ struct Indexed {
 };
 
 /// The loops that one axis runs over, the slowest first.
-using Loops = SmallVector<int64_t, 4>;
+using LoopGroup = SmallVector<int64_t, 4>;
 
 /// The loops of a product, by the tensors that follow them.
 struct ProductLoops {
@@ -42,7 +42,7 @@ struct ProductLoops {
   ProductLoops(const Indexed &lhs, const Indexed &rhs,
                ArrayRef<int64_t> result);
 
-  Loops batch, rows, columns, summed;
+  LoopGroup batch, rows, columns, summed;
 };
 
 /// Extents and scalars emit wherever the kit that made them points, so it must
@@ -116,10 +116,10 @@ public:
   virtual Value transpose(Value tensor, ArrayRef<int64_t> permutation);
   /// Transposes and reshapes `source`, so that axis `i` runs over `groups[i]`.
   /// A loop that only one of the two has must have extent 1 there.
-  Value arrange(const Indexed &source, ArrayRef<Loops> groups);
+  Value arrange(const Indexed &source, ArrayRef<LoopGroup> groups);
   /// The inverse of `arrange`. The result's axes follow `loops`, and have the
   /// extents `shape`.
-  Value unarrange(Value tensor, ArrayRef<Loops> groups, ArrayRef<int64_t> loops,
+  Value unarrange(Value tensor, ArrayRef<LoopGroup> groups, ArrayRef<int64_t> loops,
                   ArrayRef<Extent> shape);
   /// `tensor` as a value of the compatible `type`.
   Value castTo(Value tensor, Type type);

@@ -100,7 +100,7 @@ bool Raiser::isPlain(const Indexed &access) {
 }
 
 /// The ops of the body that `scalar` needs, in order.
-static SetVector<Operation *> getSlice(Value scalar, Block *body) {
+static SetVector<Operation *> getDependencies(Value scalar, Block *body) {
   SetVector<Operation *> needed, ordered;
   if (Operation *last = scalar.getDefiningOp())
     needed.insert(last);
@@ -118,7 +118,7 @@ static SetVector<Operation *> getSlice(Value scalar, Block *body) {
 Value Raiser::raiseScalar(
     Value scalar, ArrayRef<int64_t> loops,
     function_ref<std::optional<Indexed>(OpOperand &)> read) {
-  auto groups = llvm::map_to_vector(loops, [](int64_t i) { return Loops{i}; });
+  auto groups = llvm::map_to_vector(loops, [](int64_t i) { return LoopGroup{i}; });
   DenseMap<Value, Value> tensors;
   auto getTensor = [&](Value value) -> Value {
     Value &tensor = tensors[value];
@@ -134,7 +134,7 @@ Value Raiser::raiseScalar(
       return tensor = access->tensor;
     return tensor = arrange(*access, groups);
   };
-  for (Operation *step : getSlice(scalar, op.getBlock())) {
+  for (Operation *step : getDependencies(scalar, op.getBlock())) {
     if (step->getNumResults() != 1 || !isElement(step->getResultTypes()[0]))
       return {};
     Values operands = llvm::map_to_vector(step->getOperands(), getTensor);
@@ -154,7 +154,7 @@ std::optional<Indexed> Raiser::raiseTerm(Value scalar, OpOperand *&main,
                                          bool compact) {
   SetVector<Value> leaves;
   leaves.insert(scalar);
-  for (Operation *step : getSlice(scalar, op.getBlock()))
+  for (Operation *step : getDependencies(scalar, op.getBlock()))
     leaves.insert_range(step->getOperands());
   llvm::MapVector<OpOperand *, Indexed> accesses;
   for (Value leaf : leaves)
@@ -195,7 +195,7 @@ static bool isNeutral(Operation *combiner, Value start) {
   return value && value == arith::getNeutralElement(combiner).value_or(nullptr);
 }
 
-Value Raiser::finish(Value reduced, ArrayRef<Loops> groups) {
+Value Raiser::finish(Value reduced, ArrayRef<LoopGroup> groups) {
   Value result = unarrange(reduced, groups, output.loops, getShape(init.get()));
   if (isNeutral(combiner, init.get()))
     return result;

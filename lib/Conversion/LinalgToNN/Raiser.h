@@ -40,14 +40,14 @@ public:
 
   /// Gives `reduced`, whose axes run over `groups`, the result's axes, and
   /// combines it with the value that the op starts from.
-  Value finish(Value reduced, ArrayRef<Loops> groups);
+  Value finish(Value reduced, ArrayRef<LoopGroup> groups);
 
   linalg::LinalgOp op;
   OpOperand &init;
   Indexed output;
   SmallVector<int64_t> ranges;
   /// The loops that the result does not follow.
-  Loops summed;
+  LoopGroup summed;
   /// What the body yields. If that is the old value and a `term`, combined,
   /// also the op that does so.
   Value yielded, term;

@@ -7,8 +7,8 @@
 using namespace mlir;
 using namespace mlir::nn;
 
-static SmallVector<Loops> getSingleGroups(ArrayRef<int64_t> loops) {
-  return llvm::map_to_vector(loops, [](int64_t loop) { return Loops{loop}; });
+static SmallVector<LoopGroup> getSingleGroups(ArrayRef<int64_t> loops) {
+  return llvm::map_to_vector(loops, [](int64_t loop) { return LoopGroup{loop}; });
 }
 
 Value nn::raiseElementwise(Raiser &r) {
@@ -74,7 +74,7 @@ static Value multiply(Raiser &r, Indexed lhs, Indexed rhs) {
       return {};
   }
   // The right operand is the one that runs along the result's last axis.
-  Loops along = llvm::filter_to_vector<4>(r.output.loops, isLong);
+  LoopGroup along = llvm::filter_to_vector<4>(r.output.loops, isLong);
   if (!along.empty() && !llvm::is_contained(rhs.loops, along.back()) &&
       along.back() == r.output.loops.back())
     std::swap(lhs, rhs);
@@ -83,7 +83,7 @@ static Value multiply(Raiser &r, Indexed lhs, Indexed rhs) {
     return {};
 
   // Weights that no batch indexes are a matrix, which can be quantized.
-  SmallVector<Loops> rows, rhsGroups;
+  SmallVector<LoopGroup> rows, rhsGroups;
   if (llvm::any_of(loops.batch, isLong)) {
     rows = rhsGroups = getSingleGroups(loops.batch);
     rows.push_back(loops.rows);
@@ -93,7 +93,7 @@ static Value multiply(Raiser &r, Indexed lhs, Indexed rhs) {
         rows.push_back({loop});
     rows.resize(std::max<size_t>(rows.size(), 1));
   }
-  SmallVector<Loops> lhsGroups = rows, resultGroups = rows;
+  SmallVector<LoopGroup> lhsGroups = rows, resultGroups = rows;
   lhsGroups.push_back(loops.summed);
   rhsGroups.append({loops.summed, loops.columns});
   resultGroups.push_back(loops.columns);

@@ -46,9 +46,9 @@ private:
   Raiser &r;
   Indexed image;
   const Indexed *weights;
-  Loops batch, groups, channels, features;
+  LoopGroup batch, groups, channels, features;
   /// For each spatial axis: its number in `image`, and the two loops along it.
-  SmallVector<Loops> axes, pixels, taps;
+  SmallVector<LoopGroup> axes, pixels, taps;
   Window window;
 };
 } // namespace
@@ -60,7 +60,7 @@ LogicalResult WindowLoops::addSpatialAxis(int64_t axis, AffineExpr index) {
   if (failed(flattener.walkPostOrder(index)) || flattener.numLocals != 0 ||
       flattener.operandExprStack.back().back() != 0)
     return failure();
-  Loops pixel, tap;
+  LoopGroup pixel, tap;
   int64_t stride = 1, dilation = 1;
   for (int64_t loop : llvm::seq<int64_t>(numLoops))
     if (int64_t factor = flattener.operandExprStack.back()[loop]) {
@@ -106,9 +106,9 @@ LogicalResult WindowLoops::classify(AffineMap map) {
       features.push_back(loop);
 
   // Each loop has one role, or no extent to speak of.
-  Loops all = llvm::to_vector<4>(
+  LoopGroup all = llvm::to_vector<4>(
       llvm::concat<int64_t>(batch, groups, channels, features));
-  for (const Loops &loops : llvm::concat<Loops>(pixels, taps))
+  for (const LoopGroup &loops : llvm::concat<LoopGroup>(pixels, taps))
     llvm::append_range(all, loops);
   for (int64_t loop : llvm::seq<int64_t>(r.ranges.size()))
     if (auto roles = llvm::count(all, loop);
@@ -119,9 +119,9 @@ LogicalResult WindowLoops::classify(AffineMap map) {
 }
 
 /// The groups of loops along the axes of `order`.
-static SmallVector<Loops> getGroupsIn(OrderAttr order, const Loops &n,
-                                      const Loops &c, ArrayRef<Loops> spatial) {
-  SmallVector<Loops> groups(order.getRank());
+static SmallVector<LoopGroup> getGroupsIn(OrderAttr order, const LoopGroup &n,
+                                      const LoopGroup &c, ArrayRef<LoopGroup> spatial) {
+  SmallVector<LoopGroup> groups(order.getRank());
   groups[order.indexOf('N')] = n;
   groups[order.indexOf('C')] = c;
   for (auto [axis, loops] : llvm::zip_equal(order.getSpatialAxes(), spatial))
@@ -129,16 +129,16 @@ static SmallVector<Loops> getGroupsIn(OrderAttr order, const Loops &n,
   return groups;
 }
 
-static Loops join(const Loops &slow, const Loops &fast) {
+static LoopGroup join(const LoopGroup &slow, const LoopGroup &fast) {
   return llvm::to_vector<4>(llvm::concat<const int64_t>(slow, fast));
 }
 
 /// The order that leaves the axes of `access` where they are, if it has them.
 static OrderAttr chooseOrder(MLIRContext *context, const Indexed &access,
-                             const Loops &n, const Loops &c,
-                             ArrayRef<Loops> spatial) {
+                             const LoopGroup &n, const LoopGroup &c,
+                             ArrayRef<LoopGroup> spatial) {
   OrderAttr order = OrderAttr::getChannelsLast(context, spatial.size());
-  SmallVector<Loops> groups = getGroupsIn(order, n, c, spatial);
+  SmallVector<LoopGroup> groups = getGroupsIn(order, n, c, spatial);
   auto getPlace = [&](int64_t axis) -> int64_t {
     if (groups[axis].empty())
       return axis == 0 ? -1 : access.loops.size();
@@ -191,7 +191,7 @@ Value WindowLoops::dropUnusedWindows(Value result, OrderAttr order) {
 }
 
 Value WindowLoops::raise() {
-  Loops inputs = join(groups, channels), outputs = join(groups, features);
+  LoopGroup inputs = join(groups, channels), outputs = join(groups, features);
   OrderAttr order = chooseOrder(r.getContext(), image, batch, inputs, axes);
   Value input = r.arrange(image, getGroupsIn(order, batch, inputs, axes));
   Value result;

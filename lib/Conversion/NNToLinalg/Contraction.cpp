@@ -13,13 +13,13 @@ static Value multiplyMatrices(Lowering &l, ArrayRef<Extent> shape, Type type,
                               bool lhsUnsigned, bool rhsUnsigned) {
   auto result = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
   ProductLoops loops(lhs, rhs, result);
-  auto getGroups = [&](const Loops &rows, const Loops &columns) {
-    SmallVector<Loops> groups = {rows, columns};
+  auto getGroups = [&](const LoopGroup &rows, const LoopGroup &columns) {
+    SmallVector<LoopGroup> groups = {rows, columns};
     if (!loops.batch.empty())
       groups.insert(groups.begin(), loops.batch);
     return groups;
   };
-  auto getOperand = [&](const Indexed &operand, ArrayRef<Loops> groups,
+  auto getOperand = [&](const Indexed &operand, ArrayRef<LoopGroup> groups,
                         bool isUnsigned) {
     Value matrix = l.arrange(operand, groups);
     return isUnsigned ? l.convert(matrix, type, isUnsigned) : matrix;
@@ -34,9 +34,9 @@ static Value multiplyMatrices(Lowering &l, ArrayRef<Extent> shape, Type type,
                               : getGroups(loops.summed, loops.columns),
                  rhsUnsigned)};
 
-  SmallVector<Loops> groups = getGroups(loops.rows, loops.columns);
+  SmallVector<LoopGroup> groups = getGroups(loops.rows, loops.columns);
   Shape merged;
-  for (const Loops &group : groups)
+  for (const LoopGroup &group : groups)
     merged.push_back(product(
         llvm::map_to_vector(group, [&](int64_t loop) { return shape[loop]; })));
   Value zeros = l.fill(merged, l.constant(type, 0));

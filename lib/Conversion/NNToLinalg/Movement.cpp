@@ -29,7 +29,7 @@ static Value lower(Lowering &l, ReshapeOp op) {
 static Value broadcastByAddingAxes(Lowering &l, Value input) {
   const Shape &shape = l.getResultShape();
   Indexed source = Indexed::broadcast(input, shape.size());
-  SmallVector<Loops> kept;
+  SmallVector<LoopGroup> kept;
   SmallVector<int64_t> added;
   for (int64_t axis : llvm::seq<int64_t>(shape.size())) {
     if (llvm::is_contained(source.loops, axis))
@@ -43,7 +43,7 @@ static Value broadcastByAddingAxes(Lowering &l, Value input) {
   // The op wants an extent to be static on both sides, or on neither.
   values =
       l.castTo(values, getTensorType(values).clone(
-                           llvm::map_to_vector(kept, [&](const Loops &axis) {
+                           llvm::map_to_vector(kept, [&](const LoopGroup &axis) {
                              return getTensorType(init).getDimSize(axis[0]);
                            })));
   return linalg::BroadcastOp::create(l, values, init, added)->getResult(0);

@@ -82,13 +82,13 @@ static const NamedForm &chooseForm(const NamedForms &forms, OrderAttr order) {
   return forms[order.getRank() - 3][order.getAxes().back() != 'C'];
 }
 
-static Loops toLoops(StringRef layout) {
+static LoopGroup toLoops(StringRef layout) {
   return {layout.begin(), layout.end()};
 }
 
 /// The loops along each axis of `order`, given those along its N and C.
-static SmallVector<Loops> getGroups(OrderAttr order, StringRef n, StringRef c) {
-  SmallVector<Loops> groups(order.getRank());
+static SmallVector<LoopGroup> getGroups(OrderAttr order, StringRef n, StringRef c) {
+  SmallVector<LoopGroup> groups(order.getRank());
   groups[order.indexOf('N')] = toLoops(n);
   groups[order.indexOf('C')] = toLoops(c);
   for (auto [i, axis] : llvm::enumerate(order.getSpatialAxes()))
@@ -98,7 +98,7 @@ static SmallVector<Loops> getGroups(OrderAttr order, StringRef n, StringRef c) {
 
 /// The extents in `layout` of a tensor whose `shape` runs over `groups`.
 static Shape getExtents(StringRef layout, ArrayRef<Extent> shape,
-                        ArrayRef<Loops> groups, int64_t numGroups) {
+                        ArrayRef<LoopGroup> groups, int64_t numGroups) {
   Shape extents(layout.size(), 1);
   for (auto [extent, group] : llvm::zip_equal(shape, groups)) {
     bool isSplit = group.size() == 2 && layout.contains(char(group[0])) &&
@@ -168,7 +168,7 @@ static Value slide(Lowering &l, OpT op, const NamedForm &form, Value weights,
               0);
   }
   Value input = pad(l, op.getInput(), low, high, outside);
-  SmallVector<Loops> groups = getGroups(order, "N", "GC");
+  SmallVector<LoopGroup> groups = getGroups(order, "N", "GC");
   input =
       l.unarrange(input, groups, toLoops(form.input),
                   getExtents(form.input, l.getShape(input), groups, numGroups));
@@ -192,7 +192,7 @@ Value nn::lowerToNamedOp(Lowering &l, ConvOp op) {
                                      : isDepthwise  ? depthwiseForms
                                                     : groupedForms,
                                      op.getOrder());
-  SmallVector<Loops> groups = getGroups(order, "GF", "C");
+  SmallVector<LoopGroup> groups = getGroups(order, "GF", "C");
   Value weights =
       l.unarrange(op.getWeights(), groups, toLoops(form.weights),
                   getExtents(form.weights, shape, groups, numGroups));

@@ -19,19 +19,19 @@ static Value getIndices(TosaKit &b, int64_t count,
 static Value gatherAlong(TosaKit &b, Value input, int64_t axis, Value indices) {
   int64_t rank = getRank(input), count = getRank(indices);
   // The indices' loops come after the input's.
-  Loops others = llvm::to_vector<4>(llvm::seq(rank));
-  Loops taken = llvm::to_vector<4>(llvm::seq(rank, rank + count)),
+  LoopGroup others = llvm::to_vector<4>(llvm::seq(rank));
+  LoopGroup taken = llvm::to_vector<4>(llvm::seq(rank, rank + count)),
         loops = others;
   llvm::erase(others, axis);
   loops.insert(loops.erase(loops.begin() + axis), taken.begin(), taken.end());
   Shape shape = b.getShape(input), counts = b.getShape(indices);
   shape.insert(shape.erase(shape.begin() + axis), counts.begin(), counts.end());
 
-  Value rows = b.arrange(input, {Loops(), Loops{axis}, others});
-  indices = b.arrange({indices, taken}, {Loops(), taken});
+  Value rows = b.arrange(input, {LoopGroup(), LoopGroup{axis}, others});
+  indices = b.arrange({indices, taken}, {LoopGroup(), taken});
   Type type = getResizedType(rows, 1, getTensorType(indices).getDimSize(1));
   return b.unarrange(tosa::GatherOp::create(b, type, rows, indices),
-                     {Loops(), taken, others}, loops, shape);
+                     {LoopGroup(), taken, others}, loops, shape);
 }
 
 /// Counts negative indices from the end.
@@ -45,11 +45,11 @@ static Value resolveIndices(TosaKit &b, OpT op) {
 static Value convertGatherElements(TosaKit &b, GatherElementsOp op) {
   Value input = op.getInput(), indices = resolveIndices(b, op);
   Shape shape = b.getShape(indices);
-  Loops loops = llvm::to_vector<4>(llvm::seq(getRank(input))), others = loops;
+  LoopGroup loops = llvm::to_vector<4>(llvm::seq(getRank(input))), others = loops;
   llvm::erase(others, op.getAxis());
   for (int64_t axis : others)
     input = b.sliceAlong(input, axis, 0, b.require(shape[axis]));
-  SmallVector<Loops> groups = {others, {op.getAxis()}, {}};
+  SmallVector<LoopGroup> groups = {others, {op.getAxis()}, {}};
   Value rows = b.arrange(input, groups);
   indices = b.arrange(indices, ArrayRef(groups).drop_back());
   Type type = getResizedType(rows, 1, getTensorType(indices).getDimSize(1));
@@ -130,14 +130,14 @@ template <typename OpT>
 static Value moveBlocks(TosaKit &b, OpT op) {
   constexpr bool toDepth = std::is_same_v<OpT, Space2DepthOp>;
   OrderAttr order = op.getOrder();
-  SmallVector<Loops> space, depth;
-  Loops loops;
+  SmallVector<LoopGroup> space, depth;
+  LoopGroup loops;
   Shape shape, spread = Shape(toDepth ? op.getInput().getType().getShape()
                                       : op.getType().getShape());
   for (auto [name, extent] : llvm::zip_equal(order.getAxes(), spread)) {
     bool isSplit = name == 'H' || name == 'W';
-    space.push_back(isSplit ? Loops{name, llvm::toLower(name)} : Loops{name});
-    depth.push_back(name == 'C' ? Loops{'h', 'w', 'C'} : Loops{name});
+    space.push_back(isSplit ? LoopGroup{name, llvm::toLower(name)} : LoopGroup{name});
+    depth.push_back(name == 'C' ? LoopGroup{'h', 'w', 'C'} : LoopGroup{name});
     loops.append(space.back());
     shape.append(isSplit ? Shape{floorDiv(extent, op.getBlock()), op.getBlock()}
                          : Shape{extent});

@@ -56,7 +56,7 @@ static Value convertProduct(TosaKit &b, const Indexed &lhs, const Indexed &rhs,
   auto result = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
   ProductLoops loops(lhs, rhs, result);
   // An unsigned byte is a signed one with its top bit flipped, plus 128.
-  auto getOperand = [&](const Indexed &operand, ArrayRef<Loops> groups,
+  auto getOperand = [&](const Indexed &operand, ArrayRef<LoopGroup> groups,
                         bool isUnsigned) -> std::pair<Value, Value> {
     TosaTensor x = b.tensor(b.arrange(operand, groups));
     return {isUnsigned ? x.apply<tosa::BitwiseXorOp>(-128) : x,

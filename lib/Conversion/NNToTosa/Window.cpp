@@ -16,7 +16,7 @@ public:
   ChannelsLast(TosaKit &b, OpT op);
 
   /// The loops along N, the spatial axes and C of a tensor in `order`.
-  SmallVector<Loops> getGroups(OrderAttr order) const;
+  SmallVector<LoopGroup> getGroups(OrderAttr order) const;
   /// Sets the window's padding so that the last window ends with it, as TOSA
   /// asks. It may turn out negative.
   void fitPadding();
@@ -54,12 +54,12 @@ ChannelsLast::ChannelsLast(TosaKit &b, OpT op)
                                {&window.padsEnd, 0}})
       list->insert(list->begin(), entry);
   input = b.arrange(Value(op.getInput()), getGroups(order));
-  for (const Loops &group : getGroups(order))
+  for (const LoopGroup &group : getGroups(order))
     shape.push_back(group.empty() ? 1 : op.getType().getDimSize(group[0]));
 }
 
-SmallVector<Loops> ChannelsLast::getGroups(OrderAttr order) const {
-  SmallVector<Loops> groups = {{order.indexOf('N')}};
+SmallVector<LoopGroup> ChannelsLast::getGroups(OrderAttr order) const {
+  SmallVector<LoopGroup> groups = {{order.indexOf('N')}};
   groups.resize(order.getRank() == 3 ? 2 : 1);
   for (int64_t axis : order.getSpatialAxes())
     groups.push_back({axis});
@@ -142,7 +142,7 @@ static Value convertConv(TosaKit &b, ConvOp op) {
   const Window &window = image.window;
   image.fitPadding();
   image.padInput({}, isNegative);
-  SmallVector<Loops> groups = image.getGroups(op.getWeightOrder());
+  SmallVector<LoopGroup> groups = image.getGroups(op.getWeightOrder());
   Value weights = b.arrange(Value(op.getWeights()), groups);
   Shape shape = b.getShape(weights);
   bool isDepthwise =
