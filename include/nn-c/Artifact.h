@@ -135,12 +135,38 @@ static inline size_t nn_type_bytes(int32_t type) {
   return (uint32_t)type < sizeof bytes ? bytes[type] : 0;
 }
 
-/** The bytes that `tensor->data` must hold. */
+/** The bytes that `tensor->data` must hold: none if an extent is -1. */
 static inline size_t nn_tensor_bytes(const nn_tensor *tensor) {
   size_t bytes = nn_type_bytes(tensor->type);
   for (int32_t axis = 0; axis < tensor->rank; ++axis)
-    bytes *= (size_t)tensor->shape[axis];
+    bytes *= tensor->shape[axis] < 0 ? 0 : (size_t)tensor->shape[axis];
   return bytes;
 }
 
 #endif /* NN_C_ARTIFACT_H */
+
+/* The header of an older model may have come first, and lacks what follows. */
+#ifndef NN_C_ARTIFACT_CALL_OPTIONS
+#define NN_C_ARTIFACT_CALL_OPTIONS
+
+/** Zero is the default of every field, now and when fields are added. */
+typedef struct nn_call_options {
+  /** sizeof(nn_call_options). */
+  uint32_t size;
+  /** Without a seed, a model's calls take 0, 1, 2 and so on. */
+  int32_t has_seed;
+  /** Decides all the random numbers of the call. */
+  uint64_t seed;
+  /** The most bytes that tensors without a bound may take at once. The default
+   * is 4 GiB, or 1 GiB on wasm32. */
+  uint64_t memory_limit;
+  /** Set by the call: a workspace of this size would have held them all. */
+  uint64_t workspace_wanted;
+  /** Memory for those that the workspace has no room for, and for outputs
+   * without a bound. Give both or neither; the defaults are malloc and free. */
+  void *(*allocate)(void *user, size_t bytes);
+  void (*release)(void *user, void *memory);
+  void *user;
+} nn_call_options;
+
+#endif /* NN_C_ARTIFACT_CALL_OPTIONS */

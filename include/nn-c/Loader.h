@@ -53,6 +53,9 @@ NNError *nnModelQuery(const NNLoadedModel *model, const nn_tensor *inputs,
 NNError *nnModelRun(const NNLoadedModel *model, const nn_tensor *inputs,
                     const nn_tensor *outputs, void *workspace,
                     size_t workspaceBytes);
+NNError *nnModelInvoke(const NNLoadedModel *model, const nn_tensor *inputs,
+                       nn_tensor *outputs, void *workspace,
+                       size_t workspaceBytes, nn_call_options *options);
 NNError *nnModelProfile(const NNLoadedModel *model,
                         const nn_kernel_profile **kernels, int32_t *count);
 

@@ -112,6 +112,13 @@ NNError *nnModelRun(const NNLoadedModel *model, const nn_tensor *inputs,
   return wrap(model->model->run(inputs, outputs, workspace, workspaceBytes));
 }
 
+NNError *nnModelInvoke(const NNLoadedModel *model, const nn_tensor *inputs,
+                       nn_tensor *outputs, void *workspace,
+                       size_t workspaceBytes, nn_call_options *options) {
+  return wrap(model->model->invoke(inputs, outputs, workspace, workspaceBytes,
+                                   options));
+}
+
 NNError *nnModelProfile(const NNLoadedModel *model,
                         const nn_kernel_profile **kernels, int32_t *count) {
   return wrap(model->model->profile(*kernels, *count));

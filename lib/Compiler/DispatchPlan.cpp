@@ -132,7 +132,8 @@ private:
   static LogicalResult refuse(Operation *op) {
     return emitError(op->getLoc(),
                      "a dispatch plan is a fixed list, so it cannot hold a "
-                     "branch or a loop that depends on data");
+                     "branch, a loop or an extent that depends on data, nor "
+                     "random numbers");
   }
 
   LogicalResult fold(Operation *op) {

@@ -111,6 +111,8 @@ LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
     for (auto kernel : kernels.getAsRange<DictionaryAttr>())
       program.kernelNames.push_back(kernel.getAs<StringAttr>("name").str());
 
+  if (auto slots = module->getAttrOfType<IntegerAttr>("nn.slots"))
+    program.slots = slots.getInt();
   if (auto shaders = module->getAttrOfType<ArrayAttr>(kernel::shadersAttrName))
     for (auto shader : shaders.getAsRange<DictionaryAttr>()) {
       auto number = [&](StringRef name) {
@@ -263,7 +265,7 @@ void compiler::defineProgram(llvm::Module &module, const Program &program,
        data.strings(program.kernelNames), featureTable, shaders, weights,
        data.integer(program.weights.size(), 64),
        data.integer(program.kernelNames.size()), data.integer(features.size()),
-       data.integer(program.shaders.size())}));
+       data.integer(program.shaders.size()), data.integer(program.slots)}));
   variable->setLinkage(llvm::GlobalValue::ExternalLinkage);
   variable->setName("nnrt_program");
   defineDescription(data, program);

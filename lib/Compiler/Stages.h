@@ -20,8 +20,9 @@ inline constexpr StringLiteral weightsSymbol = "nn_weights";
 /// The runtime's name for an exported function is this, and then its suffix.
 inline constexpr StringLiteral exportPrefix = "nnrt_export";
 inline constexpr StringLiteral exportSuffixes[] = {
-    "_describe",    "_create",        "_query",   "_run",     "_destroy",
-    "_reset_state", "_advance_state", "_profile", "_devices", "_explain"};
+    "_describe", "_create",      "_query",         "_run",
+    "_destroy",  "_reset_state", "_advance_state", "_profile",
+    "_devices",  "_explain",     "_invoke"};
 
 /// A SPIR-V binary, and what its pipeline needs.
 struct Shader {
@@ -42,6 +43,8 @@ struct Program {
   std::string cpuFlag, soname;
   runtime::Description description;
   std::vector<std::string> messages, kernelNames;
+  /// Of the heap, for tensors whose size has no bound.
+  int64_t slots = 0;
   EmitKind emit = EmitKind::Shared;
   /// The bytes of both are owned by the MLIR context.
   std::vector<Shader> shaders;

@@ -56,7 +56,8 @@ void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options) {
     pm.addPass(createLowerProductsPass({options.winograd}));
     addCleanUp(pm);
   }
-  pm.addPass(createConvertNNToLinalgPass());
+  pm.addPass(
+      createConvertNNToLinalgPass({/*named=*/false, /*keepResizable=*/true}));
   addCleanUp(pm);
   pm.addPass(createNormalizePass(
       {/*keepRows=*/!options.reference || options.target == "vulkan"}));

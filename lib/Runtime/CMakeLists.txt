@@ -53,7 +53,7 @@ foreach(folder vulkan vk_video)
 endforeach()
 
 set(embedded)
-set(common Interface.c CpuCheck.c)
+set(common Interface.c CpuCheck.c Heap.c Run.c)
 foreach(arch x86_64 aarch64)
   nn_runtime_bitcode(cpu ${arch} ${common} Builtins.c Cpu.c Pool.c)
   nn_runtime_bitcode(vulkan ${arch} ${common} Builtins.c Vulkan/Backend.c Vulkan/Device.c

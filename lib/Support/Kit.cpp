@@ -201,6 +201,34 @@ Scalar Kit::accumulate(ArrayRef<Extent> counts, Scalar initial,
                      })[0]);
 }
 
+Values Kit::emitWhile(ValueRange initial, function_ref<Value(Values)> goesOn,
+                      function_ref<Values(Values)> body) {
+  auto loop = scf::WhileOp::create(*this, initial.getTypes(), initial, nullptr,
+                                   nullptr);
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(loop.getBeforeBody());
+  ValueRange carried = loop.getBeforeArguments();
+  scf::ConditionOp::create(*this, goesOn(carried), carried);
+  setInsertionPointToStart(loop.getAfterBody());
+  scf::YieldOp::create(*this, body(ValueRange(loop.getAfterArguments())));
+  return loop.getResults();
+}
+
+Values Kit::emitSerial(function_ref<Values()> body) {
+  Region region;
+  Values results;
+  {
+    InsertionGuard guard(*this);
+    createBlock(&region);
+    results = body();
+    scf::YieldOp::create(*this, results);
+  }
+  auto op = scf::ExecuteRegionOp::create(*this, ValueRange(results).getTypes(),
+                                         /*no_inline=*/true);
+  op.getRegion().takeBody(region);
+  return op.getResults();
+}
+
 void Kit::emitIf(Value condition, function_ref<void()> whenTrue,
                  function_ref<void()> whenFalse) {
   if (std::optional<int64_t> known = getConstantIntValue(condition)) {

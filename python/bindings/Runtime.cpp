@@ -70,6 +70,23 @@ static nb::object checked(PyObject *result) {
   return nb::steal(result);
 }
 
+/// An array of the shape of `tensor` on its data, which `owner` keeps alive.
+/// Without data, the array has its own.
+static nb::object toArray(const nn_tensor &tensor, nb::handle dtype,
+                          nb::object owner) {
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, asDescr(dtype.inc_ref()), tensor.rank, tensor.shape,
+      nullptr, tensor.data, tensor.data ? NPY_ARRAY_CARRAY : 0, nullptr));
+  if (owner && PyArray_SetBaseObject(asArray(array), owner.release().ptr()))
+    throw nb::python_error();
+  return array;
+}
+
+/// Whether the call itself finds memory for an output, as the query gave it.
+static bool isUnbounded(const nn_tensor &output) {
+  return std::count(output.shape, output.shape + output.rank, -1) != 0;
+}
+
 /// Returns a new array of the shape of `output`, and points that at it.
 static nb::object allocateOutput(nn_tensor &output, nb::handle dtype) {
   // NumPy aligns to 16 bytes, and stores that straddle cache lines are slow.
@@ -83,16 +100,15 @@ static nb::object allocateOutput(nn_tensor &output, nb::handle dtype) {
     data = PyArray_BYTES(asArray(owner));
     data += -reinterpret_cast<uintptr_t>(data) % line;
   }
-  nb::object array = checked(PyArray_NewFromDescr(
-      &PyArray_Type, asDescr(dtype.inc_ref()), output.rank, output.shape,
-      nullptr, data, data ? NPY_ARRAY_CARRAY : 0, nullptr));
-  if (owner && PyArray_SetBaseObject(asArray(array), owner.release().ptr()))
-    throw nb::python_error();
+  output.data = data;
+  nb::object array = toArray(output, dtype, owner);
   output.data = PyArray_DATA(asArray(array));
   return array;
 }
 
 namespace {
+using Seed = std::optional<uint64_t>;
+
 /// The memory of one call, kept for the next.
 struct Frame {
   /// The inputs, then the outputs.
@@ -101,6 +117,8 @@ struct Frame {
   std::vector<nb::object> inputs;
   std::unique_ptr<char[]> workspace;
   size_t capacity = 0, workspaceBytes = 0;
+  /// What the last call would have needed to allocate nothing.
+  size_t wanted = 0;
 
   nn_tensor *outputs() { return tensors.data() + inputs.size(); }
 };
@@ -127,9 +145,11 @@ public:
   nb::list getProfile();
   void start();
   nb::tuple query(nb::handle inputs);
-  nb::list run(nb::handle inputs);
-  void runInto(nb::handle inputs, const nb::list &outputs,
-               nb::handle workspace);
+  nb::list run(nb::handle inputs, Seed seed);
+  nb::list runInto(nb::handle inputs, const nb::list &outputs,
+                   nb::handle workspace, Seed seed);
+
+  uint64_t memoryLimit = 0;
 
 private:
   struct Recycle {
@@ -145,7 +165,10 @@ private:
   /// Returns a frame that describes `inputs`, and the outputs that they give.
   FramePtr prepare(nb::handle inputs);
   bool bindInputs(nb::handle inputs, Frame &frame) const;
-  void execute(Frame &frame, void *workspace, size_t bytes) const;
+  /// `results` has the array behind each output, or None if that has no bound.
+  /// It is left with arrays of the real shapes.
+  void execute(Frame &frame, void *workspace, size_t bytes, Seed seed,
+               nb::list &results) const;
   nb::handle getOutputType(int32_t i) const {
     return dtypes[info->input_count + i];
   }
@@ -260,14 +283,33 @@ Model::FramePtr Model::prepare(nb::handle inputs) {
   return frame;
 }
 
-void Model::execute(Frame &frame, void *workspace, size_t bytes) const {
+void Model::execute(Frame &frame, void *workspace, size_t bytes, Seed seed,
+                    nb::list &results) const {
+  nn_call_options options = {};
+  options.size = sizeof options;
+  options.has_seed = seed.has_value();
+  options.seed = seed.value_or(0);
+  options.memory_limit = memoryLimit;
+  frame.wanted = 0;
   NNError *error;
   {
     nb::gil_scoped_release release;
-    error = nnModelRun(model, frame.tensors.data(), frame.outputs(), workspace,
-                       bytes);
+    error = nnModelInvoke(model, frame.tensors.data(), frame.outputs(),
+                          workspace, bytes, &options);
   }
   check(error);
+  frame.wanted = options.workspace_wanted;
+  for (int32_t i = 0; i < info->output_count; ++i) {
+    const nn_tensor &output = frame.outputs()[i];
+    nb::handle given = PyList_GET_ITEM(results.ptr(), i);
+    if (given.is_none())
+      results[i] = toArray(
+          output, getOutputType(i),
+          nb::capsule(output.data, [](void *data) noexcept { free(data); }));
+    else if (!std::equal(output.shape, output.shape + output.rank,
+                         PyArray_DIMS(asArray(given))))
+      results[i] = toArray(output, getOutputType(i), nb::borrow(given));
+  }
 }
 
 nb::tuple Model::query(nb::handle inputs) {
@@ -278,21 +320,35 @@ nb::tuple Model::query(nb::handle inputs) {
   return nb::make_tuple(shapes, frame->workspaceBytes);
 }
 
-nb::list Model::run(nb::handle inputs) {
+nb::list Model::run(nb::handle inputs, Seed seed) {
   FramePtr frame = prepare(inputs);
   nb::list results;
-  for (int32_t i = 0; i < info->output_count; ++i)
-    results.append(allocateOutput(frame->outputs()[i], getOutputType(i)));
-  if (frame->capacity < frame->workspaceBytes) {
-    frame->workspace.reset(new char[frame->workspaceBytes]);
-    frame->capacity = frame->workspaceBytes;
+  size_t boundBytes = 0, realBytes = 0;
+  for (int32_t i = 0; i < info->output_count; ++i) {
+    nn_tensor &output = frame->outputs()[i];
+    boundBytes += nn_tensor_bytes(&output);
+    results.append(isUnbounded(output)
+                       ? nb::none()
+                       : allocateOutput(output, getOutputType(i)));
   }
-  execute(*frame, frame->workspace.get(), frame->capacity);
+  size_t bytes = std::max(frame->workspaceBytes, frame->wanted);
+  if (frame->capacity < bytes) {
+    frame->capacity = frame->wanted = 0;
+    frame->workspace.reset();
+    frame->workspace.reset(new char[bytes]);
+    frame->capacity = bytes;
+  }
+  execute(*frame, frame->workspace.get(), frame->capacity, seed, results);
+  // A few results must not keep the memory of their bounds alive.
+  for (int32_t i = 0; i < info->output_count; ++i)
+    realBytes += nn_tensor_bytes(&frame->outputs()[i]);
+  for (int32_t i = 0; 2 * realBytes < boundBytes && i < info->output_count; ++i)
+    results[i] = checked(PyArray_NewCopy(asArray(results[i]), NPY_CORDER));
   return results;
 }
 
-void Model::runInto(nb::handle inputs, const nb::list &outputs,
-                    nb::handle workspace) {
+nb::list Model::runInto(nb::handle inputs, const nb::list &outputs,
+                        nb::handle workspace, Seed seed) {
   FramePtr frame = prepare(inputs);
   // The tuple keeps the arrays alive, should another thread change the list.
   nb::tuple arrays(outputs);
@@ -305,22 +361,26 @@ void Model::runInto(nb::handle inputs, const nb::list &outputs,
     raiseError("the workspace must be a contiguous, writable array of uint8");
   for (int32_t i = 0; i < info->output_count; ++i) {
     nb::handle array = arrays[i];
+    if (array.is_none() && isUnbounded(frame->outputs()[i]))
+      continue;
     if (!isDense(array, getOutputType(i)) ||
         !PyArray_ISWRITEABLE(asArray(array)))
       raiseError(std::string("output '") + info->outputs[i].name +
                  "' must be a contiguous, writable array of its type");
     describe(array, info->outputs[i].type, frame->outputs()[i]);
   }
+  nb::list results(arrays);
   execute(*frame, PyArray_DATA(asArray(workspace)),
-          PyArray_NBYTES(asArray(workspace)));
+          PyArray_NBYTES(asArray(workspace)), seed, results);
+  return results;
 }
 
 /// Binds a public method, whose every failure is an nn_mlir.Error. A guard in
 /// Python would add a large share to the time of a small call.
-template <typename Result, typename... Args>
+template <typename Result, typename... Args, typename... Names>
 static void bindGuarded(nb::class_<Model> &type, const char *name,
                         Result (Model::*method)(Args...), const char *takes,
-                        const char *doc) {
+                        const char *doc, const Names &...names) {
   auto call = [method](Model &model, Args... args) -> Result {
     try {
       return (model.*method)(args...);
@@ -337,7 +397,8 @@ static void bindGuarded(nb::class_<Model> &type, const char *name,
     raiseAsError(
         nb::handle(PyExc_TypeError)(name + std::string("() takes ") + takes));
   };
-  type.def(name, call, doc).def(name, refuse, "Refuses other arguments.");
+  type.def(name, call, names..., doc)
+      .def(name, refuse, "Refuses other arguments.");
 }
 
 NB_MODULE(_runtime, module) {
@@ -347,6 +408,7 @@ NB_MODULE(_runtime, module) {
   type.def(nb::init<const nb::bytes &, bool, int32_t, std::optional<nb::bytes>,
                     bool>(),
            "source"_a, "is_path"_a, "threads"_a, "device"_a.none(), "profile"_a)
+      .def_rw("_memory_limit", &Model::memoryLimit)
       .def("_artifact_size", &Model::getArtifactSize)
       .def("_read_artifact", &Model::readArtifact)
       .def("_describe", &Model::getDescription)
@@ -357,12 +419,16 @@ NB_MODULE(_runtime, module) {
   bindGuarded(type, "start", &Model::start, "no arguments",
               "Checks the CPU and starts threads or the device, ahead of the "
               "first call.");
-  bindGuarded(type, "run", &Model::run, mapping,
-              "Computes the outputs from a mapping of input names to arrays.");
+  bindGuarded(type, "run", &Model::run,
+              "one mapping from input names to arrays, by position, and "
+              "perhaps a seed from 0 to 2**64 - 1",
+              "Computes the outputs from a mapping of input names to arrays.",
+              nb::arg(), nb::kw_only(), "seed"_a = nb::none());
   bindGuarded(type, "query", &Model::query, mapping,
               "Returns the outputs' shapes and the workspace's size in bytes.");
   bindGuarded(
       type, "run_into", &Model::runInto,
       "a mapping of inputs, a list of outputs and a workspace, by position",
-      "Like run, into the caller's outputs and uint8 workspace.");
+      "Like run, into the caller's outputs and uint8 workspace.", nb::arg(),
+      nb::arg(), nb::arg(), nb::kw_only(), "seed"_a = nb::none());
 }

@@ -87,11 +87,12 @@ def compile(
     remove_last_softmax: bool = False,
     device: int | str | None = None,
     profile: bool = False,
+    memory_limit: int | None = None,
     **front_end_options: Any,
 ) -> Model:
     """Compiles a path, an `onnx.ModelProto` or a `Source`.
 
-    The keywords are nn-compile's flags, and `load`'s `threads`, `device` and `profile`.
+    The keywords are nn-compile's flags, and those of `load`.
     A model for another machine compiles and saves here even if it cannot run here.
     """
     compiler: Compiler = import_compiler().Compiler()
@@ -128,4 +129,6 @@ def compile(
             for path in output.parent.iterdir()
             if path != output
         }
-        return Model(output, threads, device, profile, companions)
+        compiled = Model(output, threads, device, profile, companions)
+    compiled.memory_limit = memory_limit
+    return compiled

@@ -94,6 +94,7 @@ class Model(_runtime.Model):
         device: int | str | None,
         profile: bool,
         companions: Mapping[str, bytes] | None,
+        memory_limit: int | None = None,
     ) -> None:
         if not isinstance(threads, int) or not 1 <= threads <= 1024:
             raise Error(f"threads must be from 1 to 1024, not {threads!r}")
@@ -103,23 +104,38 @@ class Model(_runtime.Model):
         encoded_device = None if device is None else os.fsencode(device)
         super().__init__(source, is_path, threads, encoded_device, bool(profile))
         self._options = (threads, device, bool(profile))
+        self.memory_limit = memory_limit
         self._companions = dict(companions or {})
         self.name, self.target, inputs, outputs = self._describe()
         self.inputs = tuple(_tensor_info(*fields) for fields in inputs)
         self.outputs = tuple(_tensor_info(*fields) for fields in outputs)
         self._names = tuple(info.name for info in self.inputs)
 
+    @property
+    def memory_limit(self) -> int | None:
+        """The most bytes that a call may take for tensors whose size has no bound.
+
+        None is 4 GiB, or 1 GiB on wasm32.
+        """
+        return self._memory_limit or None
+
+    @memory_limit.setter
+    def memory_limit(self, limit: int | None) -> None:
+        if limit is not None and not (isinstance(limit, int) and 0 < limit < 1 << 63):
+            raise Error(f"memory_limit must be a positive number of bytes, not {limit!r}")
+        self._memory_limit = limit or 0
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Takes inputs by position or name. Returns the one output, or a tuple of several."""
         outputs = self.run(bind_arguments(self._names, args, kwargs))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def stream(self, batch: int = 1) -> Stream:
+    def stream(self, batch: int = 1, seed: int | None = None) -> Stream:
         """Starts a stream of a model compiled with `streaming=True`."""
         with explained("batch must be a number of sequences"):
             if operator.index(batch) < 0:
                 raise ValueError(f"{batch} is negative")
-        return Stream(self, batch)
+        return Stream(self, batch, seed)
 
     def profile(self) -> list[KernelProfile]:
         """Each kernel's totals so far, for a model made with `profile=True`."""
@@ -154,7 +170,7 @@ class Model(_runtime.Model):
 
     def __reduce__(self) -> tuple[Any, ...]:
         artifact = self._read_artifact(0, self._artifact_size())
-        return _unpickle, (artifact, *self._options, self._companions)
+        return _unpickle, (artifact, *self._options, self._companions, self.memory_limit)
 
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(map(str, infos)) for infos in (self.inputs, self.outputs))
@@ -193,11 +209,13 @@ def load(
     threads: int = 1,
     device: int | str | None = None,
     profile: bool = False,
+    memory_limit: int | None = None,
 ) -> Model:
     """Loads an artifact, which is native code: load only what you trust.
 
     `device` is a Vulkan device's index or part of its name.
     """
     model = Model(path, threads, device, profile)
+    model.memory_limit = memory_limit
     model.start()
     return model

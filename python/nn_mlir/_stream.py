@@ -14,14 +14,20 @@ from ._error import Error
 if TYPE_CHECKING:
     from ._model import Model
 
+_SEED_STEP = 0x9E3779B97F4A7C15
+
 
 class Stream:
     """A model's inputs and outputs without its states. Use each stream from one thread."""
 
     #: By input name. Read it to suspend a stream, and assign it to resume one.
     state: dict[str, NDArray[Any]]
+    # For a stream that was pickled without them.
+    _seed: int | None = None
+    _calls = 0
 
-    def __init__(self, model: Model, batch: int = 1) -> None:
+    def __init__(self, model: Model, batch: int = 1, seed: int | None = None) -> None:
+        self._seed = seed
         self._model = model
         self._batch = batch
         self._states = [(info.name, info.state) for info in model.inputs if info.state is not None]
@@ -32,7 +38,8 @@ class Stream:
         self.reset()
 
     def reset(self) -> None:
-        """Starts a new sequence."""
+        """Starts a new sequence, which with a seed draws the same random numbers again."""
+        self._calls = 0
         self.state = {
             info.name: np.zeros(
                 [extent if isinstance(extent, int) else self._batch for extent in info.shape],
@@ -44,7 +51,10 @@ class Stream:
 
     def run(self, inputs: Mapping[str, Any]) -> list[NDArray[Any]]:
         """Runs the next chunk. A call that fails leaves the state as it was."""
-        outputs = self._model.run({**self.state, **inputs})
+        # A large step, so that streams with nearby seeds do not share their calls' seeds.
+        seed = None if self._seed is None else (self._seed + self._calls * _SEED_STEP) % (1 << 64)
+        outputs = self._model.run({**self.state, **inputs}, seed=seed)
+        self._calls += 1
         self.state = {name: outputs[position] for name, position in self._states}
         return [outputs[position] for position in self._results]
 

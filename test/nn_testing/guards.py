@@ -40,26 +40,27 @@ class GuardedModel:
     def __call__(self, *args, **kwargs):
         return type(self.model).__call__(self, *args, **kwargs)
 
-    def run(self, inputs):
+    def run(self, inputs, seed=0):
         inputs = self.model._convert(inputs)
         # A device works on copies, so placement means nothing to it.
         placements = ["end"] if self.model.target == "vulkan" else list(_JUNK)
-        first, *others = (self._run_placed(inputs, placement) for placement in placements)
+        first, *others = (self._run_placed(inputs, placement, seed) for placement in placements)
         for outputs in others:
             for info, a, b in zip(self.model.outputs, first, outputs, strict=True):
                 assert a.tobytes() == b.tobytes(), f"{info} depends on its buffers"
         return [output.copy() for output in first]
 
-    def _run_placed(self, inputs, placement):
+    def _run_placed(self, inputs, placement, seed):
         copies = {name: guarded_array(x.shape, x.dtype, placement) for name, x in inputs.items()}
         for name, copy in copies.items():
             copy[...] = inputs[name]
         shapes, workspace_bytes = self.model.query(copies)
         outputs = [
-            guarded_array(shape, numpy_type(info.dtype), placement)
+            None if -1 in shape else guarded_array(shape, numpy_type(info.dtype), placement)
             for shape, info in zip(shapes, self.model.outputs, strict=True)
         ]
-        self.model.run_into(copies, outputs, guarded_array([workspace_bytes], np.uint8, placement))
+        workspace = guarded_array([workspace_bytes], np.uint8, placement)
+        outputs = self.model.run_into(copies, outputs, workspace, seed=seed)
         for name, copy in copies.items():
             assert copy.tobytes() == inputs[name].tobytes(), f"input {name} was changed"
         return outputs

@@ -23,6 +23,8 @@ static constexpr char usage[] =
   --output-dir DIR       write the outputs as DIR/0.npy, DIR/1.npy, ...
   --threads N            threads that share the call (default 1)
   --device DEVICE        a Vulkan device's index, or part of its name
+  --seed N               decides the random numbers (default 0)
+  --memory-limit BYTES   for tensors whose size has no bound (default 4 GiB)
   --benchmark            print the time that a call takes
   --profile              print each kernel's time, GFLOP/s and share of peak
   --seconds S            how long those two measure (default 1); they make up
@@ -38,18 +40,21 @@ struct Flags {
   std::vector<std::string> inputs;
   int threads = 1;
   double seconds = 1;
+  uint64_t seed = 0, memoryLimit = 0;
   bool benchmark = false, profile = false, describe = false,
        listDevices = false, help = false;
 };
 } // namespace
 
 template <typename T>
-static Status parsePositive(const char *flag, const char *text, T &value) {
+static Status parsePositive(const char *flag, const char *text, T &value,
+                            bool orZero = false) {
   const char *end = text + std::strlen(text);
   auto result = std::from_chars(text, end, value);
-  if (result.ec == std::errc() && result.ptr == end && value > 0)
+  if (result.ec == std::errc() && result.ptr == end && (orZero || value > 0))
     return {};
-  return Status::failure(std::string(flag) + " takes a positive number, not '" +
+  return Status::failure(std::string(flag) + " takes " +
+                         (orZero ? "0 or " : "") + "a positive number, not '" +
                          text + "'");
 }
 
@@ -60,6 +65,8 @@ static Status parseFlags(int argc, char **argv, Flags &flags) {
       {"threads", required_argument, nullptr, 't'},
       {"device", required_argument, nullptr, 'd'},
       {"seconds", required_argument, nullptr, 's'},
+      {"seed", required_argument, nullptr, 'S'},
+      {"memory-limit", required_argument, nullptr, 'm'},
       {"benchmark", no_argument, nullptr, 'b'},
       {"profile", no_argument, nullptr, 'p'},
       {"describe", no_argument, nullptr, 'D'},
@@ -79,6 +86,12 @@ static Status parseFlags(int argc, char **argv, Flags &flags) {
       NN_RETURN_IF_FAILED(parsePositive("--threads", optarg, flags.threads));
     else if (key == 's')
       NN_RETURN_IF_FAILED(parsePositive("--seconds", optarg, flags.seconds));
+    else if (key == 'S')
+      NN_RETURN_IF_FAILED(
+          parsePositive("--seed", optarg, flags.seed, /*orZero=*/true));
+    else if (key == 'm')
+      NN_RETURN_IF_FAILED(
+          parsePositive("--memory-limit", optarg, flags.memoryLimit));
     flags.benchmark |= key == 'b';
     flags.profile |= key == 'p';
     flags.describe |= key == 'D';
@@ -244,8 +257,30 @@ static Status runModel(Model &model, const Flags &flags) {
   for (nn_tensor &output : outputs)
     output.data = buffers.allocate(nn_tensor_bytes(&output));
   void *workspace = buffers.allocate(workspaceBytes);
+  const std::vector<nn_tensor> queried = outputs;
+  nn_call_options call = {};
+  call.size = sizeof call;
+  call.has_seed = true;
+  call.seed = flags.seed;
+  call.memory_limit = flags.memoryLimit;
+  auto resetOutputs = [&] {
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].data != queried[i].data)
+        std::free(outputs[i].data);
+      outputs[i] = queried[i];
+    }
+  };
+  auto destroy = [&](void *) { resetOutputs(); };
+  std::unique_ptr<void, decltype(destroy)> atEnd(&outputs, destroy);
   auto run = [&] {
-    return model.run(inputs.data(), outputs.data(), workspace, workspaceBytes);
+    resetOutputs();
+    if (call.workspace_wanted > workspaceBytes)
+      workspace = buffers.allocate(workspaceBytes = call.workspace_wanted);
+    Status status = model.invoke(inputs.data(), outputs.data(), workspace,
+                                 workspaceBytes, &call);
+    if (status.failed())
+      call.workspace_wanted = 0;
+    return status;
   };
   NN_RETURN_IF_FAILED(madeUp.fillAndRun(run));
 

@@ -52,6 +52,8 @@ public:
                size_t &workspaceBytes) const;
   Status run(const nn_tensor *inputs, const nn_tensor *outputs, void *workspace,
              size_t workspaceBytes) const;
+  Status invoke(const nn_tensor *inputs, nn_tensor *outputs, void *workspace,
+                size_t workspaceBytes, nn_call_options *options) const;
   Status profile(const nn_kernel_profile *&kernels, int32_t &count) const;
 
   /// Lists the devices that `start` can choose from.

@@ -119,8 +119,8 @@ public:
   Value arrange(const Indexed &source, ArrayRef<LoopGroup> groups);
   /// The inverse of `arrange`. The result's axes follow `loops`, and have the
   /// extents `shape`.
-  Value unarrange(Value tensor, ArrayRef<LoopGroup> groups, ArrayRef<int64_t> loops,
-                  ArrayRef<Extent> shape);
+  Value unarrange(Value tensor, ArrayRef<LoopGroup> groups,
+                  ArrayRef<int64_t> loops, ArrayRef<Extent> shape);
   /// `tensor` as a value of the compatible `type`.
   Value castTo(Value tensor, Type type);
 
@@ -161,6 +161,12 @@ public:
   Scalar accumulate(ArrayRef<Extent> counts, Scalar initial,
                     function_ref<Scalar(ArrayRef<Scalar>, Scalar)> body);
 
+  /// Runs `body` for as long as `goesOn` holds of the carried values.
+  Values emitWhile(ValueRange initial, function_ref<Value(Values)> goesOn,
+                   function_ref<Values(Values)> body);
+  /// Keeps code that updates tensors element by element together, so that it
+  /// becomes one kernel. The tensors that it writes must start out `empty`.
+  Values emitSerial(function_ref<Values()> body);
   /// A branch. A constant condition emits only the side that it takes.
   void emitIf(Value condition, function_ref<void()> whenTrue,
               function_ref<void()> whenFalse = {});

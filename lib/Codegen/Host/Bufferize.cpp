@@ -30,6 +30,8 @@ static FailureOr<ArrayAttr> describe(func::FuncOp model, TypeRange types,
            cast<DictionaryAttr>(attributes[position]))
         if (StringRef key = attribute.getName(); key.consume_front("nn."))
           entry.set(key, attribute.getValue());
+    if (entry.get("seed") && kind == "input")
+      continue;
     if (entry.erase("unsigned"))
       tensor = tensor.clone(
           b.getIntegerType(tensor.getElementTypeBitWidth(), false));

@@ -1,10 +1,15 @@
 // Bufferization of loops and branches. Each tensor that they carry or return
-// has one buffer of its own, of a size that follows from the input shapes.
+// has one buffer of its own. Extents that may differ pass beside it, as
+// indices.
 //
 // A recurrent layer yields (next, old) for (old, next). Its loop then carries
 // the two addresses and swaps them, and no step copies its state.
 
 #include "Bufferizer.h"
+
+#include "nn/Dialect/NN/IR/IndexingOps.h"
+
+#include <deque>
 
 namespace mlir::nn::kernel {
 
@@ -21,16 +26,12 @@ static void bindScalars(IRMapping &scalars, ValueRange from, ValueRange to) {
 
 void Bufferizer::requireSameDims(ArrayRef<Extent> actual,
                                  ArrayRef<Extent> expected) {
-  for (auto [x, y] : llvm::zip_equal(actual, expected)) {
-    if (x.isSameAs(y))
-      continue;
-    std::string message;
-    if (auto name = b.getLoc()->findInstanceOf<NameLoc>())
-      message = name.getName().str() + ": ";
-    cf::AssertOp::create(b, b.isEqual(x, y),
-                         message + "a tensor's extent differs from the one "
-                                   "that its cast, loop or branch expects");
-  }
+  for (auto [x, y] : llvm::zip_equal(actual, expected))
+    if (!x.isSameAs(y))
+      beforeKernel([&, x = x, y = y] {
+        require(b.isEqual(x, y), "a tensor's extent differs from the one that "
+                                 "its cast or loop expects");
+      });
 }
 
 static bool haveSameSize(const Stored &x, const Stored &y) {
@@ -39,19 +40,37 @@ static bool haveSameSize(const Stored &x, const Stored &y) {
                      [](Extent i, Extent j) { return i.isSameAs(j); });
 }
 
-Values Bufferizer::carry(ValueRange next, ArrayRef<Stored> carried,
+Bufferizer::Carried Bufferizer::beginCarrying(OpOperand &init,
+                                              ArrayRef<int64_t> resizable) {
+  if (resizable.empty()) {
+    // The loop holds on to the address.
+    Carried carried{write(init)};
+    carried.slot.reset();
+    return carried;
+  }
+  Stored initial = tensors.lookup(init.get());
+  Stored own{{}, initial.element, {}, /*owned=*/true};
+  own.slot = numSlots++;
+  own = resize(own, initial.dims);
+  copy(initial, view(own));
+  return {own, resizable};
+}
+
+Values Bufferizer::carry(ValueRange next, ArrayRef<Carried> carried,
                          bool maySwap) {
   SmallVector<Stored> sources;
   for (auto [tensor, slot] : llvm::zip_equal(next, carried)) {
     sources.push_back(tensors.lookup(tensor));
-    requireSameDims(sources.back().dims, slot.dims);
-    sources.back().dims = slot.dims;
+    for (auto [axis, dim] : llvm::enumerate(sources.back().dims))
+      if (!llvm::is_contained(slot.resizable, int64_t(axis)))
+        requireSameDims(std::exchange(dim, slot.dims[axis]), slot.dims[axis]);
   }
   // The carried buffer that a tensor lies in, or past the last if none.
   auto findSlot = [&](const Stored &source) -> size_t {
     return llvm::find_if(carried,
                          [&](const Stored &slot) {
-                           return slot.buffer == source.buffer;
+                           return slot.slot ? slot.slot == source.slot
+                                            : slot.buffer == source.buffer;
                          }) -
            carried.begin();
   };
@@ -78,18 +97,18 @@ Values Bufferizer::carry(ValueRange next, ArrayRef<Stored> carried,
     sources[i] = saved;
   }
   for (size_t i : moved)
-    copy(sources[i], view(carried[i]));
+    copy(sources[i], view(resize(carried[i], sources[i].dims)));
   return buffers;
 }
 
 LogicalResult Bufferizer::convertFor(scf::ForOp op) {
   // The new loop carries the scalars first, and then an address per tensor.
-  SmallVector<Stored> initial;
+  SmallVector<Carried> initial;
   Values operands = mapScalars(op.getInitArgs());
   size_t numScalars = operands.size();
   for (OpOperand &init : op.getInitArgsMutable())
     if (isTensor(init.get())) {
-      initial.push_back(write(init));
+      initial.push_back(beginCarrying(init));
       operands.push_back(initial.back().buffer);
     }
   auto loop = scf::ForOp::create(
@@ -97,7 +116,7 @@ LogicalResult Bufferizer::convertFor(scf::ForOp op) {
       scalars.lookup(op.getStep()), operands,
       [](OpBuilder &, Location, Value, ValueRange) {}, op.getUnsignedCmp());
 
-  SmallVector<Stored> carried = initial;
+  SmallVector<Carried> carried = initial;
   ValueRange arguments = loop.getRegionIterArgs();
   scalars.map(op.getInductionVar(), loop.getInductionVar());
   bindScalars(scalars, op.getRegionIterArgs(), arguments);
@@ -129,57 +148,133 @@ LogicalResult Bufferizer::convertFor(scf::ForOp op) {
   return success();
 }
 
+static ArrayRef<int64_t> getResizableAxes(BlockArgument argument) {
+  for (Operation *user : argument.getUsers())
+    if (auto op = dyn_cast<ResizableOp>(user))
+      return op.getAxes();
+  return {};
+}
+
+/// Replaces `draft` by an op of the same regions, with `types` as its results.
+template <typename OpT>
+static OpT setResultTypes(OpBuilder &b, OpT draft, TypeRange types) {
+  OperationState state(draft.getLoc(), draft->getName(), draft->getOperands(),
+                       types);
+  for (Region &region : draft->getRegions())
+    state.addRegion()->takeBody(region);
+  b.setInsertionPoint(draft);
+  Operation *op = b.create(state);
+  draft.erase();
+  b.setInsertionPointAfter(op);
+  return cast<OpT>(op);
+}
+
 LogicalResult Bufferizer::convertWhile(scf::WhileOp op) {
-  SmallVector<Stored> carried;
+  // The new loop carries the scalars first, and then the resizable extents.
+  SmallVector<Carried> carried;
+  Values operands = mapScalars(op.getInits());
+  size_t numScalars = operands.size();
   for (auto [init, argument] :
        llvm::zip_equal(op.getInitsMutable(), op.getBeforeArguments()))
     if (isTensor(argument)) {
-      carried.push_back(write(init));
-      tensors[argument] = carried.back();
+      carried.push_back(beginCarrying(init, getResizableAxes(argument)));
+      for (int64_t axis : carried.back().resizable)
+        operands.push_back(carried.back().dims[axis].get(b));
     }
-  SmallVector<Type> resultTypes;
-  for (Value result : op.getResults())
-    if (!isTensor(result))
-      resultTypes.push_back(result.getType());
-  auto loop = scf::WhileOp::create(b, resultTypes, mapScalars(op.getInits()),
-                                   nullptr, nullptr);
+  auto loop = scf::WhileOp::create(b, TypeRange(), operands, nullptr, nullptr);
 
   b.setInsertionPointToStart(loop.getBeforeBody());
   bindScalars(scalars, op.getBeforeArguments(), loop.getBeforeArguments());
+  const BlockArgument *extent = loop.getBeforeArguments().begin() + numScalars;
+  for (auto [tensor, own] :
+       llvm::zip_equal(tensorsOf(op.getBeforeArguments()), carried)) {
+    Shape dims = own.dims;
+    for (int64_t axis : own.resizable)
+      dims[axis] = b.extent(Value(*extent++));
+    tensors[tensor] = resize(own, dims);
+  }
   if (failed(convertBlock(*op.getBeforeBody())))
     return failure();
+
   scf::ConditionOp condition = op.getConditionOp();
-  for (auto [forwarded, argument, result] : llvm::zip_equal(
-           condition.getArgsMutable(), op.getAfterArguments(), op.getResults()))
-    if (isTensor(result)) {
-      Stored stored = write(forwarded);
-      tensors[argument] = stored;
-      tensors[result] = stored;
+  auto isInside = [&](Value value) {
+    return value && loop.getBefore().isAncestor(value.getParentRegion());
+  };
+  Values forwarded = mapScalars(condition.getArgs());
+  numScalars = forwarded.size();
+  SmallVector<Stored> passed;
+  for (OpOperand &argument : condition.getArgsMutable())
+    if (isTensor(argument.get())) {
+      passed.push_back(write(argument));
+      for (Extent dim : passed.back().dims)
+        if (isInside(dim.getValue()))
+          forwarded.push_back(dim.getValue());
     }
   scf::ConditionOp::create(b, scalars.lookup(condition.getCondition()),
-                           mapScalars(condition.getArgs()));
+                           forwarded);
+  loop = setResultTypes(b, loop, ValueRange(forwarded).getTypes());
+  auto receive = [&](ValueRange from, ValueRange to) {
+    bindScalars(scalars, from, to);
+    size_t next = numScalars;
+    for (auto [tensor, stored] : llvm::zip_equal(tensorsOf(from), passed)) {
+      Shape dims = stored.dims;
+      for (Extent &dim : dims)
+        if (isInside(dim.getValue()))
+          dim = b.extent(to[next++]);
+      tensors[tensor] = resize(stored, dims);
+    }
+  };
 
+  for (Value value : forwarded)
+    loop.getAfter().addArgument(value.getType(), op.getLoc());
   b.setInsertionPointToStart(loop.getAfterBody());
-  bindScalars(scalars, op.getAfterArguments(), loop.getAfterArguments());
+  receive(op.getAfterArguments(), loop.getAfterArguments());
   if (failed(convertBlock(*op.getAfterBody())))
     return failure();
   b.setLoc(op.getLoc());
-  carry(tensorsOf(op.getYieldOp().getResults()), carried, false);
-  scf::YieldOp::create(b, mapScalars(op.getYieldOp().getResults()));
+  Values next = tensorsOf(op.getYieldOp().getResults());
+  carry(next, carried, false);
+  Values yielded = mapScalars(op.getYieldOp().getResults());
+  for (auto [tensor, own] : llvm::zip_equal(next, carried))
+    for (int64_t axis : own.resizable)
+      yielded.push_back(tensors.lookup(tensor).dims[axis].get(b));
+  scf::YieldOp::create(b, yielded);
   b.setInsertionPointAfter(loop);
-  bindScalars(scalars, op.getResults(), loop.getResults());
+  receive(op.getResults(), loop.getResults());
   return success();
+}
+
+void Bufferizer::joinSides(scf::IfOp branch, Value result,
+                           ArrayRef<Extent> dims, ArrayRef<Values> yields) {
+  b.setInsertionPoint(branch);
+  Stored room = findRoom(getElementType(result), dims);
+  for (auto [yielded, region] : llvm::zip_equal(yields, branch->getRegions())) {
+    Stored side =
+        tensors.lookup(yielded[cast<OpResult>(result).getResultNumber()]);
+    auto isSide = [&](Value tensor) {
+      return tensors.lookup(tensor).buffer == side.buffer;
+    };
+    // What the branch alone makes and uses is made in the result's place.
+    if (room.buffer && side.buffer && side.buffer.getDefiningOp<AllocOp>() &&
+        llvm::count_if(yielded, isSide) == 1 &&
+        llvm::all_of(side.buffer.getUsers(), [&, &region = region](auto *user) {
+          return region.isAncestor(user->getParentRegion());
+        })) {
+      side.buffer.replaceAllUsesWith(room.buffer);
+      continue;
+    }
+    b.setInsertionPoint(region.front().getTerminator());
+    copy(side, view(resize(room, side.dims)));
+  }
+  b.setInsertionPointAfter(branch);
+  tensors[result] = resize(room, dims);
 }
 
 LogicalResult Bufferizer::convertIf(scf::IfOp op) {
   Value condition = scalars.lookup(op.getCondition());
-  SmallVector<Type> resultTypes;
-  for (Value result : op.getResults())
-    if (!isTensor(result))
-      resultTypes.push_back(result.getType());
-  auto branch = scf::IfOp::create(b, resultTypes, condition,
+  auto branch = scf::IfOp::create(b, TypeRange(), condition,
                                   /*addThenBlock=*/true, /*addElseBlock=*/true);
-  std::array<Values, 2> yields;
+  std::array<Values, 2> yields, passed;
   for (auto [from, to, yielded] :
        llvm::zip_equal(op->getRegions(), branch->getRegions(), yields)) {
     if (from.empty())
@@ -189,53 +284,55 @@ LogicalResult Bufferizer::convertIf(scf::IfOp op) {
       return failure();
     yielded = from.front().getTerminator()->getOperands();
   }
-
   b.setLoc(op.getLoc());
-  bindScalars(scalars, op.getResults(), branch.getResults());
-  // If the shapes decide the branch, the two sides may differ in their extents,
-  // and the shape function chooses between them too.
-  bool isDecidedByShapes = followsFromShapes(condition);
-  for (auto [result, first, second] :
-       llvm::zip_equal(op.getResults(), yields[0], yields[1])) {
-    b.setInsertionPointToEnd(branch.thenBlock());
-    if (!isTensor(result)) {
-      Value x = scalars.lookup(first), y = scalars.lookup(second);
-      Value chosen;
-      if (isDecidedByShapes && followsFromShapes(x) && followsFromShapes(y))
-        atTopLevel(
-            [&] { chosen = b.createOrFold<arith::SelectOp>(condition, x, y); });
-      if (chosen)
-        scalars.map(result, chosen);
+
+  // The shape function too can choose between what follows from shapes. The
+  // rest become results of the branch, which `pending` waits for.
+  std::deque<Value> chosen;
+  SmallVector<Value *> pending;
+  auto choose = [&](Value x, Value y) {
+    Value &value = chosen.emplace_back(x);
+    if (x == y)
+      return;
+    if (followsFromShapes(condition) && followsFromShapes(x) &&
+        followsFromShapes(y))
+      return atTopLevel(
+          [&] { value = b.createOrFold<arith::SelectOp>(condition, x, y); });
+    passed[0].push_back(x);
+    passed[1].push_back(y);
+    pending.push_back(&value);
+  };
+  b.setInsertionPoint(branch);
+  for (auto [first, second] : llvm::zip_equal(yields[0], yields[1])) {
+    if (!isTensor(first)) {
+      choose(scalars.lookup(first), scalars.lookup(second));
       continue;
     }
-    std::array<Stored, 2> sides = {tensors.lookup(first),
-                                   tensors.lookup(second)};
-    Shape dims = sides[0].dims;
-    if (isDecidedByShapes)
-      atTopLevel([&] {
-        for (auto [dim, other] : llvm::zip_equal(dims, sides[1].dims))
-          dim = b.select(condition, dim, other);
-      });
-    for (auto [dim, other] : llvm::zip_equal(dims, sides[1].dims))
-      if (!isDecidedByShapes && dim.isStatic() && other.isStatic() &&
-          !dim.isSameAs(other))
-        return op.emitError("the shape of a branch's result depends on data: "
-                            "one side has an extent of ")
-               << dim.getStatic() << ", the other of " << other.getStatic();
-    Stored stored = allocate(sides[0].element, dims);
-    for (auto [side, region] : llvm::zip_equal(sides, branch->getRegions())) {
-      b.setInsertionPointToEnd(&region.front());
-      if (!isDecidedByShapes)
-        requireSameDims(side.dims, dims);
-      Stored target = stored;
-      target.dims = side.dims;
-      copy(side, view(target));
+    for (auto [x, y] : llvm::zip_equal(tensors.lookup(first).dims,
+                                       tensors.lookup(second).dims)) {
+      Values pair;
+      atTopLevel([&, x = x, y = y] { pair = b.materialize({x, y}); });
+      choose(pair[0], pair[x.isSameAs(y) ? 0 : 1]);
     }
-    tensors[result] = stored;
   }
-  for (auto [region, yielded] : llvm::zip_equal(branch->getRegions(), yields)) {
+  for (auto [region, values] : llvm::zip_equal(branch->getRegions(), passed)) {
     b.setInsertionPointToEnd(&region.front());
-    scf::YieldOp::create(b, mapScalars(yielded));
+    scf::YieldOp::create(b, values);
+  }
+  branch = setResultTypes(b, branch, ValueRange(passed[0]).getTypes());
+  for (auto [value, result] : llvm::zip_equal(pending, branch.getResults()))
+    *value = result;
+
+  auto next = chosen.begin();
+  for (Value result : op.getResults()) {
+    if (!isTensor(result)) {
+      scalars.map(result, *next++);
+      continue;
+    }
+    Shape dims;
+    for (int64_t axis = 0; axis < getRank(result); ++axis)
+      dims.push_back(b.extent(*next++));
+    joinSides(branch, result, dims, yields);
   }
   b.setInsertionPointAfter(branch);
   return success();

@@ -29,6 +29,8 @@ void Bufferizer::beforeKernel(function_ref<void()> emit) {
   OpBuilder::InsertionGuard guard(b);
   if (kernel)
     b.setInsertionPoint(kernel);
+  else if (serial)
+    b.setInsertionPoint(serial);
   emit();
 }
 
@@ -66,6 +68,32 @@ LogicalResult Bufferizer::convertKernel(KernelOp op) {
        llvm::zip_equal(op.getBody()->back().getOperands(), op.getResults())) {
     if (!isTensorType(inner.getType()))
       return op.emitOpError("can yield only tensors");
+    Stored stored = tensors.lookup(inner);
+    tensors[outer] = stored;
+  }
+  return success();
+}
+
+LogicalResult Bufferizer::convertSerial(scf::ExecuteRegionOp op) {
+  WalkResult walk = op.getRegion().walk([](Operation *inner) {
+    return WalkResult(success(
+        isShapeArithmetic(inner) ||
+        isa<scf::ConditionOp, scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp,
+            tensor::DimOp, tensor::ExtractOp, tensor::InsertOp>(inner)));
+  });
+  if (walk.wasInterrupted() || !op.getRegion().hasOneBlock() ||
+      !llvm::all_of(op.getResultTypes(), isTensorType))
+    return refuse(op);
+  Block &body = op.getRegion().front();
+  llvm::SaveAndRestore current(
+      serial, scf::ExecuteRegionOp::create(b, TypeRange(), /*no_inline=*/true));
+  b.createBlock(&serial.getRegion());
+  if (failed(convertBlock(body)))
+    return failure();
+  scf::YieldOp::create(b);
+  b.setInsertionPointAfter(serial);
+  for (auto [inner, outer] :
+       llvm::zip_equal(body.back().getOperands(), op.getResults())) {
     Stored stored = tensors.lookup(inner);
     tensors[outer] = stored;
   }

@@ -6,6 +6,8 @@
 
 #include "Bufferizer.h"
 
+#include "nn/Dialect/NN/IR/IndexingOps.h"
+
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -16,12 +18,15 @@ Bufferizer::Bufferizer(func::FuncOp model, HostOp host, bool inPlace)
       b(model.getLoc(), host.getBody()), liveness(model) {}
 
 LogicalResult Bufferizer::run() {
-  int64_t nextDim = 0;
+  int64_t nextInput = 0, nextDim = 0;
   for (BlockArgument argument : model.getArguments()) {
     auto type = cast<RankedTensorType>(argument.getType());
     Stored &stored = tensors[argument];
-    stored.buffer = BaseOp::create(b, BaseKind::Input, argument.getArgNumber());
     stored.element = type.getElementType();
+    if (model.getArgAttr(argument.getArgNumber(), NNDialect::kSeedAttr))
+      stored.fill = SeedOp::create(b);
+    else
+      stored.buffer = BaseOp::create(b, BaseKind::Input, nextInput++);
     for (int64_t size : type.getShape()) {
       stored.dims.push_back(size);
       if (ShapedType::isDynamic(size)) {
@@ -56,17 +61,6 @@ bool Bufferizer::followsFromShapes(Value value) const {
   return shapeValues.contains(value);
 }
 
-LogicalResult Bufferizer::requireKnownDims(Operation *op,
-                                           ArrayRef<Extent> dims) {
-  for (auto [axis, dim] : llvm::enumerate(dims))
-    if (!dim.isStatic() && !followsFromShapes(dim.get(b)))
-      return emitError(op->getLoc(), "the extent of axis ")
-             << axis << " of " << op->getResult(0).getType()
-             << " depends on data or on a loop's iteration; every extent must "
-                "follow from the input shapes";
-  return success();
-}
-
 Extent Bufferizer::mapIndex(OpFoldResult value) {
   if (auto dynamic = dyn_cast<Value>(value))
     value = scalars.lookup(dynamic);
@@ -76,15 +70,6 @@ Extent Bufferizer::mapIndex(OpFoldResult value) {
 Shape Bufferizer::mapIndices(ArrayRef<OpFoldResult> values) {
   return llvm::map_to_vector<4>(
       values, [&](OpFoldResult value) { return mapIndex(value); });
-}
-
-Stored Bufferizer::allocate(Type element, ArrayRef<Extent> dims) {
-  Stored stored{{}, element, Shape(dims), /*owned=*/true};
-  atTopLevel([&] {
-    stored.buffer =
-        AllocOp::create(b, b.materialize(dims), getStorageBytes(element));
-  });
-  return stored;
 }
 
 Value Bufferizer::view(const Stored &stored) {
@@ -126,7 +111,11 @@ Stored Bufferizer::duplicate(const Stored &stored) {
     return fresh;
   }
   fresh = allocate(stored.element, stored.dims);
-  beforeKernel([&] { copy(stored, view(fresh)); });
+  // Serial code may have changed the buffer since it began.
+  if (serial && stored.buffer)
+    copy(stored, view(fresh));
+  else
+    beforeKernel([&] { copy(stored, view(fresh)); });
   return fresh;
 }
 
@@ -202,7 +191,8 @@ LogicalResult Bufferizer::convert(Operation *operation) {
         Stored &stored = tensors[op];
         stored.element = op.getType().getElementType();
         stored.dims = mapIndices(op.getMixedSizes());
-        return requireKnownDims(op, stored.dims);
+        checkDims(stored.dims);
+        return success();
       })
       .Case([&](linalg::FillOp op) {
         // Nothing is written until the tensor is read or overwritten.
@@ -238,6 +228,8 @@ LogicalResult Bufferizer::convert(Operation *operation) {
       .Case([&](tensor::InsertSliceOp op) { return convertInsertSlice(op); })
       .Case([&](tensor::ExtractSliceOp op) { return convertExtractSlice(op); })
       .Case([&](KernelOp op) { return convertKernel(op); })
+      .Case([&](ResizableOp) { return success(); })
+      .Case([&](scf::ExecuteRegionOp op) { return convertSerial(op); })
       .Case([&](scf::ForallOp op) { return convertTiles(op); })
       .Case([&](scf::ForOp op) { return convertFor(op); })
       .Case([&](scf::WhileOp op) { return convertWhile(op); })
@@ -285,6 +277,10 @@ LogicalResult Bufferizer::convertArithmetic(Operation *op) {
   if (!isa<cf::AssertOp>(op) &&
       llvm::all_of(operands, [&](Value v) { return followsFromShapes(v); }))
     atTopLevel(emit);
+  else if (kernel && llvm::none_of(operands, [&](Value operand) {
+             return kernel.getRegion().isAncestor(operand.getParentRegion());
+           }))
+    beforeKernel(emit);
   else
     emit();
   return success();
@@ -296,13 +292,14 @@ LogicalResult Bufferizer::convertReshape(Operation *op) {
   auto type = cast<RankedTensorType>(op->getResult(0).getType());
   Shape dims;
   if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op)) {
-    atTopLevel([&] {
-      for (ArrayRef<int64_t> group : collapse.getReassociationIndices())
-        dims.push_back(
-            product(ArrayRef(stored.dims).slice(group.front(), group.size())));
-    });
+    for (ArrayRef<int64_t> group : collapse.getReassociationIndices()) {
+      auto merged = ArrayRef(stored.dims).slice(group.front(), group.size());
+      auto multiply = [&] { dims.push_back(product(merged)); };
+      followFromShapes(merged) ? atTopLevel(multiply) : beforeKernel(multiply);
+    }
   } else if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
     dims = mapIndices(expand.getMixedOutputShape());
+    checkDims(dims);
   } else {
     dims = stored.dims;
   }
@@ -320,10 +317,32 @@ LogicalResult Bufferizer::convertReshape(Operation *op) {
   stored.dims = dims;
   stored.element = type.getElementType();
   tensors[op->getResult(0)] = stored;
-  return requireKnownDims(op, dims);
+  return success();
+}
+
+// A concatenation starts by inserting its first operand into an empty tensor.
+// Without that copy, a loop that appends takes linear time.
+bool Bufferizer::appendInPlace(tensor::InsertSliceOp op) {
+  Stored source = tensors.lookup(op.getSource());
+  Stored whole = tensors.lookup(op.getDest());
+  if (!source.slot || whole.buffer || whole.fill || !op.hasZeroOffset() ||
+      !op.hasUnitStride() || op.getDroppedDims().any() ||
+      !canOverwrite(source, op.getSourceMutable()))
+    return false;
+  bool isPastLongAxis = false;
+  for (auto [part, dim] :
+       llvm::zip_equal(mapIndices(op.getMixedSizes()), whole.dims)) {
+    if (isPastLongAxis && !part.isSameAs(dim))
+      return false;
+    isPastLongAxis |= !dim.is(1);
+  }
+  tensors[op] = resize(source, whole.dims);
+  return true;
 }
 
 LogicalResult Bufferizer::convertInsertSlice(tensor::InsertSliceOp op) {
+  if (appendInPlace(op))
+    return success();
   auto mapAll = [&](ArrayRef<OpFoldResult> values) {
     return b.getMixed(mapIndices(values));
   };
@@ -341,9 +360,18 @@ LogicalResult Bufferizer::convertInsertSlice(tensor::InsertSliceOp op) {
 LogicalResult Bufferizer::convertReturn(func::ReturnOp op) {
   Shape dims;
   SmallVector<std::pair<AllocOp, Value>> direct;
+  SmallVector<std::pair<size_t, Value>> reports;
   for (auto [position, result] : llvm::enumerate(op.getOperands())) {
     Stored stored = tensors.lookup(result);
-    llvm::append_range(dims, stored.dims);
+    std::optional<Shape> capacity = findCapacity(stored.element, stored.dims);
+    if (!followFromShapes(stored.dims))
+      reports.emplace_back(position, capacity ? Value() : read(result).buffer);
+    if (!capacity) {
+      for (Extent dim : stored.dims)
+        dims.push_back(followFromShapes(dim) ? dim : -1);
+      continue;
+    }
+    llvm::append_range(dims, *capacity);
     Stored output = stored;
     auto builder = OpBuilder::atBlockBegin(&host.front());
     output.buffer =
@@ -356,6 +384,10 @@ LogicalResult Bufferizer::convertReturn(func::ReturnOp op) {
     else
       copy(stored, view(output));
   }
+  for (auto [position, contents] : reports)
+    ReportOp::create(
+        b, position,
+        b.materialize(tensors.lookup(op.getOperand(position)).dims), contents);
   for (auto [alloc, output] : direct) {
     alloc.replaceAllUsesWith(output);
     alloc.erase();

@@ -7,10 +7,13 @@
 #ifndef NN_LIB_CODEGEN_HOST_BUFFERIZER_H
 #define NN_LIB_CODEGEN_HOST_BUFFERIZER_H
 
+#include "ExtentBounds.h"
 #include "Liveness.h"
 #include "PassDetail.h"
 
 #include "mlir/IR/IRMapping.h"
+
+#include <set>
 
 namespace mlir::nn::kernel {
 
@@ -27,6 +30,8 @@ struct Stored {
   Value slice = {};
   /// Within a tile, while there is no `buffer`: the elements that one needs.
   std::optional<int64_t> capacity = {};
+  /// The slot of the heap that `buffer` is, if that may be resized.
+  std::optional<int64_t> slot = {};
 };
 
 inline bool isTensorType(Type type) { return isa<TensorType>(type); }
@@ -34,8 +39,8 @@ inline bool isTensorType(Type type) { return isa<TensorType>(type); }
 /// Whether the bufferizer keeps the meaning of `op`, which is within a kernel.
 bool isAllowedInKernel(Operation *op);
 
-/// Extents and allocations go to the top level of the host program, where the
-/// shape function can compute them without running a kernel.
+/// What follows from the input shapes goes to the top level of the host
+/// program, where the shape function can compute it without running a kernel.
 class Bufferizer {
 public:
   Bufferizer(func::FuncOp model, HostOp host, bool inPlace);
@@ -47,12 +52,15 @@ private:
   LogicalResult convertArithmetic(Operation *op);
   LogicalResult convertReshape(Operation *op);
   LogicalResult convertInsertSlice(tensor::InsertSliceOp op);
+  /// Whether `op` only made its source longer, where that lies.
+  bool appendInPlace(tensor::InsertSliceOp op);
   LogicalResult convertReturn(func::ReturnOp op);
   static LogicalResult refuse(Operation *op);
   // BufferizeCompute.cpp
   LogicalResult convertCompute(DestinationStyleOpInterface op);
   // BufferizeKernels.cpp
   LogicalResult convertKernel(KernelOp op);
+  LogicalResult convertSerial(scf::ExecuteRegionOp op);
   LogicalResult convertTiles(scf::ForallOp op);
   LogicalResult convertTile(scf::ForallOp op, ArrayRef<Extent> offsets);
   LogicalResult convertExtractSlice(tensor::ExtractSliceOp op);
@@ -66,20 +74,42 @@ private:
   LogicalResult convertFor(scf::ForOp op);
   LogicalResult convertWhile(scf::WhileOp op);
   LogicalResult convertIf(scf::IfOp op);
+  /// A tensor that a loop carries, and the axes whose extents may change.
+  struct Carried : Stored {
+    ArrayRef<int64_t> resizable = {};
+  };
+  /// Gives a loop a buffer of its own with the contents of `init`.
+  Carried beginCarrying(OpOperand &init, ArrayRef<int64_t> resizable = {});
   /// Moves a loop's next tensors into the buffers that it carries. Where
   /// `maySwap`, two may instead trade places. Returns the next buffers.
-  Values carry(ValueRange next, ArrayRef<Stored> carried, bool maySwap);
+  Values carry(ValueRange next, ArrayRef<Carried> carried, bool maySwap);
+  /// Gives `result` one buffer, which both branches of `branch` write.
+  void joinSides(scf::IfOp branch, Value result, ArrayRef<Extent> dims,
+                 ArrayRef<Values> yields);
   void requireSameDims(ArrayRef<Extent> actual, ArrayRef<Extent> expected);
+  // BufferizeMemory.cpp
+  bool followFromShapes(ArrayRef<Extent> dims) const;
+  Bounds getBounds(Extent dim);
+  /// Fails the call, in the name of the current node, unless `condition` holds.
+  void require(Value condition, const Twine &what);
+  /// Checks extents that depend on data, before anything is sized by them.
+  void checkDims(ArrayRef<Extent> dims);
+  /// The extents to make room for in the arena, unless the heap suits better.
+  std::optional<Shape> findCapacity(Type element, ArrayRef<Extent> dims);
+  /// A buffer in the arena, or a slot that `resize` has yet to fill.
+  Stored findRoom(Type element, ArrayRef<Extent> dims);
+  /// The same memory with other extents. A slot grows to hold them.
+  Stored resize(Stored stored, ArrayRef<Extent> dims);
+  Stored allocate(Type element, ArrayRef<Extent> dims);
+
   Values mapScalars(ValueRange values);
 
   /// Runs `emit` with the builder at the top level, before the current op.
   void atTopLevel(function_ref<void()> emit);
   bool followsFromShapes(Value value) const;
-  LogicalResult requireKnownDims(Operation *op, ArrayRef<Extent> dims);
   Extent mapIndex(OpFoldResult value);
   Shape mapIndices(ArrayRef<OpFoldResult> values);
 
-  Stored allocate(Type element, ArrayRef<Extent> dims);
   /// A new buffer with the contents of `stored`.
   Stored duplicate(const Stored &stored);
   /// The tensor's contents in a buffer.
@@ -102,6 +132,12 @@ private:
   DenseMap<Value, Stored> tensors;
   /// Scalars that depend on nothing but the input shapes.
   DenseSet<Value> shapeValues;
+  ExtentBounds bounds{b, shapeValues};
+  /// A block, and dynamic extents that it has checked.
+  std::set<SmallVector<const void *>> checkedDims;
+  int64_t numSlots = 0;
+  /// The serial code being built, which will be a kernel too.
+  scf::ExecuteRegionOp serial;
   /// The kernel being built, and the buffers that it has read across its rows.
   KernelOp kernel;
   DenseSet<Value> readAcrossRows;

@@ -6,7 +6,9 @@ nn_add_library(NNCodegenHost
   BufferizeCompute.cpp
   BufferizeControlFlow.cpp
   BufferizeKernels.cpp
+  BufferizeMemory.cpp
   Bufferizer.cpp
+  ExtentBounds.cpp
   Liveness.cpp
   LowerHost.cpp
   Outline.cpp

@@ -59,7 +59,7 @@ void TensorLiveness::record(OpOperand &use) {
   // A use in a region that runs many times recurs until that region ends.
   for (Operation *op = use.getOwner(); op->getParentRegion() != home;) {
     op = op->getParentOp();
-    if (!isa<scf::IfOp, KernelOp>(op))
+    if (!isa<scf::ExecuteRegionOp, scf::IfOp, KernelOp>(op))
       latest.otherTime = std::max(latest.otherTime, spans.lookup(op).end);
   }
   latest.otherTime = std::max(latest.otherTime, latest.lastTime);

@@ -5,7 +5,7 @@
 //
 // A part takes what its entry point does, and a kernel also takes the context.
 // If a check on shapes fails, `workspace_bytes` may get the two extents that it
-// compared, as a pair of i32.
+// compared, as a pair of i32. If the heap fails, the result is -1.
 
 #include "PassDetail.h"
 
@@ -68,6 +68,8 @@ public:
     module->setAttr("nn.messages", b.getArrayAttr(llvm::to_vector(
                                        llvm::make_first_range(messages))));
     module->setAttr("nn.kernels", b.getArrayAttr(sites));
+    if (numSlots)
+      module->setAttr("nn.slots", b.getI64IntegerAttr(numSlots));
   }
 
 private:
@@ -233,6 +235,34 @@ private:
                [&](Block *) { func::ReturnOp::create(b, status); });
   }
 
+  /// Calls the runtime with the context and `arguments`.
+  Value ask(StringRef name, Type result, Values arguments = {}) {
+    arguments.insert(arguments.begin(), context);
+    return callRuntime(b, symbols, name, result, arguments);
+  }
+
+  Value numberSlot(int64_t slot) {
+    numSlots = std::max(numSlots, slot + 1);
+    return b.materialize(slot);
+  }
+
+  Value lowerReserve(ReserveOp op) {
+    Value memory =
+        ask("nnrt_reserve", pointer, {numberSlot(op.getSlot()), op.getBytes()});
+    Value isNull = LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::eq, memory,
+                                        LLVM::ZeroOp::create(b, pointer));
+    emitDetour(isNull, true, [&](Block *) { emitReturn(-1); });
+    return memory;
+  }
+
+  void lowerReport(ReportOp op) {
+    Value position = b.materialize(op.getPosition());
+    for (auto [axis, dim] : llvm::enumerate(op.getDims()))
+      ask("nnrt_report_extent", {}, {position, b.materialize(axis), dim});
+    if (op.getContents())
+      ask("nnrt_report_contents", {}, {position, op.getContents()});
+  }
+
   void lowerBody(func::FuncOp function) {
     SmallVector<Operation *> ops;
     for (Operation &op : function.getOps()) {
@@ -256,6 +286,14 @@ private:
         replaceBy(getBase(op));
       } else if (auto op = dyn_cast<InputDimOp>(operation)) {
         replaceBy(load(inputDims, b.getI64Type(), op.getPosition()));
+      } else if (auto op = dyn_cast<ReserveOp>(operation)) {
+        replaceBy(lowerReserve(op));
+      } else if (auto op = dyn_cast<ReleaseOp>(operation)) {
+        ask("nnrt_release", {}, {numberSlot(op.getSlot())});
+      } else if (auto op = dyn_cast<ReportOp>(operation)) {
+        lowerReport(op);
+      } else if (isa<SeedOp>(operation)) {
+        replaceBy(ask("nnrt_seed", b.getI64Type()));
       } else if (auto op = dyn_cast<ShapesOp>(operation)) {
         store(op.getWorkspaceBytes(), workspaceBytes, 0);
         for (auto [position, dim] : llvm::enumerate(op.getOutputDims()))
@@ -288,6 +326,7 @@ private:
   /// Each message, and the status that stands for it.
   llvm::MapVector<Attribute, int32_t> messages;
   SmallVector<Attribute> sites;
+  int64_t numSlots = 0;
 };
 
 struct LowerHostPass : impl::LowerHostPassBase<LowerHostPass> {

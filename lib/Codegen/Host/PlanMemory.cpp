@@ -28,7 +28,7 @@ constexpr double maxBytes = 0x1p47;
 namespace {
 struct Temporary {
   AllocOp op;
-  /// The first and last top-level ops that use it.
+  /// The first and last steps that use it.
   unsigned first = ~0u, last = 0;
   int64_t size = 0, offset = 0;
 };
@@ -103,14 +103,14 @@ class ArenaPlanner {
 public:
   explicit ArenaPlanner(HostOp host)
       : body(host.front()), b(host.getLoc(), host.getContext()) {
-    for (auto [time, op] : llvm::enumerate(body))
-      times[&op] = time;
+    number(body);
   }
 
   LogicalResult run() {
     for (AllocOp op : body.getOps<AllocOp>())
       if (failed(collect(op)))
         return failure();
+    releaseSlots();
     if (failed(hoistExtents()))
       return failure();
     Extent total = place();
@@ -120,24 +120,59 @@ public:
   }
 
 private:
+  /// The steps are the ops outside all loops.
+  void number(Block &block) {
+    for (Operation &op : block) {
+      times[&op] = steps.size();
+      steps.push_back(&op);
+      if (isa<scf::IfOp>(op))
+        for (Region &region : op.getRegions())
+          for (Block &side : region)
+            number(side);
+    }
+  }
+
   /// A buffer that is used anywhere in a loop lives through all of it.
+  void extend(Temporary &temporary, Operation *user) {
+    while (!times.contains(user))
+      user = user->getParentOp();
+    temporary.first = std::min(temporary.first, times.at(user));
+    temporary.last = std::max(temporary.last, times.at(user));
+  }
+
   void extend(Temporary &temporary, Value value) {
     for (Operation *user : value.getUsers()) {
-      if (!isView(user)) {
-        unsigned time = times.lookup(body.findAncestorOpInBlock(*user));
-        temporary.first = std::min(temporary.first, time);
-        temporary.last = std::max(temporary.last, time);
-      }
+      if (!isView(user))
+        extend(temporary, user);
       for (Value result : user->getResults())
         if (isa<BufferType, MemRefType>(result.getType()))
           extend(temporary, result);
     }
   }
 
+  /// Empties each slot of the heap after its last use.
+  void releaseSlots() {
+    std::map<int64_t, Temporary> slots;
+    body.walk([&](ReserveOp op) {
+      extend(slots[op.getSlot()], op.getOperation());
+      extend(slots[op.getSlot()], op.getResult());
+    });
+    for (auto [slot, life] : slots) {
+      Operation *last = steps[life.last];
+      while (!last->getBlock()->findAncestorOpInBlock(*steps[life.first]))
+        last = last->getParentOp();
+      // The runtime reads what is reported after the program has ended.
+      if (isa<ReportOp>(last))
+        continue;
+      b.setInsertionPointAfter(last);
+      ReleaseOp::create(b, slot);
+    }
+  }
+
   /// Puts a temporary into the pool of its run-time extents.
   LogicalResult collect(AllocOp op) {
     Temporary temporary{op};
-    extend(temporary, op);
+    extend(temporary, op.getResult());
     Values factors;
     double bytes = op.getElementBytes();
     for (Value dim : op.getDims()) {
@@ -268,6 +303,7 @@ private:
   Block &body;
   Kit b;
   Value workspace;
+  SmallVector<Operation *> steps;
   DenseMap<Operation *, unsigned> times;
   std::map<SmallVector<unsigned>, Pool> pools;
   double totalBytes = 0;
@@ -278,6 +314,8 @@ private:
 static LogicalResult layOutWeights(ModuleOp module, HostOp host) {
   llvm::MapVector<Attribute, std::pair<ConstantData, int64_t>> entries;
   SmallVector<ConstantOp> constants;
+  // Two branches may each have packed the same weights.
+  DenseMap<std::pair<Type, StringRef>, ElementsAttr> distinct;
   int64_t size = 0;
   for (ConstantOp op : host.getOps<ConstantOp>()) {
     constants.push_back(op);
@@ -286,6 +324,13 @@ static LogicalResult layOutWeights(ModuleOp module, HostOp host) {
       return emitError(op.getLoc(),
                        "cannot read the elements of a constant of ")
              << op.getValue().getType();
+    if (isa<DenseResourceElementsAttr>(op.getValue()))
+      op.setValueAttr(distinct
+                          .try_emplace({data->getType(),
+                                        StringRef(data->getBytes().data(),
+                                                  data->getBytes().size())},
+                                       op.getValue())
+                          .first->second);
     if (entries.insert({op.getValue(), {*data, size}}).second)
       size +=
           llvm::alignTo(std::max<int64_t>(data->getNumElements(), 1) *

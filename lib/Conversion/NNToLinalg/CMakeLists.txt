@@ -13,6 +13,8 @@ nn_add_library(NNConversion
   Recurrent.cpp
   RecurrentCell.cpp
   Reduction.cpp
+  RoiAlign.cpp
+  Selection.cpp
   Window.cpp
   LINK NNDialect NNTransforms
   DEPENDS NNConversionIncGen)

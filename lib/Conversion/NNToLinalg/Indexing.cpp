@@ -94,6 +94,41 @@ static Value lower(Lowering &l, ScatterOp op) {
   return l.convert(l.loop(updates, tensors, apply)[0], l.elementType);
 }
 
+/// Threefry-2x32, from "Parallel random numbers: as easy as 1, 2, 3".
+static Value lower(Lowering &l, RandomBitsOp op) {
+  Indexed key(op.getKey()), counters(op.getCounters());
+  return l.map({key, counters}, [&](ArrayRef<Scalar> operands) {
+    auto split = [&](Scalar x) {
+      return std::array{x.to(l.getI32Type()),
+                        x.apply<arith::ShRUIOp>(x.like(32)).to(l.getI32Type())};
+    };
+    auto [first, second] = split(operands[0]);
+    Scalar parity = first.apply<arith::XOrIOp>(second);
+    Scalar keys[] = {first, second,
+                     parity.apply<arith::XOrIOp>(parity.like(0x1BD11BDA))};
+    auto [x, y] = split(operands[1]);
+    x = x + keys[0];
+    y = y + keys[1];
+    constexpr int rotations[2][4] = {{13, 15, 26, 6}, {17, 29, 16, 24}};
+    for (int group = 1; group <= 5; ++group) {
+      for (int bits : rotations[(group - 1) % 2]) {
+        x = x + y;
+        Scalar high = y.apply<arith::ShLIOp>(y.like(bits));
+        y = (high | y.apply<arith::ShRUIOp>(y.like(32 - bits)))
+                .apply<arith::XOrIOp>(x);
+      }
+      x = x + keys[group % 3];
+      y = y + keys[(group + 1) % 3] + group;
+    }
+    Scalar high = y.asUnsigned().to(l.getI64Type());
+    high = high.apply<arith::ShLIOp>(high.like(32));
+    return high | x.asUnsigned().to(l.getI64Type());
+  });
+}
+
+/// Upstream's loops need no leave to change an extent.
+static Values lower(Lowering &, ResizableOp) { return {}; }
+
 static Values lower(Lowering &l, CheckOp op) {
   Value all = op.getCondition();
   if (int64_t rank = getRank(all))
@@ -105,6 +140,6 @@ static Values lower(Lowering &l, CheckOp op) {
 
 void nn::populateIndexingLowerings(LoweringSet patterns) {
   addLowerings<CheckOp, EmbeddingOp, GatherElementsOp, GatherOp, IotaOp,
-               ScatterOp>(patterns,
-                          [](Lowering &l, auto op) { return lower(l, op); });
+               RandomBitsOp, ResizableOp, ScatterOp>(
+      patterns, [](Lowering &l, auto op) { return lower(l, op); });
 }

@@ -90,6 +90,8 @@ void populateIndexingLowerings(LoweringSet patterns);
 void populateMovementLowerings(LoweringSet patterns);
 void populateRecurrentLowerings(LoweringSet patterns);
 void populateReductionLowerings(LoweringSet patterns);
+void populateRoiAlignLowering(LoweringSet patterns);
+void populateSelectionLowerings(LoweringSet patterns);
 void populateWindowLowerings(LoweringSet patterns);
 
 } // namespace mlir::nn

@@ -10,6 +10,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "nn/Dialect/NN/IR/IndexingOps.h"
 #include "nn/Dialect/NN/Transforms/Passes.h"
 
 namespace mlir::nn {
@@ -32,6 +33,8 @@ void nn::populateNNToLinalgPatterns(RewritePatternSet &patterns, bool named) {
   populateMovementLowerings(lowerings);
   populateRecurrentLowerings(lowerings);
   populateReductionLowerings(lowerings);
+  populateRoiAlignLowering(lowerings);
+  populateSelectionLowerings(lowerings);
   populateWindowLowerings(lowerings);
 }
 
@@ -85,6 +88,11 @@ struct ConvertNNToLinalg
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     populateNNToLinalgPatterns(patterns, named);
+    if (keepResizable)
+      llvm::erase_if(patterns.getNativePatterns(), [](const auto &pattern) {
+        return pattern->getRootKind()->getStringRef() ==
+               ResizableOp::getOperationName();
+      });
     walkAndApplyPatterns(getOperation(), std::move(patterns));
     if (!named)
       return;

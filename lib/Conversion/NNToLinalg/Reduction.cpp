@@ -293,59 +293,8 @@ static Values lower(Lowering &l, CumsumOp op) {
   return forEachLine(l, shape, axis, l.empty(shape, l.elementType), scan);
 }
 
-// Each of the k rounds scans the line for the first element, in sorted order,
-// that comes after the previous round's.
-static Values lower(Lowering &l, TopKOp op) {
-  Shape shape = l.getShape(op.getInput());
-  int64_t axis = op.getAxis();
-  // Whether `a` sorts strictly before `b`.
-  auto precedes = [&](Scalar a, Scalar b) {
-    if (op.getSmallest())
-      std::swap(a, b);
-    Scalar isOnlyNaN = !b.isNaN();
-    isOnlyNaN = isOnlyNaN & a.isNaN();
-    return isOnlyNaN | (a.asUnsigned(op.getIsUnsigned()) > b);
-  };
-  // A candidate is a value and its index, which is -1 if there is none.
-  auto findNext = [&](Elements line, Scalar last, Scalar lastIndex) {
-    auto step = [&](Elements i, ValueRange carried) {
-      Scalar best = l.scalar(carried[0]), bestIndex = l.scalar(carried[1]);
-      Scalar x = l.extract(op.getInput(), replace(line, axis, i[0]));
-      Scalar isLeft = !precedes(x, last);
-      isLeft = isLeft & (i[0] > lastIndex);
-      isLeft = isLeft | precedes(last, x);
-      isLeft = isLeft | (lastIndex < 0);
-      Scalar wins = precedes(x, best);
-      wins = isLeft & (wins | (bestIndex < 0));
-      return Values{wins.select(x, best), wins.select(i[0], bestIndex)};
-    };
-    return l.loop(shape[axis], {last, l.index(-1)}, step);
-  };
-
-  auto sortLine = [&](Elements line, ValueRange results) {
-    auto round = [&](Elements j, ValueRange carried) {
-      Values next = findNext(line, l.scalar(carried[2]), l.scalar(carried[3]));
-      Scalars at = replace(line, axis, j[0]);
-      return Values{l.insert(l.scalar(next[0]), carried[0], at),
-                    l.insert(l.scalar(next[1]), carried[1], at), next[0],
-                    next[1]};
-    };
-    Values state = l.loop(
-        Extent(op.getK()),
-        {results[0], results[1], l.constant(l.computeType, 0), l.index(-1)},
-        round);
-    state.truncate(2);
-    return state;
-  };
-  return forEachLine(l, shape, axis,
-                     {l.empty(l.getResultShape(), l.elementType),
-                      l.empty(l.getResultShape(), l.getI64Type())},
-                     sortLine);
-}
-
 void nn::populateReductionLowerings(LoweringSet patterns) {
   addLowerings<ArgmaxOp, ArgminOp, CumsumOp, LayerNormOp, LogSoftmaxOp, LrnOp,
-               MaxOp, MeanOp, MinOp, NormalizeOp, ProdOp, SoftmaxOp, SumOp,
-               TopKOp>(patterns,
-                       [](Lowering &l, auto op) { return lower(l, op); });
+               MaxOp, MeanOp, MinOp, NormalizeOp, ProdOp, SoftmaxOp, SumOp>(
+      patterns, [](Lowering &l, auto op) { return lower(l, op); });
 }

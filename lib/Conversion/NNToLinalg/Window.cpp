@@ -69,6 +69,35 @@ struct Taps {
     return cell;
   }
 
+  /// `Kit::accumulate` over those taps that can reach `at` from a window of
+  /// the input. Along an axis they lie a stride apart, unless it is dilated.
+  Scalar accumulateBackward(
+      Indices at, Scalar initial,
+      function_ref<Scalar(Indices tap, const Cell &, Scalar)> body) const {
+    Shape counts;
+    SmallVector<int64_t> steps;
+    for (auto [size, stride, dilation] :
+         llvm::zip(kernel, window.strides, window.dilations)) {
+      steps.push_back(dilation == 1 ? stride : 1);
+      counts.push_back(ceilDiv(size, steps.back()));
+    }
+    return l.accumulate(counts, initial, [&](Indices turn, Scalar sum) {
+      Scalars tap;
+      Scalar exists = l.constant(l.getI1Type(), 1);
+      for (auto [i, axis] : llvm::enumerate(axes)) {
+        Scalar phase = (at[axis] + window.padsBegin[i]).asUnsigned() % steps[i];
+        tap.push_back(turn[i] * steps[i] + phase);
+        if (window.kernel[i] % steps[i] == 0)
+          continue;
+        exists = exists & (tap[i] < window.kernel[i]);
+        tap[i] = tap[i].min(window.kernel[i] - 1);
+      }
+      Cell cell = backward(at, tap);
+      cell.isReal = cell.isReal & exists;
+      return body(tap, cell, sum);
+    });
+  }
+
   /// The sum of `term` over the taps.
   Scalar sum(function_ref<Scalar(Indices)> term) const {
     return l.accumulate(
@@ -107,8 +136,7 @@ static Value lowerConvolution(Lowering &l, OpT op) {
     weight[order.indexOf('N')] =
         isTransposed ? feature - group * l.index(outputs) : feature;
 
-    auto addTap = [&](Indices tap, Scalar sum) {
-      Cell cell = isTransposed ? taps.backward(at, tap) : taps.forward(at, tap);
+    auto addTap = [&](Indices tap, Cell cell, Scalar sum) {
       for (auto [axis, index] : llvm::zip(order.getSpatialAxes(), tap))
         weight[axis] = index;
       return l.accumulate(inputs, sum, [&](Indices c, Scalar partial) {
@@ -122,7 +150,12 @@ static Value lowerConvolution(Lowering &l, OpT op) {
         return partial + taps.readOrZero(op.getInput(), cell) * w;
       });
     };
-    return l.accumulate(taps.kernel, l.constant(l.computeType, 0), addTap);
+    Scalar zero = l.constant(l.computeType, 0);
+    if (isTransposed)
+      return taps.accumulateBackward(at, zero, addTap);
+    return l.accumulate(taps.kernel, zero, [&](Indices tap, Scalar sum) {
+      return addTap(tap, taps.forward(at, tap), sum);
+    });
   });
 }
 
@@ -201,9 +234,11 @@ static Value lower(Lowering &l, AveragePoolOp op) {
 static Value lower(Lowering &l, UnpoolOp op) {
   Taps taps(l, op);
   return l.generate([&](Indices at) {
-    return taps.sum([&](Indices tap) {
-      return taps.readOrZero(op.getInput(), taps.backward(at, tap));
-    });
+    return taps.accumulateBackward(at, l.constant(l.computeType, 0),
+                                   [&](Indices, const Cell &cell, Scalar sum) {
+                                     return sum + taps.readOrZero(op.getInput(),
+                                                                  cell);
+                                   });
   });
 }
 
@@ -233,15 +268,15 @@ static Value lower(Lowering &l, Col2ImOp op) {
   Extent channels = l.getResultShape()[op.getResultOrder().indexOf('C')];
   return l.generate([&](Indices resultAt) {
     Scalars at = toInputOrder(op, resultAt);
-    return taps.sum([&](Indices tap) {
-      Cell cell = taps.backward(at, tap);
+    auto addTap = [&](Indices tap, Cell cell, Scalar sum) {
       Scalar number = tap[0];
       for (size_t i = 1; i < tap.size(); ++i)
         number = number * taps.window.kernel[i] + tap[i];
       cell.indices[taps.channelAxis] =
           at[taps.channelAxis] + number * l.index(channels);
-      return taps.readOrZero(op.getInput(), cell);
-    });
+      return sum + taps.readOrZero(op.getInput(), cell);
+    };
+    return taps.accumulateBackward(at, l.constant(l.computeType, 0), addTap);
   });
 }
 

@@ -9,6 +9,7 @@ nn_add_library(NNImportONNX
   GraphImporter.cpp
   Import.cpp
   Inputs.cpp
+  Iteration.cpp
   Model.cpp
   Node.cpp
   NodeOrder.cpp
@@ -20,22 +21,28 @@ nn_add_library(NNImportONNX
   Ops/Generator.cpp
   Ops/Indexing.cpp
   Ops/Legacy.cpp
+  Ops/Loop.cpp
   Ops/Loss.cpp
   Ops/Matrix.cpp
   Ops/Movement.cpp
   Ops/Normalization.cpp
   Ops/Pooling.cpp
   Ops/Quantization.cpp
+  Ops/Random.cpp
   Ops/Recurrent.cpp
   Ops/Reduction.cpp
   Ops/Resize.cpp
   Ops/Sampling.cpp
+  Ops/Selection.cpp
+  Ops/Sequence.cpp
   Ops/Shape.cpp
   Ops/Signal.cpp
   Ops/Window.cpp
   Precision.cpp
   Problems.cpp
   Reader.cpp
+  ReadElements.cpp
+  Sequences.cpp
   LINK NNTransforms)
 target_include_directories(NNImportONNX PRIVATE .)
 target_link_libraries(NNImportONNX PRIVATE onnx_proto)

@@ -3,6 +3,7 @@
 #include "Dim.h"
 
 #include "Model.h"
+#include "nn/Support/Tensors.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/MathExtras.h"
@@ -133,6 +134,28 @@ bool Dim::dependsOnLoop() const {
     return llvm::any_of(term.factors,
                         [](const Atom *atom) { return atom->dependsOnLoop; });
   });
+}
+
+bool Dim::dependsOnData() const {
+  return llvm::any_of(terms, [](const Term &term) {
+    return llvm::any_of(term.factors, std::mem_fn(&Atom::dependsOnData));
+  });
+}
+
+bool Dim::isLocalTo(Region &region) const {
+  llvm::SetVector<const Atom *> atoms;
+  auto add = [&](const Dim &dim) {
+    for (const Term &term : dim.terms)
+      atoms.insert_range(term.factors);
+  };
+  add(*this);
+  for (size_t i = 0; i < atoms.size(); ++i) {
+    Value value = atoms[i]->value;
+    if (value && region.isAncestor(value.getParentRegion()))
+      return true;
+    llvm::for_each(atoms[i]->operands, add);
+  }
+  return false;
 }
 
 bool Dim::Order::operator()(const Dim &a, const Dim &b) const {
@@ -395,20 +418,32 @@ bool DimContext::KeyOrder::operator()(const Key &a, const Key &b) const {
                                       Dim::Order());
 }
 
-Dim DimContext::makeExtent(Value tensor, int64_t axis) {
-  return Dim(atoms.emplace_back(Atom{Kind::Extent,
+Dim DimContext::makeUnknown(Kind kind, Interval bounds, Value value,
+                            int64_t axis, bool dependsOnLoop) {
+  return Dim(atoms.emplace_back(Atom{kind,
                                      {},
-                                     {0, kMaxElements},
-                                     tensor,
+                                     bounds,
+                                     value,
                                      axis,
                                      this,
                                      atoms.size(),
-                                     false}));
+                                     dependsOnLoop,
+                                     kind == Kind::Element}));
 }
 
-Dim DimContext::makeCounter(Value index) {
-  return Dim(atoms.emplace_back(
-      Atom{Kind::Counter, {}, {0, kMax}, index, 0, this, atoms.size(), true}));
+Dim DimContext::makeExtent(Value tensor, int64_t axis) {
+  return makeUnknown(Kind::Extent, {0, kMaxElements}, tensor, axis);
+}
+
+Dim DimContext::makeCounter(Value index, bool loopKeepsShapes) {
+  return makeUnknown(Kind::Counter, {0, kMax}, index, 0, loopKeepsShapes);
+}
+
+Dim DimContext::makeElement(Value tensor, int64_t position) {
+  return makeUnknown(Kind::Element,
+                     isBoolTensor(tensor.getType()) ? Interval{0, 1}
+                                                    : Interval(),
+                     tensor, position);
 }
 
 Dim DimContext::get(Kind kind, std::vector<Dim> operands, Interval bounds) {
@@ -417,8 +452,9 @@ Dim DimContext::get(Kind kind, std::vector<Dim> operands, Interval bounds) {
   const Atom *&atom = unique[{kind, operands}];
   if (!atom) {
     bool inLoop = llvm::any_of(operands, std::mem_fn(&Dim::dependsOnLoop));
+    bool ofData = llvm::any_of(operands, std::mem_fn(&Dim::dependsOnData));
     atom = &atoms.emplace_back(Atom{kind, std::move(operands), bounds, Value(),
-                                    0, this, atoms.size(), inLoop});
+                                    0, this, atoms.size(), inLoop, ofData});
   }
   return Dim(*atom);
 }

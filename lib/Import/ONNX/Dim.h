@@ -51,8 +51,12 @@ public:
   /// Returns null for a constant.
   DimContext *getContext() const;
   Interval getBounds() const;
-  /// Whether the value changes from one iteration of a loop to the next.
+  /// Whether it follows the counter of a loop whose tensors keep their shapes.
   bool dependsOnLoop() const;
+  /// Whether it holds an element of a tensor.
+  bool dependsOnData() const;
+  /// Whether it holds a value that exists only within `region`.
+  bool isLocalTo(Region &region) const;
 
   /// Equal forms are equal values; different forms may be equal too.
   friend bool operator==(const Dim &a, const Dim &b);
@@ -103,6 +107,8 @@ struct Atom {
     Extent,
     /// The counter `value` of a loop.
     Counter,
+    /// The element number `axis` of the tensor `value`.
+    Element,
     /// A sum or product that was too large to expand.
     Sum,
     Product,
@@ -123,7 +129,7 @@ struct Atom {
   int64_t axis;
   DimContext *context;
   size_t age;
-  bool dependsOnLoop;
+  bool dependsOnLoop, dependsOnData;
 };
 
 /// Owns atoms, and what is known about the polynomials over them.
@@ -131,7 +137,8 @@ class DimContext {
 public:
   /// Returns a new unknown.
   Dim makeExtent(Value tensor, int64_t axis);
-  Dim makeCounter(Value index);
+  Dim makeCounter(Value index, bool loopKeepsShapes);
+  Dim makeElement(Value tensor, int64_t position);
 
   Dim get(Atom::Kind kind, std::vector<Dim> operands, Interval bounds);
 
@@ -141,6 +148,9 @@ public:
   Interval refine(const Dim &dim, Interval bounds) const;
 
 private:
+  Dim makeUnknown(Atom::Kind kind, Interval bounds, Value value, int64_t axis,
+                  bool dependsOnLoop = false);
+
   using Key = std::pair<Atom::Kind, std::vector<Dim>>;
   struct KeyOrder {
     bool operator()(const Key &a, const Key &b) const;

@@ -160,7 +160,7 @@ std::string Emitter::explainHowToPin(const Tensor &tensor) {
     auto argument = llvm::cast<BlockArgument>(value);
     auto function =
         dyn_cast_or_null<func::FuncOp>(argument.getOwner()->getParentOp());
-    if (!function ||
+    if (!function || argument == seed.getValue() ||
         (onlyShape && nn::getTensorType(argument).hasStaticShape()))
       continue;
     (onlyShape ? shapes : values)
@@ -303,8 +303,6 @@ Tensor Emitter::define(Value value, Dims shape, bool isUnsigned) {
   for (auto [dim, extent] : llvm::zip_equal(shape, type.getShape())) {
     if (ShapedType::isStatic(extent))
       dim = extent;
-    if (dim.dependsOnLoop())
-      return fail("a shape changes from one iteration of the loop to the next");
     staticExtents.push_back(dim.getConstant().value_or(1));
     // The checks of a branch or a loop's body may never run.
     if (scopes.size() == 1)
@@ -417,6 +415,27 @@ Emitter::Scope::Scope(Emitter &emitter, Block &block)
   emitter.builder.setInsertionPointToEnd(&block);
 }
 
+void Emitter::discard(Operation *op) {
+  op->dropAllReferences();
+  op->remove();
+  discarded.emplace_back(op);
+}
+
+Tensor Emitter::getSeed() {
+  if (seed)
+    return seed;
+  auto function =
+      builder.getBlock()->getParent()->getParentOfType<func::FuncOp>();
+  (void)function.insertArgument(
+      function.getNumArguments(),
+      RankedTensorType::get({}, builder.getI64Type()),
+      builder.getDictionaryAttr(
+          builder.getNamedAttr(NNDialect::kSeedAttr, builder.getUnitAttr())),
+      builder.getUnknownLoc());
+  return seed =
+             define(function.getArguments().back(), {}, /*isUnsigned=*/false);
+}
+
 SmallVector<Value> Emitter::lower(const Tensors &tensors) {
   return llvm::map_to_vector(tensors, std::mem_fn(&Tensor::getValue));
 }
@@ -508,6 +527,8 @@ Value Emitter::materialize(const Atom &atom) {
                                  materialize(atom.axis));
   case Atom::Kind::Counter:
     return atom.value;
+  case Atom::Kind::Element:
+    return materializeElement({atom.value, atom.axis});
   case Atom::Kind::Sum:
     return arith::AddIOp::create(builder, loc, operands[0], operands[1]);
   case Atom::Kind::Product:

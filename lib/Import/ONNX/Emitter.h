@@ -18,14 +18,17 @@
 #include "nn/Support/Elements.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::nn::importer {
 
 class Emitter;
+struct Sequence;
 
 /// A tensor value with what its type leaves out: its sign, and its dynamic
-/// extents as formulas.
+/// extents as formulas. Between nodes it may stand for a sequence instead.
 class Tensor {
 public:
   Tensor() = default;
@@ -33,7 +36,12 @@ public:
       : emitter(&emitter), value(value), dims(std::move(shape)),
         hasNoSign(isUnsigned) {}
 
+  Tensor(Emitter &emitter, std::shared_ptr<const Sequence> sequence)
+      : emitter(&emitter), sequence(std::move(sequence)) {}
+
   explicit operator bool() const { return emitter; }
+  /// Null for a tensor.
+  const Sequence *getSequence() const { return sequence.get(); }
   /// The tensor must not be null.
   Emitter &getEmitter() const { return *emitter; }
   Value getValue() const { return value; }
@@ -57,6 +65,7 @@ public:
 
 private:
   Emitter *emitter = nullptr;
+  std::shared_ptr<const Sequence> sequence;
   Value value;
   Dims dims;
   bool hasNoSign = false;
@@ -72,6 +81,13 @@ RankedTensorType getTensorType(ArrayRef<Dim> shape, Type elementType);
 /// Prints a shape as "2x?x3".
 std::string toString(ArrayRef<Dim> shape);
 
+/// Of an `If` whose branches differ in rank only one is kept: that of the lower
+/// rank, unless the `If` is flipped. Each is known by its first branch.
+struct BranchChoices {
+  DenseSet<const Graph *> flipped;
+  llvm::SetVector<const Graph *> met;
+};
+
 class Emitter {
 public:
   explicit Emitter(MLIRContext *context)
@@ -81,6 +97,7 @@ public:
   Location getLoc() const { return loc; }
   DimContext &getDimContext() { return dimContext; }
   Evaluator &getEvaluator() { return evaluator; }
+  BranchChoices &getBranchChoices() { return branchChoices; }
 
   //===--------------------------------------------------------------------===//
   // Errors
@@ -175,8 +192,27 @@ public:
   bool isCastResult(const Tensor &x) const {
     return castResults.contains(x.getValue());
   }
+  /// An element of a tensor of integers, whose shape is static. What no formula
+  /// gives is read at run time.
+  Dim readInteger(Place place);
+  /// The same for floats, if the element is a constant.
+  std::optional<double> findNumber(Place place);
+
+  /// The argument that takes the call's seed, which is added on first use.
+  Tensor getSeed();
+  /// How many random nodes came before.
+  int64_t countRandomNode() { return randomNodes++; }
+  /// Those of the enclosing loops.
+  Dims &getCounters() { return counters; }
+
+  /// Takes out an op that was built on trial. Its values stay allocated, since
+  /// they are keys of maps.
+  void discard(Operation *op);
+
   /// Returns `dim` as an index value.
   Value materialize(const Dim &dim);
+  /// Returns `condition` as an i1.
+  Value materializeCondition(const Dim &condition);
 
   /// While it lives, ops go to the end of `block`.
   class Scope {
@@ -193,6 +229,7 @@ public:
 
 private:
   class SymbolicShapes;
+  class ElementComputer;
 
   /// So many null results come back from a failure.
   static constexpr unsigned kMaxResults = 3;
@@ -223,8 +260,8 @@ private:
   Tensors finish(Operation *op, Type firstType);
   Tensor finishResult(Value result, Dims shape, bool isUnsigned);
   Value materialize(const Atom &atom);
-  /// Returns `condition` as an i1.
-  Value materializeCondition(const Dim &condition);
+  Value materializeElement(Place place);
+  std::optional<Dim> followInteger(Place place);
 
   OpBuilder builder;
   Location loc;
@@ -241,7 +278,13 @@ private:
   DenseMap<Value, Dim> indices;
   /// The index values of each enclosing block, innermost last.
   std::vector<std::map<Dim, Value, Dim::Order>> scopes;
-  unsigned materializeDepth = 0;
+  DenseMap<Place, Dim> integersRead;
+  std::vector<OwningOpRef<Operation *>> discarded;
+  BranchChoices branchChoices;
+  Tensor seed;
+  Dims counters;
+  int64_t randomNodes = 0;
+  unsigned materializeDepth = 0, readDepth = 0;
 };
 
 /// `Emitter::create`, with the emitter of `input`.

@@ -109,9 +109,9 @@ static std::optional<Element> applyToReals(Operation *op, double a, double b) {
     return real(std::nearbyint(a));
   if (std::isnan(a) || std::isnan(b))
     return std::nullopt;
-  if (isa<MinimumOp>(op))
+  if (isa<MinimumOp, MinOp>(op))
     return real(std::min(a, b));
-  if (isa<MaximumOp>(op))
+  if (isa<MaximumOp, MaxOp>(op))
     return real(std::max(a, b));
   if (isa<EqualOp, NotEqualOp, LessOp, GreaterOp, LessEqualOp, GreaterEqualOp>(
           op))
@@ -243,108 +243,119 @@ static std::optional<Element> fit(Element x, Type type) {
 // Tensors
 //===----------------------------------------------------------------------===//
 
-namespace {
-/// Computes one element of an op's result from its known operands.
-class OpEvaluator {
-public:
-  OpEvaluator(OpResult result, ArrayRef<const Elements *> operands)
-      : op(result.getOwner()), result(result), operands(operands) {}
+bool isFollowed(Value value) { return isAtMost(value, kMaxEvaluated); }
 
-  std::optional<Element> at(Position position, int64_t linear);
-
-private:
-  ArrayRef<int64_t> shapeOf(unsigned operand) {
-    return nn::getTensorType(op->getOperand(operand)).getShape();
-  }
-  /// Reads an operand. Positions align at the end, and wrap around, which
-  /// broadcasts and tiles.
-  const Element &read(unsigned operand, ArrayRef<int64_t> position) {
-    ArrayRef<int64_t> shape = shapeOf(operand);
-    int64_t linear = 0;
-    for (auto [index, extent] :
-         llvm::zip(position.take_back(shape.size()), shape))
-      linear = linear * extent + index % extent;
-    return (*operands[operand])[linear];
-  }
-  std::optional<Element> gather(GatherOp gather, ArrayRef<int64_t> position);
-  std::optional<Element> reduceAll();
-
-  Operation *op;
-  OpResult result;
-  ArrayRef<const Elements *> operands;
-};
-} // namespace
-
-std::optional<Element> OpEvaluator::gather(GatherOp gather,
-                                           ArrayRef<int64_t> position) {
-  int64_t axis = gather.getAxis(), rank = shapeOf(1).size();
-  int64_t extent = shapeOf(0)[axis];
-  std::optional<int64_t> index =
-      read(1, position.slice(axis, rank)).numerator.getConstant();
-  if (!index || *index < -extent || *index >= extent)
-    return std::nullopt;
-  Position source(position.take_front(axis));
-  source.push_back(*index + extent);
-  llvm::append_range(source, position.drop_front(axis + rank));
-  return read(0, source);
+std::optional<Element> applyElementwise(Operation *op,
+                                        ArrayRef<Element> operands) {
+  std::optional<Element> scalar = apply(op, operands);
+  return scalar ? fit(*scalar, getElementType(op->getResult(0))) : std::nullopt;
 }
 
-std::optional<Element> OpEvaluator::reduceAll() {
-  const Elements &input = *operands[0];
-  if (nn::getTensorType(result).getNumElements() != 1 || input.empty() ||
-      isFloatTensor(result.getType()))
-    return std::nullopt;
-  std::optional<Element> total = input.front();
-  for (const Element &element : llvm::drop_begin(input))
-    total = applyToIntegers(op, total->numerator, element.numerator);
-  return fit(*total, getElementType(result));
+static ArrayRef<int64_t> getShape(Value tensor) {
+  return nn::getTensorType(tensor).getShape();
 }
 
-std::optional<Element> OpEvaluator::at(Position position, int64_t linear) {
-  Type type = getElementType(result);
-  if (op->hasTrait<Elementwise>()) {
-    SmallVector<Element, 3> scalars;
-    for (unsigned i = 0; i < operands.size(); ++i)
-      scalars.push_back(read(i, position));
-    std::optional<Element> scalar = apply(op, scalars);
-    return scalar ? fit(*scalar, type) : std::nullopt;
-  }
+Position getPosition(Place place) {
+  return mlir::delinearize(place.second, computeStrides(getShape(place.first)));
+}
+
+/// Positions align at the end, and wrap around, which broadcasts and tiles.
+static Place locate(Value tensor, ArrayRef<int64_t> position) {
+  ArrayRef<int64_t> shape = getShape(tensor);
+  int64_t linear = 0;
+  for (auto [index, extent] :
+       llvm::zip(position.take_back(shape.size()), shape))
+    linear = linear * extent + index % extent;
+  return {tensor, linear};
+}
+
+SmallVector<Place, 3> getOperandPlaces(Place result) {
+  return llvm::map_to_vector<3>(
+      result.first.getDefiningOp()->getOperands(),
+      [&](Value operand) { return locate(operand, getPosition(result)); });
+}
+
+std::optional<Place> Evaluator::findSource(Place place) {
+  Operation *op = place.first.getDefiningOp();
+  if (!op || op->getNumOperands() == 0 ||
+      !llvm::all_of(op->getOperands(), isFollowed))
+    return std::nullopt;
+  Value input = op->getOperand(0);
+  Position position = getPosition(place);
   if (isa<ReshapeOp>(op))
-    return (*operands[0])[linear];
+    return Place(input, place.second);
   if (isa<BroadcastOp, TileOp>(op))
-    return read(0, position);
+    return locate(input, position);
   if (auto transpose = dyn_cast<TransposeOp>(op))
-    return read(0, applyPermutation(position, invertPermutationVector(
-                                                  transpose.getPermutation())));
-  if (auto iota = dyn_cast<IotaOp>(op)) {
-    int64_t index = position[iota.getAxis()];
-    return fit(isa<FloatType>(type) ? Element::getReal(index) : Element(index),
-               type);
-  }
+    return locate(input,
+                  applyPermutation(position, invertPermutationVector(
+                                                 transpose.getPermutation())));
   if (auto slice = dyn_cast<SliceOp>(op)) {
     ShapeContext context;
     for (auto [index, offset, step] :
          llvm::zip(position, slice.getOffsets(context), slice.getAllSteps()))
       index = offset.getStatic() + index * step;
-    return read(0, position);
+    return locate(input, position);
   }
   if (auto split = dyn_cast<SplitOp>(op)) {
-    for (int64_t size :
-         split.getStaticSizes().take_front(result.getResultNumber()))
+    for (int64_t size : split.getStaticSizes().take_front(
+             cast<OpResult>(place.first).getResultNumber()))
       position[split.getAxis()] += size;
-    return read(0, position);
+    return locate(input, position);
   }
   if (auto concat = dyn_cast<ConcatOp>(op)) {
     int64_t &index = position[concat.getAxis()];
-    unsigned operand = 0;
-    for (; index >= shapeOf(operand)[concat.getAxis()]; ++operand)
-      index -= shapeOf(operand)[concat.getAxis()];
-    return read(operand, position);
+    auto piece = op->operand_begin();
+    for (; index >= getShape(*piece)[concat.getAxis()]; ++piece)
+      index -= getShape(*piece)[concat.getAxis()];
+    return locate(*piece, position);
   }
-  if (auto gatherOp = dyn_cast<GatherOp>(op))
-    return gather(gatherOp, position);
+  auto gather = dyn_cast<GatherOp>(op);
+  const Elements *indices = gather ? lookup(gather.getIndices()) : nullptr;
+  if (!indices)
+    return std::nullopt;
+  int64_t axis = gather.getAxis(), rank = getRank(gather.getIndices());
+  int64_t extent = getShape(input)[axis];
+  Place chosen =
+      locate(gather.getIndices(), ArrayRef(position).slice(axis, rank));
+  std::optional<int64_t> index =
+      (*indices)[chosen.second].numerator.getConstant();
+  if (!index || *index < -extent || *index >= extent)
+    return std::nullopt;
+  position.erase(position.begin() + axis, position.begin() + axis + rank);
+  position.insert(position.begin() + axis, *index + extent);
+  return locate(input, position);
+}
+
+static std::optional<Element> reduceAll(Operation *op, const Elements &input) {
+  if (nn::getTensorType(op->getResult(0)).getNumElements() != 1 ||
+      input.empty())
+    return std::nullopt;
+  std::optional<Element> total = input.front();
+  for (const Element &element : llvm::drop_begin(input))
+    if (total)
+      total = applyElementwise(op, {*total, element});
+  return total;
+}
+
+std::optional<Element> Evaluator::evaluate(Place place) {
+  Operation *op = place.first.getDefiningOp();
+  auto read = [&](Place source) {
+    return (*lookup(source.first))[source.second];
+  };
+  if (op->hasTrait<Elementwise>())
+    return applyElementwise(
+        op, llvm::map_to_vector<3>(getOperandPlaces(place), read));
+  if (std::optional<Place> source = findSource(place))
+    return read(*source);
+  if (auto iota = dyn_cast<IotaOp>(op)) {
+    int64_t index = getPosition(place)[iota.getAxis()];
+    Type type = iota.getElementType();
+    return fit(isa<FloatType>(type) ? Element::getReal(index) : Element(index),
+               type);
+  }
   if (isa<SumOp, ProdOp, MaxOp, MinOp>(op))
-    return reduceAll();
+    return reduceAll(op, *lookup(op->getOperand(0)));
   return std::nullopt;
 }
 
@@ -378,21 +389,14 @@ const Elements *Evaluator::lookup(Value tensor) {
 
 const Elements *Evaluator::evaluate(OpResult result) {
   Operation *op = result.getOwner();
-  if (!isAtMost(result, kMaxEvaluated) || op->hasAttr("is_unsigned") ||
-      !llvm::all_of(op->getOperands(),
-                    [](Value value) { return isAtMost(value, kMaxEvaluated); }))
-    return nullptr;
-  auto operands = llvm::map_to_vector(
-      op->getOperands(), [&](Value operand) { return lookup(operand); });
-  if (llvm::is_contained(operands, nullptr))
+  if (!isFollowed(result) || op->hasAttr("is_unsigned") ||
+      !llvm::all_of(op->getOperands(), isFollowed) ||
+      !llvm::all_of(op->getOperands(), [&](Value x) { return lookup(x); }))
     return nullptr;
 
-  RankedTensorType type = nn::getTensorType(result);
-  OpEvaluator evaluator(result, operands);
   Elements elements;
-  for (int64_t i = 0; i < type.getNumElements(); ++i) {
-    std::optional<Element> element =
-        evaluator.at(mlir::delinearize(i, computeStrides(type.getShape())), i);
+  for (int64_t i = 0; i < nn::getTensorType(result).getNumElements(); ++i) {
+    std::optional<Element> element = evaluate(Place(result, i));
     if (!element)
       return nullptr;
     elements.push_back(std::move(*element));

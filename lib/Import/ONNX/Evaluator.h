@@ -35,6 +35,22 @@ struct Element {
 /// In row-major order.
 using Elements = std::vector<Element>;
 
+/// A tensor of static shape, and a position in its row-major order.
+using Place = std::pair<Value, int64_t>;
+
+/// Whether `value` is a tensor whose elements are few enough to follow.
+bool isFollowed(Value value);
+
+/// The index along each axis.
+SmallVector<int64_t> getPosition(Place place);
+
+/// What an elementwise op reads for one element of its result.
+SmallVector<Place, 3> getOperandPlaces(Place result);
+
+/// An elementwise op on one element of each operand, if that is expressible.
+std::optional<Element> applyElementwise(Operation *op,
+                                        ArrayRef<Element> operands);
+
 class Evaluator {
 public:
   /// Returns the elements of a constant, or of a tensor that was defined or
@@ -47,7 +63,11 @@ public:
   /// operands are known.
   const Elements *evaluate(OpResult result);
 
+  /// The element that `place` is a copy of, if its op only moves data.
+  std::optional<Place> findSource(Place place);
+
 private:
+  std::optional<Element> evaluate(Place place);
   const Elements *remember(Value tensor, Elements elements);
 
   DenseMap<Value, std::unique_ptr<Elements>> known;

@@ -9,6 +9,7 @@
 #include "nn/Dialect/NN/IR/IndexingOps.h"
 #include "nn/Dialect/NN/IR/MovementOps.h"
 #include "nn/Dialect/NN/IR/ReductionOps.h"
+#include "nn/Dialect/NN/IR/SelectionOps.h"
 #include "nn/Dialect/NN/IR/UnaryOps.h"
 #include "nn/Support/Constants.h"
 
@@ -34,8 +35,7 @@ Tensor Operand::resolve(const Operand &other) const {
     return {};
   Emitter &emitter = like->getEmitter();
   if (const auto *dim = std::get_if<Dim>(&value))
-    return convert(emitter.fromDims(*dim, {}, emitter.getType(DataType::Int64)),
-                   like->type());
+    return convert(toTensor(emitter, *dim), like->type());
   return emitter.constant(*std::get_if<double>(&value), {}, like->type());
 }
 
@@ -212,6 +212,10 @@ Tensor fullLike(const Tensor &like, const Dims &shape, const Operand &value) {
   return broadcastTo(value.resolve(like), shape);
 }
 
+Tensor toTensor(Emitter &emitter, const Dim &value) {
+  return emitter.fromDims(value, {}, emitter.getType(DataType::Int64));
+}
+
 Tensor arange(Emitter &emitter, const Dim &count, DataType type) {
   Type element = emitter.getType(type);
   return emitter.create<IotaOp>(Dims{count}, int64_t{0}, element);
@@ -313,6 +317,29 @@ Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis) {
   if (!resolveAxis(x, axis, x.rank()))
     return {};
   return emit<GatherOp>(x, indices, axis);
+}
+
+Tensor findTrue(const Tensor &mask) {
+  if (!mask)
+    return {};
+  Emitter &emitter = mask.getEmitter();
+  Tensor flat = mergeAxes(mask, 0, mask.rank());
+  Tensors found = emitter.createAll<CompactOp>(flat);
+  if (emitter.hasFailed())
+    return {};
+  // The clamp changes nothing, and states the bound.
+  Dim count = emitter.readInteger({found[1].getValue(), 0});
+  return slice(found[0], 0, 0, minOf(maxOf(count, 0), flat.dim(0)));
+}
+
+Tensor argsort(const Tensor &x) {
+  if (!x)
+    return {};
+  Emitter &emitter = x.getEmitter();
+  return emitter
+      .createAll<PartialSortOp>(x, int64_t{0}, emitter.materialize(x.dim(0)),
+                                /*smallest=*/true, x.isUnsigned())[1]
+      .withUnsigned(false);
 }
 
 Tensor padAxis(const Tensor &x, int64_t axis, const Dim &low, const Dim &high,

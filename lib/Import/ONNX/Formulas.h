@@ -105,6 +105,8 @@ Tensor widen(const Tensor &x);
 
 /// A tensor of `shape`, with the type of `like`.
 Tensor fullLike(const Tensor &like, const Dims &shape, const Operand &value);
+/// An i64 of rank 0.
+Tensor toTensor(Emitter &emitter, const Dim &value);
 /// 0, 1, ..., `count` - 1.
 Tensor arange(Emitter &emitter, const Dim &count,
               DataType type = DataType::Int64);
@@ -129,6 +131,10 @@ Tensor concat(const Tensors &inputs, int64_t axis);
 /// Joins along a new axis.
 Tensor stack(const Tensors &inputs, int64_t axis);
 Tensor gather(const Tensor &x, const Tensor &indices, int64_t axis);
+/// The positions of the true elements of `mask`, in its row-major order.
+Tensor findTrue(const Tensor &mask);
+/// The indices that sort a vector in ascending order, and keep ties in theirs.
+Tensor argsort(const Tensor &x);
 /// Pads one axis with `value`. A negative amount crops.
 Tensor padAxis(const Tensor &x, int64_t axis, const Dim &low, const Dim &high,
                double value = 0);

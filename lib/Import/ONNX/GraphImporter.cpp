@@ -155,6 +155,7 @@ void GraphImporter::importNode(const NodeDef &def, Scope &scope) {
     return;
   }
   Tensors outputs = translate(def, scope);
+  numImported += !emitter.hasFailed();
   if (emitter.hasFailed()) {
     outputs.assign(def.outputs.size(), Tensor());
     checkNested(def, scope.opsets);

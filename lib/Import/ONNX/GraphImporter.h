@@ -23,6 +23,8 @@ public:
   /// each of its inputs: null for one that failed or that keeps its
   /// initializer. A failure leaves the emitter failed.
   Tensors importMain(ArrayRef<Tensor> arguments);
+  /// The nodes that were imported without an error.
+  int64_t getNumImported() const { return numImported; }
 
 private:
   /// What the nodes of a graph can see.
@@ -58,7 +60,7 @@ private:
   const Model &model;
   OpTable table;
   DenseSet<const NodeDef *> checkedNodes;
-  int64_t nodeCount = 0;
+  int64_t nodeCount = 0, numImported = 0;
   int depth = 0;
   /// Set once a limit is passed, after which nothing more is imported.
   bool overLimit = false;

@@ -10,6 +10,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Verifier.h"
@@ -26,15 +27,23 @@ static void addReturn(Emitter &emitter, func::FuncOp function,
   SmallVector<DictionaryAttr> attributes;
   for (auto [info, output] : llvm::zip_equal(declared, outputs)) {
     Emitter::Subject subject(emitter, emitter.getLoc(), {"output", info.name});
-    if (!info.otherKind.empty())
+    if (!info.otherKind.empty() || output.getSequence()) {
       emitter.fail("it is of the kind '{0}', and only tensors are supported",
-                   info.otherKind);
+                   info.otherKind.empty() ? "sequence" : info.otherKind);
+      continue;
+    }
+    if (!emitter.getBranchChoices().met.empty() && info.shape &&
+        info.shape->size() != output.shape().size())
+      emitter.fail("it is declared with rank {0}, but computed with rank {1}",
+                   info.shape->size(), output.rank());
     if (info.type && emitter.getType(*info.type) != output.type())
       emitter.fail("it is declared as {0}, but computed as {1}",
                    getName(*info.type), getName(output.type()));
     values.push_back(output.getValue());
     attributes.push_back(describeTensor(info, output));
   }
+  if (emitter.hasFailed())
+    return;
   OpBuilder &builder = emitter.getBuilder();
   func::ReturnOp::create(builder, emitter.getLoc(), values);
   function.setType(builder.getFunctionType(function.getArgumentTypes(),
@@ -42,20 +51,57 @@ static void addReturn(Emitter &emitter, func::FuncOp function,
   function.setAllResultAttrs(attributes);
 }
 
-static LogicalResult importMain(func::FuncOp function, const Model &model,
-                                const ONNXImportOptions &options,
-                                StringRef name) {
-  Emitter emitter(function.getContext());
+namespace {
+struct Attempt {
+  /// Null after a failure.
+  OwningOpRef<ModuleOp> module;
+  Problems problems;
+  BranchChoices choices;
+  /// How far it got.
+  int64_t progress = 0;
+};
+} // namespace
+
+static Attempt attemptImport(MLIRContext *context, const Model &model,
+                             const ONNXImportOptions &options, StringRef name,
+                             const DenseSet<const Graph *> &flipped) {
+  Location loc = UnknownLoc::get(context);
+  OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
+  auto builder = OpBuilder::atBlockEnd(module->getBody());
+  auto function = func::FuncOp::create(builder, loc, "main",
+                                       builder.getFunctionType({}, {}));
+  Emitter emitter(context);
+  emitter.getBranchChoices().flipped = flipped;
   Emitter::Scope scope(emitter, *function.addEntryBlock());
-  Emitter::Subject subject(emitter, function.getLoc(), {"model", name.str()});
+  Emitter::Subject subject(emitter, loc, {"model", name.str()});
   if (model.graph.outputs.empty())
     emitter.fail("it has no outputs");
   Tensors inputs = importInputs(emitter, function, model.graph, options);
-  Tensors outputs = GraphImporter(emitter, model).importMain(inputs);
+  GraphImporter importer(emitter, model);
+  Tensors outputs = importer.importMain(inputs);
   if (!emitter.hasFailed())
     addReturn(emitter, function, model.graph.outputs, outputs);
-  emitter.getProblems().emit(function.getContext());
-  return failure(emitter.hasFailed());
+  return {emitter.hasFailed() ? nullptr : std::move(module),
+          emitter.getProblems(), emitter.getBranchChoices(),
+          importer.getNumImported() - emitter.getProblems().count()};
+}
+
+/// Where the branches of an `If` differ in rank, the nodes after it and the
+/// declared outputs tell which is meant. Each flip that helps is kept.
+static Attempt importWithBestBranches(MLIRContext *context, const Model &model,
+                                      const ONNXImportOptions &options,
+                                      StringRef name) {
+  constexpr size_t kMaxFlips = 32;
+  Attempt best = attemptImport(context, model, options, name, {});
+  for (size_t i = 0;
+       !best.module && i < std::min(best.choices.met.size(), kMaxFlips); ++i) {
+    DenseSet<const Graph *> flipped = best.choices.flipped;
+    flipped.insert(best.choices.met[i]);
+    Attempt next = attemptImport(context, model, options, name, flipped);
+    if (next.module || next.progress > best.progress)
+      best = std::move(next);
+  }
+  return best;
 }
 
 OwningOpRef<ModuleOp> importONNXBuffer(llvm::MemoryBufferRef buffer,
@@ -72,15 +118,14 @@ OwningOpRef<ModuleOp> importONNXBuffer(llvm::MemoryBufferRef buffer,
   }
 
   context->loadDialect<NNDialect, arith::ArithDialect, cf::ControlFlowDialect,
-                       func::FuncDialect, scf::SCFDialect,
+                       func::FuncDialect, math::MathDialect, scf::SCFDialect,
                        tensor::TensorDialect>();
-  OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
-  auto builder = OpBuilder::atBlockEnd(module->getBody());
-  auto function = func::FuncOp::create(builder, loc, "main",
-                                       builder.getFunctionType({}, {}));
-  if (failed(importMain(function, *model, options, name)))
+  Attempt attempt = importWithBestBranches(context, *model, options, name);
+  attempt.problems.emit(context);
+  OwningOpRef<ModuleOp> module = std::move(attempt.module);
+  if (!module)
     return nullptr;
-  raiseIdioms(function);
+  raiseIdioms(&module->getBody()->front());
   if (failed(verify(*module)))
     return nullptr;
   return module;

@@ -52,6 +52,15 @@ Tensor Node::input(size_t index) {
 }
 
 Tensor Node::optionalInput(size_t index) {
+  Tensor x = anyInput(index);
+  if (x.getSequence())
+    return emitter.fail("input {0} must be a tensor, and is a sequence or an "
+                        "optional",
+                        index);
+  return x;
+}
+
+Tensor Node::anyInput(size_t index) {
   if (!hasInput(index))
     return {};
   inputWasRead[index] = true;
@@ -82,8 +91,7 @@ const Elements *Node::peek(const Tensor &x) {
   return x ? emitter.getEvaluator().lookup(x.getValue()) : nullptr;
 }
 
-const Elements *Node::knownInput(size_t index, StringRef what,
-                                 bool allowExtents) {
+const Elements *Node::knownInput(size_t index, StringRef what) {
   Tensor x = input(index);
   // Known elements have a sign.
   const Elements *elements =
@@ -92,28 +100,44 @@ const Elements *Node::knownInput(size_t index, StringRef what,
     return element.real || (element.numerator.getConstant() &&
                             element.denominator.getConstant());
   };
-  if (elements && (allowExtents || llvm::all_of(*elements, isConstant)))
+  if (elements && llvm::all_of(*elements, isConstant))
     return elements;
   if (!hasFailed())
-    emitter.fail("'{0}' must {1}, but {2}", what,
-                 allowExtents ? "follow from the shapes of the model's inputs"
-                              : "be a constant",
+    emitter.fail("'{0}' must be a constant, but {1}", what,
                  emitter.explainHowToPin(x));
   return nullptr;
 }
 
-Dims Node::dimsInput(size_t index, StringRef what) {
+Dims Node::readIntegers(const Tensor &given, StringRef what) {
+  // Integers that are read have a sign.
+  Tensor x = given.isUnsigned() ? convert(given, DataType::Int64) : given;
+  std::optional<int64_t> count = product(x.shape()).getConstant();
+  if (count == 0 || !check(!x.isFloat(), "'{0}' must hold integers", what))
+    return {};
+  if (!peek(x) && !isFollowed(x.getValue())) {
+    emitter.fail("'{0}' must have a small, static shape, but {1}", what,
+                 emitter.explainHowToPin(x));
+    return {};
+  }
   Dims dims;
-  const Elements *elements = knownInput(index, what, /*allowExtents=*/true);
-  if (elements && check(!input(index).isFloat() || elements->empty(),
-                        "'{0}' must hold integers", what))
-    for (const Element &element : *elements)
-      dims.push_back(element.numerator);
+  for (int64_t i = 0; i < *count; ++i)
+    dims.push_back(emitter.readInteger({x.getValue(), i}));
   return dims;
 }
 
+Dims Node::dimsInput(size_t index, StringRef what) {
+  return readIntegers(input(index), what);
+}
+
+Dim Node::readScalar(const Tensor &x, StringRef what) {
+  bool isStatic = product(x.shape()).getConstant().has_value();
+  Dims dims = readIntegers(isStatic ? x : reshape(x, {}), what);
+  return check(dims.size() == 1, "'{0}' must have one element", what) ? dims[0]
+                                                                      : 1;
+}
+
 Ints Node::intsInput(size_t index, StringRef what) {
-  if (!knownInput(index, what, /*allowExtents=*/false))
+  if (!knownInput(index, what))
     return {};
   return llvm::map_to_vector(dimsInput(index, what),
                              std::mem_fn(&Dim::getOffset));
@@ -121,8 +145,7 @@ Ints Node::intsInput(size_t index, StringRef what) {
 
 SmallVector<double> Node::numbersInput(size_t index, StringRef what) {
   SmallVector<double> numbers;
-  if (const Elements *elements =
-          knownInput(index, what, /*allowExtents=*/false))
+  if (const Elements *elements = knownInput(index, what))
     for (const Element &element : *elements)
       numbers.push_back(element.real.value_or(
           static_cast<double>(element.numerator.getOffset()) /
@@ -131,9 +154,7 @@ SmallVector<double> Node::numbersInput(size_t index, StringRef what) {
 }
 
 Dim Node::dimInput(size_t index, StringRef what) {
-  Dims dims = dimsInput(index, what);
-  return check(dims.size() == 1, "'{0}' must have one element", what) ? dims[0]
-                                                                      : 1;
+  return readScalar(input(index), what);
 }
 
 int64_t Node::intInput(size_t index, StringRef what) {
@@ -278,7 +299,9 @@ OpTable::OpTable() {
         addMovementOps,     addNormalizationOps, addPoolingOps,
         addQuantizationOps, addRecurrentOps,     addReductionOps,
         addResizeOps,       addSamplingOps,      addShapeOps,
-        addSignalOps,       addWideArithmetic,   addLegacyForms})
+        addSignalOps,       addLoopOps,          addRandomOps,
+        addSelectionOps,    addSequenceOps,      addWideArithmetic,
+        addLegacyForms})
     addFamily(*this);
 }
 

@@ -61,6 +61,8 @@ public:
   Tensor input(size_t index);
   /// Null if the input is left out.
   Tensor optionalInput(size_t index);
+  /// The same, but it may be a sequence.
+  Tensor anyInput(size_t index);
   /// As `optionalInput`, but the input does not count as read.
   Tensor peekInput(size_t index) const {
     return hasInput(index) ? inputs[index] : Tensor();
@@ -73,7 +75,7 @@ public:
 
   /// The elements of `x`, if they are known.
   const Elements *peek(const Tensor &x);
-  /// An input's elements, which must follow from the model's input shapes.
+  /// The integers of an input whose shape is static.
   Dims dimsInput(size_t index, StringRef what);
   /// An input's elements, which must be constants.
   Ints intsInput(size_t index, StringRef what);
@@ -81,6 +83,8 @@ public:
   /// The same, for an input of one element.
   Dim dimInput(size_t index, StringRef what);
   int64_t intInput(size_t index, StringRef what);
+  /// The one element of `x`, which is an integer or a bool.
+  Dim readScalar(const Tensor &x, StringRef what);
   /// An extent of `x` that must be static.
   int64_t staticDim(const Tensor &x, int64_t axis, StringRef what);
 
@@ -90,6 +94,10 @@ public:
   }
   const Tensor &getOutput(size_t index) const { return outputs[index]; }
   void setOutput(size_t index, Tensor value);
+  void setOutputs(ArrayRef<Tensor> values) {
+    for (auto [index, value] : llvm::enumerate(values))
+      setOutput(index, value);
+  }
   void setOutput(Tensor value) { setOutput(0, std::move(value)); }
 
   //===--------------------------------------------------------------------===//
@@ -141,7 +149,8 @@ public:
 private:
   template <typename T>
   const T *readAttr(StringRef name, StringRef kind, bool isRequired);
-  const Elements *knownInput(size_t index, StringRef what, bool allowExtents);
+  Dims readIntegers(const Tensor &x, StringRef what);
+  const Elements *knownInput(size_t index, StringRef what);
 
   const NodeDef &def;
   Tensors inputs, outputs;
@@ -188,16 +197,20 @@ void addConvolutionOps(OpTable &table);
 void addElementwiseOps(OpTable &table);
 void addGeneratorOps(OpTable &table);
 void addIndexingOps(OpTable &table);
+void addLoopOps(OpTable &table);
 void addLossOps(OpTable &table);
 void addMatrixOps(OpTable &table);
 void addMovementOps(OpTable &table);
 void addNormalizationOps(OpTable &table);
 void addPoolingOps(OpTable &table);
 void addQuantizationOps(OpTable &table);
+void addRandomOps(OpTable &table);
 void addRecurrentOps(OpTable &table);
 void addReductionOps(OpTable &table);
 void addResizeOps(OpTable &table);
 void addSamplingOps(OpTable &table);
+void addSelectionOps(OpTable &table);
+void addSequenceOps(OpTable &table);
 void addShapeOps(OpTable &table);
 void addSignalOps(OpTable &table);
 // These wrap the handlers of the families.

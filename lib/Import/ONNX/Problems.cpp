@@ -31,6 +31,7 @@ static std::string getKey(const Culprit &culprit, StringRef message) {
 }
 
 void Problems::add(const Culprit &culprit, StringRef message) {
+  ++numAdded;
   auto [entry, isNew] =
       positions.try_emplace(getKey(culprit, message), groups.size());
   if (isNew)

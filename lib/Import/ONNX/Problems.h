@@ -25,6 +25,7 @@ struct Culprit {
 class Problems {
 public:
   void add(const Culprit &culprit, StringRef message);
+  int64_t count() const { return numAdded; }
   /// Emits an error for each kind of problem, in the order of their finding.
   void emit(MLIRContext *context) const;
 
@@ -35,6 +36,7 @@ private:
     std::vector<std::string> names;
   };
 
+  int64_t numAdded = 0;
   std::vector<Group> groups;
   llvm::StringMap<size_t> positions;
 };

@@ -1,11 +1,12 @@
 // The CPU back end: runs the generated host program, and serves its requests
-// for threads and timing.
+// for threads, memory and timing.
 
 #include "FloatMode.h"
 #include "Pool.h"
 
 /// The state of one run, which generated code passes back to the runtime.
 typedef struct Context {
+  Call *call;
   nn_model *model;
   int32_t threads;
   int64_t kernelStart;
@@ -95,6 +96,75 @@ void nnrt_profile_end(Context *context, int64_t site, int64_t flops) {
   nnrt_record_kernel(context->model, site, now() - context->kernelStart, flops);
 }
 
+uint64_t nnrt_seed(const Context *context) {
+  return nnrt_choose_seed(context->call);
+}
+
+/// Whether the workspace has `bytes` to spare. WebAssembly has no malloc, but a
+/// workspace that ends where its memory does can grow with that.
+static bool canSpare(Call *call, int64_t bytes) {
+#ifdef __wasm__
+  enum { kPage = 65536 };
+  int64_t end = (uintptr_t)call->workspace + call->workspaceBytes;
+  int64_t pages = (bytes - call->spareBytes + kPage - 1) / kPage;
+  if (!call->options.allocate && bytes > call->spareBytes &&
+      end + call->spareBytes ==
+          (int64_t)__builtin_wasm_memory_size(0) * kPage &&
+      __builtin_wasm_memory_grow(0, pages) != (size_t)-1)
+    call->spareBytes += pages * kPage;
+#endif
+  return bytes <= call->spareBytes;
+}
+
+char *nnrt_reserve(const Context *context, int64_t number, int64_t bytes) {
+  Call *call = context->call;
+  Slot *slot = &call->slots[number], old = *slot;
+  if (old.bytes && bytes <= old.bytes)
+    return old.memory;
+  call->status = nnrt_place_slot(call, slot, bytes);
+  if (call->status.code)
+    return NULL;
+  void *block = NULL;
+  if (canSpare(call, slot->offset + slot->bytes)) {
+    slot->memory = call->workspace + call->workspaceBytes + slot->offset;
+  } else if ((block = nnrt_allocate_memory(call, slot->bytes + kAlignment))) {
+    slot->memory = __builtin_align_up(block, kAlignment);
+  } else {
+    call->status = outOfMemory();
+    return NULL;
+  }
+  slot->block = block;
+  if (old.bytes)
+    memcpy(slot->memory, old.memory, old.bytes);
+  nnrt_release_memory(call, old.block);
+  return slot->memory;
+}
+
+void nnrt_release(const Context *context, int64_t number) {
+  Slot *slot = &context->call->slots[number];
+  nnrt_clear_slot(context->call, slot);
+  nnrt_release_memory(context->call, slot->block);
+  slot->block = NULL;
+}
+
+static nn_status deliverOutputs(Call *call) {
+  for (int32_t i = 0; i < nnrt_program.info.output_count; ++i) {
+    Delivery *delivery = &call->deliveries[i];
+    if (!delivery->isDue)
+      continue;
+#ifdef __wasm__
+    if (!call->options.allocate) {
+      delivery->copy = (void *)delivery->contents;
+      continue;
+    }
+#endif
+    size_t bytes;
+    TRY(nnrt_allocate_output(call, i, &bytes));
+    memcpy(delivery->copy, delivery->contents, bytes);
+  }
+  return success();
+}
+
 nn_status nnrt_backend_create(nn_model *model) {
   if (model->options.device)
     return failure(NN_INVALID_ARGUMENT,
@@ -106,7 +176,7 @@ void nnrt_backend_destroy(nn_model *model) { stopThreads(model); }
 
 int64_t nnrt_backend_workspace(int64_t arenaBytes) { return arenaBytes; }
 
-nn_status nnrt_backend_run(const Call *call) {
+nn_status nnrt_backend_run(Call *call) {
   const nn_model_info *info = &nnrt_program.info;
   void *data[info->input_count + info->output_count + 1];
   void **outputs = data + info->input_count;
@@ -118,7 +188,7 @@ nn_status nnrt_backend_run(const Call *call) {
   // A run that finds the pool busy goes ahead on its own thread.
   nn_model *model = call->model;
   bool shared = acquireThreads(model);
-  Context context = {model, shared ? model->options.threads : 1, 0};
+  Context context = {call, model, shared ? model->options.threads : 1, 0};
   uint64_t mode = enterKernelFloatMode();
   int32_t result =
       nnrt_model_run(&context, call->inputExtents, (const void *const *)data,
@@ -126,7 +196,12 @@ nn_status nnrt_backend_run(const Call *call) {
   leaveKernelFloatMode(mode);
   if (shared)
     releaseThreads(model);
-  return checkResult(NN_INVALID_DATA, result);
+  nn_status status = result < 0 ? call->status
+                     : result   ? checkResult(NN_INVALID_DATA, result)
+                                : deliverOutputs(call);
+  while (call->lowest)
+    nnrt_release(&context, call->lowest - call->slots);
+  return status;
 }
 
 nn_status nnrt_backend_devices(nn_device_info *devices, int32_t *count) {

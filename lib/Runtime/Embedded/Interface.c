@@ -13,7 +13,7 @@ static const int64_t kMaxTensorBytes = (int64_t)1 << 44;
 #endif
 
 #ifdef __wasm__
-// With no threads, device or profile, one immutable instance serves everybody.
+// With no threads, device or profile, one instance serves everybody.
 static nn_model *allocateModel(void) {
   static nn_model model;
   return &model;
@@ -27,22 +27,21 @@ static void freeModel(nn_model *model) {
 }
 #endif
 
-static nn_status invalidArgument(const char *message) {
-  return failure(NN_INVALID_ARGUMENT, message);
+nn_status nnrt_read_options(const void *given, void *options, size_t known) {
+  if (!given)
+    return success();
+  uint32_t size = *(const uint32_t *)given;
+  if (size < 2 * sizeof size)
+    return invalidArgument("options.size must be the sizeof its struct");
+  memcpy(options, given, size < known ? size : known);
+  for (size_t i = known; i < size; ++i)
+    if (((const char *)given)[i])
+      return invalidArgument("an option is set that this model predates");
+  return success();
 }
 
 static nn_status readOptions(const nn_options *given, nn_options *options) {
-  if (given) {
-    if (given->size < sizeof given->size + sizeof given->threads)
-      return invalidArgument("options.size must be sizeof(nn_options)");
-    for (size_t i = 0; i < given->size; ++i) {
-      char byte = ((const char *)given)[i];
-      if (i < offsetof(nn_options, reserved))
-        ((char *)options)[i] = byte;
-      else if (byte)
-        return invalidArgument("an option is set that this model predates");
-    }
-  }
+  TRY(nnrt_read_options(given, options, offsetof(nn_options, reserved)));
   if (options->threads < 0 || options->threads > kMaxThreads)
     return invalidArgument("options.threads must be from 0 to 1024");
   if (options->threads == 0)
@@ -105,7 +104,7 @@ nn_status nnrt_export_create(const nn_options *given, nn_model **result) {
 static bool isWithinLimits(int32_t type, const int64_t *shape, int32_t rank) {
   uint64_t bytes = nn_type_bytes(type);
   for (int32_t axis = 0; axis < rank; ++axis) {
-    uint64_t extent = shape[axis] ? shape[axis] : 1;
+    uint64_t extent = shape[axis] && shape[axis] != -1 ? shape[axis] : 1;
     if (__builtin_mul_overflow(bytes, extent, &bytes) ||
         bytes > (uint64_t)kMaxTensorBytes)
       return false;
@@ -141,10 +140,9 @@ static nn_status checkInputs(const nn_tensor *inputs, int64_t *extents) {
   return success();
 }
 
-/// Checks the inputs' shapes, and derives all extents and the arena's size.
-static nn_status computeShapes(const nn_model *model, const nn_tensor *inputs,
-                               const nn_tensor *outputs, int64_t *inputExtents,
-                               int64_t *outputExtents, int64_t *arenaBytes) {
+nn_status nnrt_compute_shapes(const nn_model *model, const nn_tensor *inputs,
+                              const nn_tensor *outputs, int64_t *inputExtents,
+                              int64_t *outputExtents, int64_t *arenaBytes) {
   const nn_model_info *info = &nnrt_program.info;
   if (!model || (!inputs && info->input_count) ||
       (!outputs && info->output_count))
@@ -168,12 +166,6 @@ static nn_status computeShapes(const nn_model *model, const nn_tensor *inputs,
                         "output or the workspace is too large");
 }
 
-/// Includes the slack that aligning the caller's pointer may use up.
-static size_t workspaceBytesFor(int64_t arenaBytes) {
-  int64_t bytes = nnrt_backend_workspace(arenaBytes);
-  return bytes ? bytes + kAlignment - 1 : 0;
-}
-
 nn_status nnrt_export_query(const nn_model *model, const nn_tensor *inputs,
                             nn_tensor *outputs, size_t *workspaceBytes) {
   if (!workspaceBytes)
@@ -181,8 +173,8 @@ nn_status nnrt_export_query(const nn_model *model, const nn_tensor *inputs,
   int64_t inputExtents[nnrt_program.inputExtents + 1];
   int64_t outputExtents[nnrt_program.outputExtents + 1];
   int64_t arenaBytes = 0;
-  nn_status status = computeShapes(model, inputs, outputs, inputExtents,
-                                   outputExtents, &arenaBytes);
+  nn_status status = nnrt_compute_shapes(model, inputs, outputs, inputExtents,
+                                         outputExtents, &arenaBytes);
   if (status.code)
     return status;
   const int64_t *extent = outputExtents;
@@ -239,82 +231,6 @@ void nnrt_export_explain(const nn_model *model, const nn_tensor *inputs,
       appendNumber(append(text, last, " (compared "), last, result.compared[0]);
   text = appendNumber(append(text, last, " with "), last, result.compared[1]);
   append(text, last, ")");
-}
-
-static nn_status checkOutputs(const nn_tensor *outputs,
-                              const int64_t *extents) {
-  const nn_model_info *info = &nnrt_program.info;
-  for (int32_t i = 0; i < info->output_count; ++i) {
-    const nn_tensor *output = &outputs[i];
-    bool matches = output->type == info->outputs[i].type &&
-                   output->rank == info->outputs[i].rank;
-    for (int32_t axis = 0; matches && axis < output->rank; ++axis)
-      matches = output->shape[axis] == *extents++;
-    if (!matches)
-      return failure(NN_INVALID_SHAPE,
-                     nnrt_program.expectations[info->input_count + i]);
-  }
-  return success();
-}
-
-/// Kernels assume that what they write overlaps nothing else.
-static nn_status checkMemory(const nn_tensor *inputs, const nn_tensor *outputs,
-                             const void *workspace, size_t workspaceBytes) {
-  int32_t inputCount = nnrt_program.info.input_count;
-  int32_t tensorCount = inputCount + nnrt_program.info.output_count;
-  struct {
-    uintptr_t begin, end;
-  } ranges[tensorCount + 1];
-  int32_t count = 0;
-  for (int32_t i = 0; i <= tensorCount; ++i) {
-    uintptr_t begin = (uintptr_t)workspace;
-    size_t bytes = workspaceBytes;
-    if (i < tensorCount) {
-      const nn_tensor *tensor =
-          i < inputCount ? &inputs[i] : &outputs[i - inputCount];
-      begin = (uintptr_t)tensor->data;
-      bytes = nn_tensor_bytes(tensor);
-    }
-    if (!bytes)
-      continue;
-    if (!begin)
-      return invalidArgument("the data of an input or an output is null");
-    for (int32_t j = 0; i >= inputCount && j < count; ++j)
-      if (begin < ranges[j].end && ranges[j].begin < begin + bytes)
-        return invalidArgument(
-            "an output or the workspace overlaps another buffer");
-    ranges[count].begin = begin;
-    ranges[count++].end = begin + bytes;
-  }
-  return success();
-}
-
-nn_status nnrt_export_run(nn_model *model, const nn_tensor *inputs,
-                          const nn_tensor *outputs, void *workspace,
-                          size_t workspaceBytes) {
-  int64_t inputExtents[nnrt_program.inputExtents + 1];
-  int64_t outputExtents[nnrt_program.outputExtents + 1];
-  int64_t arenaBytes = 0;
-  nn_status status = computeShapes(model, inputs, outputs, inputExtents,
-                                   outputExtents, &arenaBytes);
-  if (!status.code)
-    status = checkOutputs(outputs, outputExtents);
-  if (status.code)
-    return status;
-  size_t neededBytes = workspaceBytesFor(arenaBytes);
-  if ((workspace ? workspaceBytes : 0) < neededBytes)
-    return failure(NN_WORKSPACE_TOO_SMALL,
-                   "the workspace is smaller than the query said it must be");
-  status = checkMemory(inputs, outputs, workspace, neededBytes);
-  if (status.code)
-    return status;
-  Call call = {model,
-               inputs,
-               outputs,
-               inputExtents,
-               __builtin_align_up(workspace, kAlignment),
-               arenaBytes};
-  return nnrt_backend_run(&call);
 }
 
 void nnrt_export_reset_state(const nn_tensor *inputs) {

@@ -38,14 +38,14 @@ typedef struct Program {
   const Shader *shaders;
   const char *weights;
   int64_t weightBytes;
-  int32_t kernelCount, featureCount, shaderCount;
+  int32_t kernelCount, featureCount, shaderCount, slotCount;
 } Program;
 
 extern const Program nnrt_program;
 
 /// The pipeline's nn_model_shapes and nn_model_run, renamed out of the way of
 /// a model called "nn_model". Both return 0, or one more than the index of a
-/// message.
+/// message. After a failure of the heap, the result is -1.
 int32_t nnrt_model_shapes(const int64_t *inputExtents, int64_t *outputExtents,
                           int64_t *workspaceBytes);
 int32_t nnrt_model_run(void *context, const int64_t *inputExtents,
@@ -67,16 +67,46 @@ struct nn_model {
   Device *device;
   /// One entry per kernel; null unless profiling.
   nn_kernel_profile *profile;
+  /// For the next call that has no seed of its own.
+  uint64_t seed;
 };
 
-/// A run whose arguments have been checked.
+/// A tensor whose size has no bound. It is empty while `bytes` is 0.
+typedef struct Slot {
+  int64_t offset, bytes;
+  /// The slot at the next higher offset.
+  struct Slot *next;
+  /// On the CPU: its memory, and the allocator's block if that is where it is.
+  char *memory;
+  void *block;
+} Slot;
+
+/// Where an output without a bound lies when the program ends, and its copy.
+typedef struct Delivery {
+  bool isDue;
+  const char *contents;
+  void *copy;
+} Delivery;
+
+/// A run whose arguments have been checked. Generated code passes the back
+/// end's context to the runtime, and that starts with a pointer to this.
 typedef struct Call {
   nn_model *model;
   const nn_tensor *inputs, *outputs;
   const int64_t *inputExtents;
-  /// Aligned to kAlignment.
-  void *workspace;
-  int64_t workspaceBytes;
+  int64_t *outputExtents;
+  /// Aligned to kAlignment. The arena takes its first `workspaceBytes`, and the
+  /// heap may use the `spareBytes` after those.
+  char *workspace;
+  int64_t workspaceBytes, spareBytes;
+  nn_call_options options;
+  /// The heap: all slots, the lowest in use, and the highest end so far.
+  Slot *slots, *lowest;
+  int64_t heapBytes;
+  /// One for each output.
+  Delivery *deliveries;
+  /// Why the heap failed, if it did.
+  nn_status status;
 } Call;
 
 enum { kAlignment = 64 };
@@ -96,6 +126,41 @@ static inline nn_status checkResult(int32_t code, int32_t result) {
   return result ? failure(code, nnrt_program.messages[result - 1]) : success();
 }
 
+/// Returns from the enclosing function if `expression` gives a failed status.
+#define TRY(expression)                                                        \
+  do {                                                                         \
+    nn_status tried = (expression);                                            \
+    if (tried.code)                                                            \
+      return tried;                                                            \
+  } while (0)
+
+static inline nn_status invalidArgument(const char *message) {
+  return failure(NN_INVALID_ARGUMENT, message);
+}
+
+/// Checks the inputs' shapes, and derives all extents and the arena's size.
+nn_status nnrt_compute_shapes(const nn_model *model, const nn_tensor *inputs,
+                              const nn_tensor *outputs, int64_t *inputExtents,
+                              int64_t *outputExtents, int64_t *arenaBytes);
+
+/// Copies the first `known` bytes of a struct that starts with its size. Fails
+/// if any later byte is set.
+nn_status nnrt_read_options(const void *given, void *options, size_t known);
+
+/// Gives a slot that is too small a new offset and size, clear of its old ones.
+nn_status nnrt_place_slot(Call *call, Slot *slot, int64_t bytes);
+void nnrt_clear_slot(Call *call, Slot *slot);
+
+/// The call's allocator. On wasm32 the default has no memory.
+void *nnrt_allocate_memory(const Call *call, size_t bytes);
+void nnrt_release_memory(const Call *call, void *memory);
+
+/// The call's seed, or else the model's next.
+uint64_t nnrt_choose_seed(Call *call);
+
+/// Gives an output without a bound its `copy`, and the size of that.
+nn_status nnrt_allocate_output(Call *call, int32_t position, size_t *bytes);
+
 /// Names the first feature that the model needs and this CPU lacks.
 nn_status nnrt_check_cpu(void);
 
@@ -112,7 +177,13 @@ nn_status nnrt_backend_create(nn_model *model);
 void nnrt_backend_destroy(nn_model *model);
 /// How much of the model's arena lies in the caller's workspace.
 int64_t nnrt_backend_workspace(int64_t arenaBytes);
-nn_status nnrt_backend_run(const Call *call);
+nn_status nnrt_backend_run(Call *call);
 nn_status nnrt_backend_devices(nn_device_info *devices, int32_t *count);
+
+/// Includes the slack that aligning the caller's pointer may use up.
+static inline size_t workspaceBytesFor(int64_t arenaBytes) {
+  int64_t bytes = nnrt_backend_workspace(arenaBytes);
+  return bytes ? bytes + kAlignment - 1 : 0;
+}
 
 #endif // NN_RUNTIME_EMBEDDED_INTERNAL_H

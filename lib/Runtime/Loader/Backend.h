@@ -19,6 +19,9 @@ public:
                        size_t &workspaceBytes) = 0;
   virtual Status run(const nn_tensor *inputs, const nn_tensor *outputs,
                      void *workspace, size_t workspaceBytes) = 0;
+  virtual Status invoke(const nn_tensor *inputs, nn_tensor *outputs,
+                        void *workspace, size_t workspaceBytes,
+                        nn_call_options *options) = 0;
   virtual Status profile(const nn_kernel_profile *&kernels, int32_t &count) = 0;
   virtual Status devices(nn_device_info *devices, int32_t &count) = 0;
 };

@@ -89,6 +89,12 @@ Status Model::run(const nn_tensor *inputs, const nn_tensor *outputs,
   return backend->run(inputs, outputs, workspace, workspaceBytes);
 }
 
+Status Model::invoke(const nn_tensor *inputs, nn_tensor *outputs,
+                     void *workspace, size_t workspaceBytes,
+                     nn_call_options *options) const {
+  return backend->invoke(inputs, outputs, workspace, workspaceBytes, options);
+}
+
 Status Model::profile(const nn_kernel_profile *&kernels, int32_t &count) const {
   return backend->profile(kernels, count);
 }

@@ -45,8 +45,9 @@ public:
     if (library && bind(api.create, "_create") && bind(api.query, "_query") &&
         bind(api.run, "_run") && bind(api.destroy, "_destroy") &&
         bind(api.profile, "_profile") && bind(api.devices, "_devices")) {
-      // An artifact of release 0.1 lacks this.
+      // An artifact of release 0.1 lacks these.
       bind(api.explain, "_explain");
+      bind(api.invoke, "_invoke");
       return {};
     }
     return Status::failure(dlerror());
@@ -75,6 +76,14 @@ public:
     return toStatus(api.run(model, inputs, outputs, workspace, workspaceBytes));
   }
 
+  Status invoke(const nn_tensor *inputs, nn_tensor *outputs, void *workspace,
+                size_t workspaceBytes, nn_call_options *options) override {
+    if (!api.invoke)
+      return run(inputs, outputs, workspace, workspaceBytes);
+    return toStatus(
+        api.invoke(model, inputs, outputs, workspace, workspaceBytes, options));
+  }
+
   Status profile(const nn_kernel_profile *&kernels, int32_t &count) override {
     return toStatus(api.profile(model, &kernels, &count));
   }
@@ -92,6 +101,8 @@ private:
                        size_t *);
     nn_status (*run)(nn_model *, const nn_tensor *, const nn_tensor *, void *,
                      size_t);
+    nn_status (*invoke)(nn_model *, const nn_tensor *, nn_tensor *, void *,
+                        size_t, nn_call_options *);
     void (*explain)(const nn_model *, const nn_tensor *, char *, size_t);
     void (*destroy)(nn_model *);
     nn_status (*profile)(const nn_model *, const nn_kernel_profile **,

@@ -2,6 +2,7 @@
 #include "Backend.h"
 #include "nn/Runtime/EmbeddedFile.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -86,6 +87,33 @@ public:
 
   Status run(const nn_tensor *inputs, const nn_tensor *outputs, void *,
              size_t) override {
+    const std::vector<TensorInfo> &infos = artifact.description.outputs;
+    std::vector<nn_tensor> results(outputs, outputs + infos.size());
+    NN_RETURN_IF_FAILED(invoke(inputs, results.data(), nullptr, 0, nullptr));
+    Status status;
+    for (size_t i = 0; i < infos.size(); ++i) {
+      if (results[i].data != outputs[i].data)
+        std::free(results[i].data);
+      if (formatTensorType(results[i]) != formatTensorType(outputs[i]))
+        status = Status::failure("an output's shape depends on data, so the "
+                                 "call needs invoke in place of run");
+    }
+    return status;
+  }
+
+  Status invoke(const nn_tensor *inputs, nn_tensor *outputs, void *, size_t,
+                nn_call_options *given) override {
+    nn_call_options options = {};
+    if (given)
+      std::memcpy(&options, given,
+                  std::min<size_t>(given->size, sizeof options));
+    options.size = kRemoteOptionBytes;
+    if (!options.allocate || !options.release) {
+      options.allocate = [](void *, size_t bytes) {
+        return std::malloc(bytes);
+      };
+      options.release = [](void *, void *memory) { std::free(memory); };
+    }
     std::vector<nn_tensor> expected(artifact.description.outputs.size());
     size_t workspaceBytes;
     NN_RETURN_IF_FAILED(query(inputs, expected.data(), workspaceBytes));
@@ -97,13 +125,21 @@ public:
 
     std::lock_guard lock(mutex);
     sendRequest(kRemoteRun, inputs);
+    send(&options, kRemoteOptionBytes);
     for (size_t i = 0; i < artifact.description.inputs.size(); ++i)
       send(inputs[i].data, nn_tensor_bytes(&inputs[i]));
     NN_RETURN_IF_FAILED(receiveReply());
-    for (size_t i = 0; i < expected.size(); ++i)
-      NN_RETURN_IF_FAILED(
-          receive(outputs[i].data, nn_tensor_bytes(&outputs[i])));
-    return {};
+    std::vector<nn_tensor> results(outputs, outputs + expected.size());
+    Status status;
+    for (size_t i = 0; i < results.size() && !status.failed(); ++i)
+      status = receiveOutput(results[i], options);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!status.failed())
+        outputs[i] = results[i];
+      else if (results[i].data != outputs[i].data)
+        options.release(options.user, results[i].data);
+    }
+    return status;
   }
 
   Status profile(const nn_kernel_profile *&, int32_t &) override {
@@ -158,6 +194,22 @@ private:
       done += std::max<ssize_t>(count, 0);
     }
     return {};
+  }
+
+  /// An output without a bound gets new memory.
+  Status receiveOutput(nn_tensor &output, const nn_call_options &options) {
+    RemoteTensor real;
+    NN_RETURN_IF_FAILED(receive(&real, sizeof real));
+    size_t bytes = nn_tensor_bytes(&real);
+    real.data = std::count(output.shape, output.shape + output.rank, -1)
+                    ? options.allocate(options.user, std::max<size_t>(bytes, 1))
+                    : output.data;
+    if (!real.data && bytes) {
+      stop();
+      return Status::failure("out of memory");
+    }
+    output = real;
+    return receive(output.data, bytes);
   }
 
   Status receiveReply() {

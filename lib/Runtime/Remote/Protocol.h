@@ -4,10 +4,11 @@
 // A request is a RemoteRequest, then:
 //   create  nothing
 //   query   a RemoteTensor per input
-//   run     a RemoteTensor per input, then each input's data
+//   run     a RemoteTensor per input, the first kRemoteOptionBytes of an
+//           nn_call_options, then each input's data
 // A reply is a RemoteReply and its message, then on success:
 //   query   a RemoteTensor per output
-//   run     each output's data
+//   run     for each output, a RemoteTensor and its data
 
 #ifndef NN_RUNTIME_REMOTE_PROTOCOL_H
 #define NN_RUNTIME_REMOTE_PROTOCOL_H
@@ -18,6 +19,9 @@
 enum { kRemoteSocket = 3, kRemoteArtifact = 4, kRemoteServer = 5 };
 
 enum { kRemoteCreate, kRemoteQuery, kRemoteRun };
+
+/// The fields before the pointers, which are alike on every machine.
+enum { kRemoteOptionBytes = offsetof(nn_call_options, allocate) };
 
 typedef struct RemoteRequest {
   int32_t operation;

@@ -64,9 +64,12 @@ int main(int argc, char **argv) {
                      size_t *) = lookUp(library, argv[1], "query");
   nn_status (*run)(nn_model *, const nn_tensor *, const nn_tensor *, void *,
                    size_t) = lookUp(library, argv[1], "run");
-  // An artifact of release 0.1 lacks this.
+  // An artifact of release 0.1 lacks these.
   void (*explain)(const nn_model *, const nn_tensor *, char *, size_t) =
       find(library, argv[1], "explain");
+  nn_status (*invoke)(nn_model *, const nn_tensor *, nn_tensor *, void *,
+                      size_t, nn_call_options *) =
+      find(library, argv[1], "invoke");
 
   int32_t inputCount = describe()->input_count;
   int32_t count = inputCount + describe()->output_count;
@@ -98,17 +101,26 @@ int main(int argc, char **argv) {
     }
 
     // The loader asks for a run only with inputs that passed a query.
+    nn_call_options options = {0};
+    receive(&options, kRemoteOptionBytes);
+    void *given[count + 1];
     for (int32_t i = 0; i < count; ++i)
-      tensors[i].data = allocate(nn_tensor_bytes(&tensors[i]));
+      tensors[i].data = given[i] = allocate(nn_tensor_bytes(&tensors[i]));
     for (int32_t i = 0; i < inputCount; ++i)
       receive(tensors[i].data, nn_tensor_bytes(&tensors[i]));
     void *workspace = allocate(workspaceBytes);
-    status = run(model, tensors, outputs, workspace, workspaceBytes);
+    status = invoke ? invoke(model, tensors, outputs, workspace, workspaceBytes,
+                             &options)
+                    : run(model, tensors, outputs, workspace, workspaceBytes);
     reply(status, 0);
     for (int32_t i = 0; i < count; ++i) {
-      if (i >= inputCount && !status.code)
+      if (i >= inputCount && !status.code) {
+        send(&tensors[i], sizeof(nn_tensor));
         send(tensors[i].data, nn_tensor_bytes(&tensors[i]));
-      free(tensors[i].data);
+      }
+      if (tensors[i].data != given[i])
+        free(tensors[i].data);
+      free(given[i]);
     }
     free(workspace);
   }

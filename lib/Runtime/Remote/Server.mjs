@@ -6,7 +6,7 @@ const [SOCKET, ARTIFACT] = [3, 4];
 const [CREATE, QUERY] = [0, 1];
 const [INVALID_ARGUMENT, INVALID_SHAPE, OUT_OF_MEMORY] = [1, 2, 6];
 const TYPE_BYTES = [0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1];
-const TENSOR_BYTES = 144;
+const [TENSOR_BYTES, OPTION_BYTES] = [144, 32];
 const prefix = process.argv[1];
 
 function receive(bytes) {
@@ -61,7 +61,7 @@ function serve(exports) {
   const widen = (tensor) => Buffer.from(at(tensor, TENSOR_BYTES)).copyWithin(8, 4, 12);
   const bytesOf = (tensor) =>
     new BigInt64Array(memory.buffer, tensor + 16, word(tensor + 8)).reduce(
-      (bytes, extent) => bytes * Number(extent),
+      (bytes, extent) => bytes * Math.max(Number(extent), 0),
       TYPE_BYTES[word(tensor + 4)],
     );
   const dataOf = (tensor) => at(word(tensor), bytesOf(tensor));
@@ -99,9 +99,14 @@ function serve(exports) {
       const data = allocate(bytesOf(tensor));
       at(tensor, 4).writeUInt32LE(data);
     }
+    const options = allocate(OPTION_BYTES);
+    receive(at(options, OPTION_BYTES));
     inputs.map(dataOf).forEach(receive);
-    call("run", model, ins, outs, allocate(word(result)), word(result));
-    if (replyStatus()) outputs.map(dataOf).forEach(send);
+    // A workspace that ends with the memory can grow.
+    const workspace = allocate(word(result));
+    const name = exports[`${prefix}_invoke`] ? "invoke" : "run";
+    call(name, model, ins, outs, workspace, memory.buffer.byteLength - workspace, options);
+    if (replyStatus()) outputs.flatMap((tensor) => [widen(tensor), dataOf(tensor)]).forEach(send);
   }
 }
 

@@ -20,11 +20,18 @@ export interface Inputs {
 export type Outputs = [
 @OUTPUTS@];
 
+export interface RunOptions {
+  /** Decides the call's random numbers. Without it, a model's calls take 0, 1, 2 and so on. */
+  seed?: number | bigint;
+  /** The most bytes for tensors whose size has no bound. The default is 1 GiB. */
+  memoryLimit?: number;
+}
+
 export interface Model {
   readonly inputs: TensorInfo[];
   readonly outputs: TensorInfo[];
   /** Throws an Error that names the cause if the inputs do not fit the model. */
-  run(inputs: Inputs): Outputs;
+  run(inputs: Inputs, options?: RunOptions): Outputs;
 }
 
 /**

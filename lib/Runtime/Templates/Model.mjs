@@ -19,7 +19,10 @@ const TYPES = [
 ];
 const ABI_VERSION = 1;
 const TENSOR_BYTES = 144; // sizeof(nn_tensor)
-const count = (shape) => shape.reduce((product, extent) => product * extent, 1);
+const STATUS_BYTES = 8; // sizeof(nn_status)
+const OPTION_BYTES = 32; // nn_call_options, up to its allocator
+
+const count = (shape) => shape.reduce((product, extent) => product * Math.max(extent, 0), 1);
 
 class Model {
   #exports;
@@ -37,17 +40,17 @@ class Model {
       throw new Error(`the model has ABI version ${this.#word(info)}, not ${ABI_VERSION}`);
     this.inputs = this.#describe(this.#word(info + 20), this.#word(info + 4));
     this.outputs = this.#describe(this.#word(info + 24), this.#word(info + 8));
-    this.#top = this.#exports.__heap_base.value;
+    this.#top = this.#exports.__heap_base.value + STATUS_BYTES;
     const place = this.#allocate(4);
     this.#call("create", 0, place);
     this.#handle = this.#word(place);
   }
 
-  run(inputs) {
+  run(inputs, { seed, memoryLimit = 0 } = {}) {
     for (const name of Object.keys(inputs))
       if (!this.inputs.some((input) => input.name === name))
         throw new Error(`the model has no input '${name}'`);
-    this.#top = this.#exports.__heap_base.value;
+    this.#top = this.#exports.__heap_base.value + STATUS_BYTES;
     const ins = this.#allocate(TENSOR_BYTES * this.inputs.length);
     const outs = this.#allocate(TENSOR_BYTES * this.outputs.length);
     const size = this.#allocate(4);
@@ -61,19 +64,29 @@ class Model {
       throw new Error(this.#string(text) || error.message);
     }
 
-    const results = this.outputs.map((info, i) => {
-      const tensor = outs + i * TENSOR_BYTES;
-      const shape = this.#extents(tensor + 16, info.shape.length);
-      const data = this.#allocate(count(shape) * info.array.BYTES_PER_ELEMENT);
-      this.#view.setUint32(tensor, data, true);
-      return { info, shape, data };
+    const shapeOf = (info, i) => this.#extents(outs + i * TENSOR_BYTES + 16, info.shape.length);
+    this.outputs.forEach((info, i) => {
+      const data = this.#allocate(count(shapeOf(info, i)) * info.array.BYTES_PER_ELEMENT);
+      this.#view.setUint32(outs + i * TENSOR_BYTES, data, true);
     });
-    this.#call("run", this.#handle, ins, outs, this.#allocate(this.#word(size)), this.#word(size));
-    const { buffer } = this.#exports.memory;
-    return results.map(({ info, shape, data }) => ({
-      shape,
-      data: new info.array(buffer, data, count(shape)).slice(),
-    }));
+    const options = this.#allocate(OPTION_BYTES);
+    this.#view.setUint32(options, OPTION_BYTES, true);
+    this.#view.setUint32(options + 4, seed !== undefined, true);
+    this.#view.setBigUint64(options + 8, BigInt(seed ?? 0), true);
+    this.#view.setBigUint64(options + 16, BigInt(memoryLimit), true);
+
+    // A workspace that ends with the memory can grow.
+    const { memory } = this.#exports;
+    const workspace = this.#allocate(this.#word(size));
+    const name = this.#exports[`${this.#name}_invoke`] ? "invoke" : "run";
+    const spare = memory.buffer.byteLength - workspace;
+    this.#call(name, this.#handle, ins, outs, workspace, spare, options);
+    return this.outputs.map((info, i) => {
+      const shape = shapeOf(info, i);
+      const address = this.#word(outs + i * TENSOR_BYTES);
+      const bytes = count(shape) * info.array.BYTES_PER_ELEMENT;
+      return { shape, data: new info.array(memory.buffer.slice(address, address + bytes)) };
+    });
   }
 
   #putInput(tensor, info, inputs) {
@@ -105,7 +118,7 @@ class Model {
   }
 
   #call(name, ...args) {
-    const status = this.#allocate(8);
+    const status = this.#exports.__heap_base.value;
     this.#exports[`${this.#name}_${name}`](status, ...args);
     if (this.#word(status)) throw new Error(this.#string(this.#word(status + 4)));
   }

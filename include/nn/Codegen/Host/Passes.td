@@ -7,9 +7,9 @@ def BufferizePass : Kernel_Pass<"bufferize"> {
   let summary = "Turn the model into a host program on buffers";
   let description = [{
     Replaces the module's one function by an `nnk.host run`, and records the
-    signature in the attributes `nn.inputs` and `nn.outputs`. Every temporary is
-    an `nnk.alloc` whose size follows from the input shapes, or within a tile an
-    `nnk.scratch`.
+    signature in the attributes `nn.inputs` and `nn.outputs`. A temporary is an
+    `nnk.alloc` if the input shapes decide or bound its size, and else an
+    `nnk.reserve`. Within a tile it is an `nnk.scratch`.
   }];
   let options = [Option<"inPlace", "in-place", "bool", "true",
                         "Let elementwise ops overwrite a dead operand">];
@@ -38,7 +38,8 @@ def LowerHostPass : Kernel_Pass<"lower-host", ["::mlir::LLVM::LLVMDialect"]> {
   let description = [{
     Runs on unstructured control flow, and leaves `func.func` ops. A failed
     check returns one more than its message's position in `nn.messages`.
-    `nn.kernels` names each dispatch, and `nn.target` the target.
+    `nn.kernels` names each dispatch, `nn.slots` counts those of the heap, and
+    `nn.target` the target.
   }];
 }
 

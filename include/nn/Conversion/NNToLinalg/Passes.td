@@ -23,7 +23,9 @@ def ConvertNNToLinalgPass : Pass<"convert-nn-to-linalg"> {
     `--nn-insert-checks` first if they may be wrong.
   }];
   let options = [
-    Option<"named", "named", "bool", "false", "Use upstream's named ops">
+    Option<"named", "named", "bool", "false", "Use upstream's named ops">,
+    Option<"keepResizable", "keep-resizable", "bool", "false",
+           "Leave nn.resizable for --nnk-bufferize">
   ];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",

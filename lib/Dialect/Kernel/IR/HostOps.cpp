@@ -112,6 +112,33 @@ LogicalResult ShapesOp::verify() {
   return success();
 }
 
+static LogicalResult verifyIsHostsOwn(Operation *op) {
+  if (!isWithin(op, HostKind::Run) || op->getParentOfType<KernelOp>())
+    return op->emitOpError("must be in an 'nnk.host run', and in no kernel");
+  return success();
+}
+
+LogicalResult ReserveOp::verify() { return verifyIsHostsOwn(*this); }
+LogicalResult ReleaseOp::verify() { return verifyIsHostsOwn(*this); }
+LogicalResult SeedOp::verify() { return verifyIsHostsOwn(*this); }
+
+LogicalResult ReportOp::verify() {
+  if (failed(verifyIsHostsOwn(*this)))
+    return failure();
+  auto entries = (*this)->getParentOfType<ModuleOp>()->getAttrOfType<ArrayAttr>(
+      "nn.outputs");
+  if (!entries)
+    return success();
+  std::optional<size_t> rank;
+  if (getPosition() < entries.size())
+    entries[getPosition()].walk(
+        [&](RankedTensorType type) { rank = type.getRank(); });
+  if (rank != getDims().size())
+    return emitOpError("finds no output ")
+           << getPosition() << " of rank " << getDims().size();
+  return success();
+}
+
 LogicalResult WeightsOp::verify() {
   ShapedType type = getValue().getShapedType();
   if (type.getRank() != 1 || !type.getElementType().isInteger(8))

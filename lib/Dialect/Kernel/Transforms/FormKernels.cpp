@@ -16,14 +16,16 @@ namespace mlir::nn::kernel {
 
 /// Whether `op` writes elements one at a time and does nothing else.
 static bool isSerialKernel(Operation *op) {
-  if (!isa<scf::ForOp, memref::StoreOp>(op) || !op->use_empty())
+  if (!isa<scf::ExecuteRegionOp, scf::ForOp, memref::StoreOp>(op) ||
+      !op->use_empty())
     return false;
   bool stores = false;
   WalkResult walk = op->walk([&](Operation *inner) {
     stores |= isa<memref::StoreOp>(inner);
     bool carriesBuffer =
         llvm::any_of(inner->getResultTypes(), llvm::IsaPred<BufferType>);
-    return isCompute(inner) || isa<KernelOp, DispatchOp, cf::AssertOp>(inner) ||
+    return isCompute(inner) ||
+                   isa<KernelOp, DispatchOp, ReserveOp, cf::AssertOp>(inner) ||
                    carriesBuffer
                ? WalkResult::interrupt()
                : WalkResult::advance();
@@ -67,7 +69,8 @@ public:
       } else if (getRestatedTensor(op) && readsMember(op)) {
         members.insert(op);
       } else if (isCompute(op) ||
-                 isa<LoopLikeOpInterface, scf::IfOp, KernelOp>(op) ||
+                 isa<LoopLikeOpInterface, scf::ExecuteRegionOp, scf::IfOp,
+                     KernelOp>(op) ||
                  !isMemoryEffectFree(op) || readsMember(op) ||
                  ++skipped > maxSkipped) {
         break;
@@ -153,6 +156,14 @@ static KernelOp wrap(ArrayRef<Operation *> ops, IntegerAttr rowRank = {}) {
   Block *body = b.createBlock(&kernel.getRegion());
   for (Operation *op : ops)
     op->moveBefore(body, body->end());
+  // The kernel keeps serial code together from here on.
+  if (auto serial = dyn_cast<scf::ExecuteRegionOp>(ops.front());
+      serial && serial.getRegion().hasOneBlock()) {
+    Block &code = serial.getRegion().front();
+    code.back().erase();
+    body->getOperations().splice(body->end(), code.getOperations());
+    serial.erase();
+  }
   for (auto [inner, outer] : llvm::zip_equal(results, kernel.getResults()))
     inner.replaceUsesWithIf(outer, [&](OpOperand &use) {
       return use.getOwner()->getBlock() != body;

@@ -13,7 +13,7 @@ set(generators NNAttrsIncGen NNInterfacesIncGen)
 # The generated code of each family is a translation unit of its own.
 set(generated)
 foreach(family Activation Binary Contraction Indexing Movement Recurrent
-               Reduction Unary Window)
+               Reduction Selection Unary Window)
   nn_tablegen(NN${family}OpsIncGen nn/Dialect/NN/IR/${family}Ops.td
     ${family}Ops.h.inc -gen-op-decls
     ${family}Ops.cpp.inc -gen-op-defs)
@@ -42,6 +42,7 @@ nn_add_library(NNDialect
   Rules/Movement.cpp
   Rules/Recurrent.cpp
   Rules/Reduction.cpp
+  Rules/Selection.cpp
   Rules/Support.cpp
   Rules/Window.cpp
   Syntax.cpp

@@ -30,6 +30,7 @@ void NNDialect::initialize() {
   registerMovementOps();
   registerRecurrentOps();
   registerReductionOps();
+  registerSelectionOps();
   registerUnaryOps();
   registerWindowOps();
   registerBytecodeInterface();
@@ -60,6 +61,11 @@ static LogicalResult verifySignatureAttribute(Operation *op, Type type,
     return require(isa<UnitAttr>(value) &&
                        getElementTypeOrSelf(type).isSignlessInteger(),
                    "a unit attribute on integers");
+  if (name == NNDialect::kSeedAttr)
+    return require(isa<UnitAttr>(value) &&
+                       type ==
+                           RankedTensorType::get({}, Builder(op).getI64Type()),
+                   "a unit attribute on tensor<i64>");
   if (name == NNDialect::kStateAttr) {
     auto number = dyn_cast<IntegerAttr>(value);
     return require(number && number.getValue().isNonNegative(),
@@ -139,6 +145,8 @@ static LogicalResult verifyArtifactAttribute(Operation *op, StringRef name,
                      entry, {"bindings", "push_words", "shared_bytes"});
         },
         "{name, bindings, push_words, shared_bytes}");
+  if (name == "nn.slots" && !isa<IntegerAttr>(value))
+    return emitError(op->getLoc(), "'nn.slots' must be an integer");
   if (name == "nn.target" && !hasFields<StringAttr>(value, {"name", "cpu"}))
     return emitError(op->getLoc(), "'nn.target' must be {name, cpu}");
   return success();
@@ -147,7 +155,8 @@ static LogicalResult verifyArtifactAttribute(Operation *op, StringRef name,
 LogicalResult NNDialect::verifyOperationAttribute(Operation *op,
                                                   NamedAttribute attribute) {
   StringRef name = attribute.getName();
-  if (name == kUnsignedAttr || name == kDimNamesAttr || name == kStateAttr)
+  if (name == kUnsignedAttr || name == kDimNamesAttr || name == kStateAttr ||
+      name == kSeedAttr)
     return op->emitError() << "'" << name
                            << "' belongs on a function's argument or result";
   return isa<ModuleOp>(op)

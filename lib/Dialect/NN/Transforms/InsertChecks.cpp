@@ -178,6 +178,10 @@ void Checker::checkData() {
       .Case<GatherOp, GatherElementsOp>(
           [&](auto op) { checkIndices(op, op.getAxis()); })
       .Case([&](ScatterOp op) { checkIndices(op, 0); })
+      .Case([&](RoiAlignOp op) {
+        checkRange(op.getImages(), 0, getShape(op.getInput())[0] - 1,
+                   "an image's number");
+      })
       .Case([&](EmbeddingOp op) {
         Extent vocabulary = getShape(op.getTable())[op.getOrder().indexOf('C')];
         checkRange(op.getIds(), 0, vocabulary - 1, "an id");

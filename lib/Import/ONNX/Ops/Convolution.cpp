@@ -7,9 +7,8 @@
 
 namespace mlir::nn::importer {
 
-/// Reads the window whose kernel is that of `weights`.
-static std::optional<NodeWindow> readWindow(Node &node, const Tensor &x,
-                                            const Tensor &weights) {
+std::optional<NodeWindow> readKernelWindow(Node &node, const Tensor &x,
+                                           const Tensor &weights) {
   node.checkRank(x, "the input", 3, 5);
   node.checkRank(weights, "the weights", x.rank());
   Ints kernel;
@@ -23,7 +22,7 @@ static std::optional<NodeWindow> readWindow(Node &node, const Tensor &x,
 }
 
 Tensor convolve(Node &node, const Tensor &x, const Tensor &weights) {
-  std::optional<NodeWindow> window = readWindow(node, x, weights);
+  std::optional<NodeWindow> window = readKernelWindow(node, x, weights);
   if (!window)
     return {};
   window->padToSame(x);
@@ -38,7 +37,7 @@ static void importConv(Node &node) {
 
 static void importConvTranspose(Node &node) {
   Tensor x = node.input(0), weights = node.input(1);
-  std::optional<NodeWindow> read = readWindow(node, x, weights);
+  std::optional<NodeWindow> read = readKernelWindow(node, x, weights);
   if (!read)
     return;
   Window &window = read->window;
@@ -136,8 +135,7 @@ void addConvolutionOps(OpTable &table) {
   StringRef limits = "1 to 3 spatial axes";
   table.add("CausalConvWithState", importCausalConvWithState);
   table.add("Col2Im", importCol2Im,
-            "1 to 3 spatial axes; `image_shape` follows from shapes; constant "
-            "`block_shape`");
+            "1 to 3 spatial axes; constant `block_shape`");
   table.add("Conv", importConv, limits);
   table.add("ConvTranspose", importConvTranspose, limits);
 }

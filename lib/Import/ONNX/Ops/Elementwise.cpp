@@ -114,6 +114,24 @@ static void castTo(Node &node, Type type) {
   node.setOutput(y);
 }
 
+static void importBitCast(Node &node) {
+  Emitter &emitter = node.emitter;
+  Type type = node.typeAttr("to");
+  Tensor x = node.input(0);
+  x = x.isBool() ? convert(x, DataType::UInt8) : x;
+  if (node.hasFailed() ||
+      !node.check(getStorageBytes(type) == getStorageBytes(x.type()),
+                  "{0} and {1} differ in size", getName(x.type()),
+                  getName(type)))
+    return;
+  if (!x.isFloat() && !isa<FloatType>(type))
+    return node.setOutput(convert(x, type));
+  node.setOutput(emitter.define(
+      tensor::BitcastOp::create(emitter.getBuilder(), emitter.getLoc(),
+                                getTensorType(x.shape(), type), x.getValue()),
+      x.shape(), type.isUnsignedInteger()));
+}
+
 void addElementwiseOps(OpTable &table) {
   table.add("Abs", [](Node &node) { node.setOutput(abs(node.input(0))); });
   table.add("Acos", importUnary<AcosOp>);
@@ -172,6 +190,7 @@ void addElementwiseOps(OpTable &table) {
   table.add("BitwiseOr", importBinary<OrOp>);
   table.add("BitwiseXor", importBinary<XorOp>);
 
+  table.add("BitCast", importBitCast);
   table.add("Cast", [](Node &node) { castTo(node, node.typeAttr("to")); });
   table.add("CastLike", [](Node &node) { castTo(node, node.input(1).type()); });
 }

@@ -51,15 +51,19 @@ static void importRange(Node &node) {
     // The length is found in f64, as ONNX Runtime and NumPy find it.
     auto wide = [](const Tensor &x) { return convert(x, DataType::Double); };
     Tensor steps = 0.0 - floor((wide(start) - wide(limit)) / wide(delta));
-    if (const Elements *known = node.peek(convert(steps, DataType::Int64)))
-      count = known->front().numerator;
-    else
-      node.emitter.fail("its length must follow from the shapes of the model's "
-                        "inputs, but {0}",
-                        node.emitter.explainHowToPin(steps));
+    count = node.readScalar(convert(steps, DataType::Int64), "the length");
+    if (count.dependsOnData())
+      checkData(less(abs(steps), kInfinity),
+                "node '" + node.getName() + "': its length is not finite");
   } else {
     Dim first = node.dimInput(0, "start"), end = node.dimInput(1, "limit");
-    count = ceilDiv(end - first, node.dimInput(2, "delta"));
+    Dim step = node.dimInput(2, "delta");
+    node.emitter.require(1 - isEqual(step, 0), "'delta' is 0");
+    // The difference must not wrap around.
+    if ((end - first).dependsOnData())
+      node.emitter.require(isEqual(isLess(end, first), isLess(end - first, 0)),
+                           "its length is too large");
+    count = ceilDiv(end - first, step);
   }
   Tensor positions =
       convert(arange(node.emitter, maxOf(count, 0)), start.type());
@@ -93,14 +97,7 @@ static void importTrilu(Node &node) {
 static void importOneHot(Node &node) {
   Tensor indices = convert(node.input(0), DataType::Int64),
          values = node.input(2);
-  Dim depth = 1;
-  if (!node.input(1).isFloat())
-    depth = node.dimInput(1, "depth");
-  else if (SmallVector<double> numbers = node.numbersInput(1, "depth");
-           node.check(numbers.size() == 1 &&
-                          std::abs(numbers[0]) <= kMaxElements,
-                      "'depth' must be one finite number"))
-    depth = static_cast<int64_t>(numbers[0]);
+  Dim depth = node.readScalar(convert(node.input(1), DataType::Int64), "depth");
   int64_t rank = indices.rank() + 1, axis = node.axisAttr(rank, -1);
   node.check(values.shape() == Dims{2}, "'values' must have two elements");
   if (node.opset >= 11)
@@ -112,11 +109,10 @@ static void importOneHot(Node &node) {
 
 void addGeneratorOps(OpTable &table) {
   table.add("Constant", importConstant, "Not sparse");
-  table.add("ConstantOfShape", importConstantOfShape,
-            "The shape follows from shapes");
+  table.add("ConstantOfShape", importConstantOfShape);
   table.add("EyeLike", importEyeLike);
-  table.add("OneHot", importOneHot, "`depth` follows from shapes");
-  table.add("Range", importRange, "The inputs follow from shapes");
+  table.add("OneHot", importOneHot);
+  table.add("Range", importRange);
   table.add("Trilu", importTrilu);
 }
 

@@ -3,6 +3,7 @@
 #include "Node.h"
 
 #include "nn/Dialect/NN/IR/IndexingOps.h"
+#include "nn/Dialect/NN/IR/MovementOps.h"
 
 namespace mlir::nn::importer {
 
@@ -135,12 +136,30 @@ static void importScatterND(Node &node) {
   scatter(node, x, end, position, updates);
 }
 
+/// Whether `indices` repeats one index over each row of `x`, as PyTorch's
+/// `index_copy` does.
+static bool addressesWholeRows(const Tensor &x, const Tensor &indices) {
+  auto broadcast = indices.getValue().getDefiningOp<BroadcastOp>();
+  if (!broadcast || getRank(broadcast.getInput()) != x.rank())
+    return false;
+  return llvm::all_of(axisRange(1, x.rank()), [&](int64_t axis) {
+    return broadcast.getInput().getType().getDimSize(axis) == 1 &&
+           indices.dim(axis) == x.dim(axis) && isLess(0, x.dim(axis)) == 1;
+  });
+}
+
 static void importScatterElements(Node &node) {
   Tensor x = node.input(0), indices = getIndices(node, 1),
          updates = node.input(2);
   int64_t along = node.axisAttr(x.rank(), 0);
   node.checkRank(indices, "'indices'", x.rank());
   node.requireShape(updates, indices.shape(), "'updates'");
+  if (along == 0 && !node.hasFailed() && addressesWholeRows(x, indices)) {
+    Tensor first = indices;
+    while (first.rank() > 1)
+      first = take(first, 1, 0);
+    return scatter(node, x, 1, first, updates);
+  }
   Tensor position;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     Tensor index;

@@ -1,8 +1,10 @@
 //===- Matrix.cpp - Matrix products ---------------------------------------===//
 
-#include "Node.h"
+#include "Iteration.h"
 
 #include "nn/Dialect/NN/IR/ContractionOps.h"
+#include "nn/Dialect/NN/IR/IndexingOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -204,7 +206,46 @@ static void importEinsum(Node &node) {
   node.setOutput(sumUnneeded(result, output).arrangedAs(output));
 }
 
+/// Gaussian elimination with partial pivoting, on all matrices at once.
+static void importDet(Node &node) {
+  Tensor x = node.input(0);
+  node.checkRank(x, "the input", 2, kMaxRank);
+  node.check(x.isFloat(), "the input must be a float");
+  Dim size = x.dim(-1);
+  node.emitter.requireEqual(x.dim(-2), size, "the number of rows");
+  if (node.hasFailed())
+    return;
+  Dims batch(ArrayRef(x.shape()).drop_back(2));
+  Tensor matrices = reshape(widen(x), {product(batch), size, size});
+  Tensor ones = fullLike(matrices, {product(batch)}, 1);
+  if (size == 0)
+    return node.setOutput(convert(reshape(ones, batch), x.type()));
+
+  auto eliminate = [&](const Tensor &k, ArrayRef<Tensor> state) {
+    Tensor rows = arange(node.emitter, size);
+    Tensor best =
+        emit<ArgmaxOp>(where(less(rows, k), -1, abs(gather(state[0], k, 2))),
+                       int64_t{1}, /*keepDims=*/true, false, false);
+    Tensor order =
+        where(equal(rows, k), best, where(equal(rows, best), k, rows));
+    Tensor swapped = emit<GatherElementsOp>(
+        state[0], broadcastTo(unsqueeze(order, 2), matrices.shape()),
+        int64_t{1});
+    Tensor row = gather(swapped, k, 1), pivot = gather(row, k, 1);
+    Tensor divisor = unsqueeze(where(equal(pivot, 0), 1, pivot), 1);
+    Tensor factors = unsqueeze(gather(swapped, k, 2) / divisor, 2);
+    return Step{
+        {swapped - factors * unsqueeze(row, 1),
+         state[1] * where(equal(take(best, 1, 0), k), pivot, 0.0 - pivot)},
+        {}};
+  };
+  Tensors last = repeat(node, size, {matrices, ones}, eliminate);
+  if (!node.hasFailed())
+    node.setOutput(convert(reshape(last[1], batch), x.type()));
+}
+
 void addMatrixOps(OpTable &table) {
+  table.add("Det", importDet);
   table.add("Einsum", importEinsum);
   table.add("Gemm", importGemm);
   table.add("MatMul", importMatMul);

@@ -45,11 +45,11 @@ static void importSplit(Node &node) {
 }
 
 /// A slice of fixed length that moves with a loop's counter reads like a
-/// gather.
+/// gather. Null for any other.
 static Tensor sliceInLoop(Node &node, const Tensor &x, int64_t axis,
                           const Dim &start, const Dim &end, int64_t step) {
-  node.check(step > 0,
-             "a slice that moves within a loop needs a positive step");
+  if (step <= 0 || !(start.dependsOnLoop() || end.dependsOnLoop()))
+    return {};
   auto resolve = [&](const Dim &bound) {
     Dim extent = x.dim(axis);
     return minOf(selectOf(isLess(bound, 0), maxOf(bound + extent, 0), bound),
@@ -57,6 +57,8 @@ static Tensor sliceInLoop(Node &node, const Tensor &x, int64_t axis,
   };
   Dim length = resolve(end) - resolve(start), first = resolve(start);
   if (length.dependsOnLoop()) {
+    if ((end - start).dependsOnLoop())
+      return {};
     // The bounds may still be in range, which the gather checks.
     node.emitter.require(1 - isLess(start, 0), "a moving slice starts below 0");
     node.emitter.require(1 - isLess(end, 0), "a moving slice ends below 0");
@@ -67,28 +69,89 @@ static Tensor sliceInLoop(Node &node, const Tensor &x, int64_t axis,
   return gather(x, steps * Dim(step) + first, axis);
 }
 
+/// A slice whose step is known only at run time.
+static Tensor sliceByGather(Node &node, const Tensor &x, int64_t axis,
+                            const Dim &start, const Dim &end, Dim step) {
+  node.emitter.require(1 - isEqual(step, 0), "a step is 0");
+  step = minOf(maxOf(step, -kMaxElements), kMaxElements);
+  Dim extent = x.dim(axis), isBackward = isLess(step, 0);
+  auto resolve = [&](const Dim &bound, const Dim &lowest) {
+    return minOf(
+        maxOf(selectOf(isLess(bound, 0), bound + extent, bound), lowest),
+        extent - isBackward);
+  };
+  Dim first = resolve(start, 0);
+  Dim last = selectOf(isBackward * isEqual(end, kToEnd), -1,
+                      resolve(end, -isBackward));
+  Dim count = minOf(maxOf(ceilDiv(last - first, step), 0), extent);
+  return gather(x, arange(node.emitter, count) * step + first, axis);
+}
+
+namespace {
+/// The axes that a node's lists have entries for, which may depend on data.
+class ListedAxes {
+public:
+  ListedAxes(Node &node, Dims given, int64_t rank) : axes(std::move(given)) {
+    if (llvm::all_of(axes, std::mem_fn(&Dim::getConstant)))
+      node.resolveAxes(llvm::map_to_vector(axes, std::mem_fn(&Dim::getOffset)),
+                       rank);
+    for (auto [index, axis] : llvm::enumerate(axes)) {
+      axis = selectOf(isLess(axis, 0), axis + rank, axis);
+      Dim isValid = minOf(isLess(-1, axis), isLess(axis, rank));
+      for (const Dim &earlier : ArrayRef(axes).take_front(index))
+        isValid = minOf(isValid, 1 - isEqual(axis, earlier));
+      node.emitter.require(isValid, "an axis is out of range, or repeated");
+    }
+  }
+
+  size_t size() const { return axes.size(); }
+
+  /// The entry of `list` for `axis`, if it has one.
+  Dim pick(ArrayRef<Dim> list, int64_t axis, Dim otherwise) const {
+    for (auto [listed, entry] : llvm::zip(axes, list))
+      otherwise = selectOf(isEqual(listed, axis), entry, otherwise);
+    return otherwise;
+  }
+
+private:
+  Dims axes;
+};
+} // namespace
+
+static Dims toDims(ArrayRef<int64_t> numbers) {
+  return {numbers.begin(), numbers.end()};
+}
+
 static void importSlice(Node &node) {
   Tensor x = node.input(0);
-  auto getBounds = [&](StringRef name, size_t index) {
+  auto getList = [&](StringRef name, size_t index,
+                     const std::optional<Ints> &otherwise = {}) {
     if (node.opset >= 10)
-      return node.dimsInput(index, name);
-    node.check(node.hasAttr(name), "the attribute '{0}' is missing", name);
-    Ints bounds = node.intsAttr(name);
-    return Dims(bounds.begin(), bounds.end());
+      return otherwise && !node.hasInput(index) ? toDims(*otherwise)
+                                                : node.dimsInput(index, name);
+    node.check(otherwise || node.hasAttr(name),
+               "the attribute '{0}' is missing", name);
+    return toDims(node.hasAttr(name) ? node.intsAttr(name)
+                                     : otherwise.value_or(Ints()));
   };
-  Dims starts = getBounds("starts", 1), ends = getBounds("ends", 2);
-  Ints axes = node.resolveAxes(
-      node.movedInts("axes", 3, 10).value_or(axisRange(0, starts.size())),
-      x.rank());
-  Ints steps = node.opset >= 10 && node.hasInput(4) ? node.intsInput(4, "steps")
-                                                    : Ints(starts.size(), 1);
+  Dims starts = getList("starts", 1), ends = getList("ends", 2);
+  ListedAxes axes(node, getList("axes", 3, axisRange(0, starts.size())),
+                  x.rank());
+  Dims steps = node.opset >= 10 && node.hasInput(4) ? node.dimsInput(4, "steps")
+                                                    : Dims(starts.size(), 1);
   if (!node.check(llvm::all_equal(
                       {starts.size(), ends.size(), axes.size(), steps.size()}),
                   "'starts', 'ends', 'axes' and 'steps' differ in length"))
     return;
-  for (auto [axis, start, end, step] : llvm::zip(axes, starts, ends, steps)) {
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    Dim start = axes.pick(starts, axis, 0), end = axes.pick(ends, axis, kToEnd);
+    Dim stride = axes.pick(steps, axis, 1);
+    if (!stride.getConstant()) {
+      x = sliceByGather(node, x, axis, start, end, stride);
+      continue;
+    }
     // No extent tells a larger step from this one.
-    step = std::clamp(step, -kMaxElements, kMaxElements);
+    int64_t step = std::clamp(stride.getOffset(), -kMaxElements, kMaxElements);
     // Older exporters write "to the end" as the largest int32.
     if (end == std::numeric_limits<int32_t>::max()) {
       node.emitter.require(1 - isLess(end, x.dim(axis)),
@@ -96,19 +159,17 @@ static void importSlice(Node &node) {
       end = kToEnd;
     }
     // To exporters and ONNX Runtime it means that in either direction.
-    if (end == kToEnd && step < 0)
-      end = -kToEnd;
-    x = start.dependsOnLoop() || end.dependsOnLoop()
-            ? sliceInLoop(node, x, axis, start, end, step)
-            : slice(x, axis, start, end, step);
+    if (step < 0)
+      end = selectOf(isEqual(end, kToEnd), -kToEnd, end);
+    Tensor moving = sliceInLoop(node, x, axis, start, end, step);
+    x = moving ? moving : slice(x, axis, start, end, step);
   }
   node.setOutput(x);
 }
 
 static void importPad(Node &node) {
   Tensor x = node.input(0), value;
-  Dims pads;
-  Ints axes = axisRange(0, x.rank());
+  Dims pads, listed = toDims(axisRange(0, x.rank()));
   if (node.opset < 11) {
     llvm::append_range(pads, node.intsAttr("pads"));
     value = Operand(node.floatAttr("value", 0)).resolve(x);
@@ -117,8 +178,9 @@ static void importPad(Node &node) {
     if (Tensor given = node.optionalInput(2); product(given.shape()) != 0)
       value = reshape(given, {});
     if (node.hasInput(3))
-      axes = node.resolveAxes(node.intsInput(3, "axes"), x.rank());
+      listed = node.dimsInput(3, "axes");
   }
+  ListedAxes axes(node, listed, x.rank());
   auto mode = *symbolizePadMode(
       node.choiceAttr("mode", {"constant", "edge", "reflect", "wrap"}));
   if (!node.check(pads.size() == 2 * axes.size(),
@@ -126,9 +188,14 @@ static void importPad(Node &node) {
                   axes.size()))
     return;
   Dims low(x.rank(), 0), high(x.rank(), 0);
-  for (auto [index, axis] : llvm::enumerate(axes)) {
-    low[axis] = pads[index];
-    high[axis] = pads[index + axes.size()];
+  for (const Dim &amount : pads)
+    if (amount.dependsOnData())
+      node.emitter.require(
+          minOf(isLess(-kMaxElements, amount), isLess(amount, kMaxElements)),
+          "an entry of 'pads' is too large");
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    low[axis] = axes.pick(pads, axis, 0);
+    high[axis] = axes.pick(ArrayRef(pads).drop_front(axes.size()), axis, 0);
     if (mode == PadMode::Constant)
       continue;
     // What is cropped is gone before the other side copies from it.
@@ -158,7 +225,15 @@ static void importCenterCropPad(Node &node) {
 }
 
 static void importTile(Node &node) {
-  node.setOutput(emit<TileOp>(node.input(0), node.dimsInput(1, "repeats")));
+  Tensor x = node.input(0);
+  Dims repeats = node.dimsInput(1, "repeats");
+  // The product must not wrap around.
+  for (auto [count, extent] : llvm::zip(repeats, x.shape()))
+    if (count.dependsOnData())
+      node.emitter.require(
+          isLess(count, floorDiv(kMaxElements, maxOf(extent, 1))),
+          "an entry of 'repeats' is too large");
+  node.setOutput(emit<TileOp>(x, repeats));
 }
 
 static OrderAttr getImageOrder(Node &node) {
@@ -207,19 +282,18 @@ static void importReverseSequence(Node &node) {
 }
 
 void addMovementOps(OpTable &table) {
-  table.add("CenterCropPad", importCenterCropPad,
-            "`shape` follows from shapes");
+  table.add("CenterCropPad", importCenterCropPad);
   table.add("Concat", importConcat);
   table.add("DepthToSpace", importDepthToSpace);
-  table.add("Pad", importPad, "`pads` follows from shapes; constant `axes`");
+  table.add("Pad", importPad);
   table.add("ReverseSequence", importReverseSequence);
   table.add(
       "Slice", importSlice,
-      "`starts` and `ends` follow from shapes or a loop's counter; constant "
-      "`axes` and `steps`");
+      "In a loop that keeps its shapes, a slice of fixed length that moves "
+      "with the counter must stay within its input");
   table.add("SpaceToDepth", importSpaceToDepth);
-  table.add("Split", importSplit, "`split` follows from shapes");
-  table.add("Tile", importTile, "`repeats` follows from shapes");
+  table.add("Split", importSplit);
+  table.add("Tile", importTile);
   table.add("Transpose", importTranspose);
 }
 

@@ -73,18 +73,6 @@ static void importArgReduction(Node &node) {
                      .withUnsigned(false));
 }
 
-static void importTopK(Node &node) {
-  Tensor x = node.input(0);
-  int64_t axis = node.axisAttr(x.rank(), -1);
-  int64_t k = node.opset < 10 ? node.intAttr("k") : node.intInput(1, "K");
-  // Without it the order is unspecified, so sorted is right too.
-  node.boolAttr("sorted", true);
-  Tensors results = node.emitter.createAll<TopKOp>(
-      x, axis, k, !node.boolAttr("largest", true), x.isUnsigned());
-  node.setOutput(0, results[0]);
-  node.setOutput(1, results[1].withUnsigned(false));
-}
-
 static void importCumSum(Node &node) {
   Tensor x = node.input(0);
   node.setOutput(
@@ -124,7 +112,6 @@ void addReductionOps(OpTable &table) {
   table.add("ArgMin", importArgReduction<ArgminOp>);
   table.add("CumProd", importCumProd, "Constant `axis`, of static extent");
   table.add("CumSum", importCumSum, "Constant `axis`");
-  table.add("TopK", importTopK, "Constant `K`");
 }
 
 } // namespace mlir::nn::importer

@@ -13,12 +13,14 @@ namespace {
 struct Axis {
   int64_t position;
   Dim from, to;
-  /// Absent if sizes are given.
+  /// Absent if sizes are given, or if it is `computedScale`.
   std::optional<double> scale;
   /// If sizes are given, the scale as a fraction.
   Dim numerator, denominator;
   /// The region of interest, as fractions of the extent.
   Tensor start, end;
+  /// A scale that is known only at run time.
+  Tensor computedScale = {};
 };
 
 /// For each output index, the input cell at or before its coordinate, and how
@@ -88,7 +90,8 @@ Tensor Resizer::getCoordinates(const Axis &axis) {
                  axis.start * last +
                      index * (axis.end - axis.start) * last / (length - 1),
                  0.5 * (axis.start + axis.end) * last);
-  Tensor scale = toFloat(axis.scale.value_or(1));
+  Tensor scale =
+      axis.computedScale ? axis.computedScale : toFloat(axis.scale.value_or(1));
   if (transformation == "asymmetric")
     return index / scale;
   if (transformation == "tf_half_pixel_for_nn")
@@ -141,7 +144,10 @@ Tensor Resizer::pickNearest(const Tensor &x, const Axis &axis,
   // The oldest form rounds down when it enlarges, and up when it shrinks.
   StringRef rule = !isLegacy ? rounding : axis.scale < 1.0 ? "ceil" : "floor";
   Tensor nearest = sources.cell;
-  if (rule != "floor")
+  if (isLegacy && axis.computedScale)
+    nearest = nearest + convert(sources.isPast & less(axis.computedScale, 1),
+                                DataType::Int32);
+  else if (rule != "floor")
     nearest =
         nearest + convert(rule == "ceil"                ? sources.isPast
                           : rule == "round_prefer_ceil" ? sources.reachesHalf
@@ -204,10 +210,10 @@ Tensor Resizer::run(const Tensor &input, ArrayRef<Axis> axes) {
   for (const Axis &axis : llvm::reverse(axes)) {
     bool keepsScale =
         axis.scale ? axis.scale == 1.0 : axis.numerator == axis.denominator;
-    if (axis.from == axis.to && keepsScale && !crops())
+    if (axis.from == axis.to && keepsScale && !axis.computedScale && !crops())
       continue;
-    bool isExact =
-        !crops() && (!axis.scale || transformation == "align_corners");
+    bool isExact = !crops() && ((!axis.scale && !axis.computedScale) ||
+                                transformation == "align_corners");
     Tensor coordinates = isExact ? Tensor() : getCoordinates(axis);
     Sources sources =
         isExact ? getExactSources(axis) : splitCoordinates(coordinates);
@@ -265,10 +271,45 @@ static std::vector<Axis> fromScales(Node &node, const Tensor &x,
   return axes;
 }
 
+/// The same for input `index`, whose scales need not be constants.
+static std::vector<Axis> fromScaleInput(Node &node, const Tensor &x,
+                                        ArrayRef<int64_t> positions,
+                                        size_t index) {
+  Tensor scales = node.input(index);
+  if (node.hasFailed() || (node.opset >= 11 && node.intAttr("antialias", 0)) ||
+      !scales.type().isF32() || scales.shape() != Dims{Dim(positions.size())})
+    return fromScales(node, x, positions, node.numbersInput(index, "scales"));
+  std::vector<Axis> axes;
+  for (auto [i, position] : llvm::enumerate(positions)) {
+    if (std::optional<double> known =
+            node.emitter.findNumber({scales.getValue(), i})) {
+      axes.push_back(fromScales(node, x, position, *known)[0]);
+      continue;
+    }
+    Tensor scale = take(scales, 0, i);
+    node.emitter.require(node.readScalar(less(0, scale), "scales"),
+                         "a scale is not positive");
+    Dim size = node.readScalar(
+        convert(scale * x.dim(position), DataType::Int64), "scales");
+    axes.push_back({position,
+                    x.dim(position),
+                    maxOf(size, 0),
+                    std::nullopt,
+                    1,
+                    1,
+                    {},
+                    {},
+                    scale});
+  }
+  return axes;
+}
+
 static std::vector<Axis> fromSizes(Node &node, const Tensor &x,
                                    ArrayRef<int64_t> positions,
                                    StringRef policy) {
   Dims sizes = node.dimsInput(3, "sizes");
+  if (node.intAttr("antialias", 0))
+    node.intsInput(3, "sizes");
   node.check(sizes.size() == positions.size(),
              "'sizes' has {0} entries for {1} axes", sizes.size(),
              positions.size());
@@ -312,11 +353,11 @@ static std::vector<Axis> fromSizes(Node &node, const Tensor &x,
 
 static void importUpsample(Node &node) {
   Tensor x = node.input(0);
-  SmallVector<double> scales = node.opset < 9 ? node.floatsAttr("scales")
-                                              : node.numbersInput(1, "scales");
-  node.setOutput(
-      Resizer(node, /*isLegacy=*/true)
-          .run(x, fromScales(node, x, axisRange(0, x.rank()), scales)));
+  Ints positions = axisRange(0, x.rank());
+  std::vector<Axis> axes =
+      node.opset < 9 ? fromScales(node, x, positions, node.floatsAttr("scales"))
+                     : fromScaleInput(node, x, positions, 1);
+  node.setOutput(Resizer(node, /*isLegacy=*/true).run(x, axes));
 }
 
 static void importResize(Node &node) {
@@ -336,9 +377,8 @@ static void importResize(Node &node) {
   };
   bool hasScales = isGiven(2);
   node.check(hasScales != isGiven(3), "it needs either 'scales' or 'sizes'");
-  std::vector<Axis> axes =
-      hasScales ? fromScales(node, x, positions, node.numbersInput(2, "scales"))
-                : fromSizes(node, x, positions, policy);
+  std::vector<Axis> axes = hasScales ? fromScaleInput(node, x, positions, 2)
+                                     : fromSizes(node, x, positions, policy);
   if (resizer.crops()) {
     node.check(region.shape() == Dims{2 * static_cast<int64_t>(axes.size())},
                "'roi' needs a start and an end for each axis");
@@ -351,11 +391,10 @@ static void importResize(Node &node) {
 }
 
 void addResizeOps(OpTable &table) {
-  table.add(
-      "Resize", importResize,
-      "Constant `scales`, or `sizes` that follow from shapes; `antialias` and "
-      "`keep_aspect_ratio_policy` need static sizes");
-  table.add("Upsample", importUpsample, "Constant `scales`");
+  table.add("Resize", importResize,
+            "`antialias` and `keep_aspect_ratio_policy` need constant `scales` "
+            "or static sizes");
+  table.add("Upsample", importUpsample);
 }
 
 } // namespace mlir::nn::importer

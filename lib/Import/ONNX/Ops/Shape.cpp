@@ -27,6 +27,24 @@ static void importSize(Node &node) {
   node.setOutput(toTensor(node, product(node.input(0).shape()), {}));
 }
 
+/// Applies the meanings of 0 and -1 at run time.
+static Dims resolveShapeFromData(Node &node, const Tensor &x, Dims shape,
+                                 bool allowZero) {
+  Dim listed = 1, numInferred = 0;
+  for (auto [axis, dim] : llvm::enumerate(shape)) {
+    if (!allowZero && static_cast<int64_t>(axis) < x.rank())
+      dim = selectOf(isEqual(dim, 0), x.dim(axis), dim);
+    numInferred = numInferred + isEqual(dim, -1);
+    listed = listed * selectOf(isEqual(dim, -1), 1, dim);
+  }
+  node.emitter.require(isLess(numInferred, 2), "'shape' has more than one -1");
+  node.emitter.require(isLess(numInferred * isEqual(listed, 0), 1),
+                       "'shape' has both an extent of 0 and a -1");
+  for (Dim &dim : shape)
+    dim = selectOf(isEqual(dim, -1), floorDiv(product(x.shape()), listed), dim);
+  return shape;
+}
+
 static void importReshape(Node &node) {
   Tensor x = node.input(0);
   Dims shape = node.dimsInput(1, "shape");
@@ -34,6 +52,12 @@ static void importReshape(Node &node) {
   if (!node.check(shape.size() <= kMaxRank, "'shape' has over {0} axes",
                   kMaxRank))
     return;
+  if (llvm::any_of(shape, [](const Dim &dim) {
+        return dim.dependsOnData() && dim.getBounds().low < 0;
+      }))
+    return node.setOutput(
+        reshape(x, resolveShapeFromData(node, x, shape, allowZero)));
+
   Dim *inferred = nullptr;
   for (auto [index, dim] : llvm::enumerate(shape)) {
     auto axis = static_cast<int64_t>(index);
@@ -116,23 +140,18 @@ static void importExpand(Node &node) {
   node.setOutput(broadcastTo(x, result));
 }
 
-static void importIdentity(Node &node) { node.setOutput(node.input(0)); }
-
-static void importOptionalHasElement(Node &node) {
-  node.setOutput(node.emitter.fromDims(Dim(node.optionalInput(0) ? 1 : 0), {},
-                                       node.emitter.getType(DataType::Bool)));
+static void importIdentity(Node &node) {
+  node.check(node.hasInput(0), "input 0 is missing");
+  node.setOutput(node.anyInput(0));
 }
 
 void addShapeOps(OpTable &table) {
-  table.add("Expand", importExpand, "`shape` follows from shapes");
+  table.add("Expand", importExpand);
   table.add("Flatten", importFlatten);
   table.add("Identity", importIdentity);
-  table.add("OptionalGetElement", importIdentity, "Tensors only");
-  table.add("OptionalHasElement", importOptionalHasElement, "Tensors only");
-  table.add(
-      "Reshape", importReshape,
-      "`shape` follows from shapes; a computed entry cannot be -1, nor a 0 "
-      "that copies another extent");
+  table.add("Reshape", importReshape,
+            "An entry that is computed from shapes alone cannot be -1, nor a 0 "
+            "that copies another extent");
   table.add("Shape", importShape);
   table.add("Size", importSize);
   table.add("Squeeze", importSqueeze,

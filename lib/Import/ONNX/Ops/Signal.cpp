@@ -131,15 +131,37 @@ static void importHammingWindow(Node &node) {
   importWindow(node, alpha, node.floatAttr("beta", 0.46F), 0);
 }
 
+static void importMelWeightMatrix(Node &node) {
+  Emitter &emitter = node.emitter;
+  Dim bands = node.dimInput(0, "num_mel_bins");
+  Dim length = node.dimInput(1, "dft_length"), bins = floorDiv(length, 2) + 1;
+  auto read = [&](size_t index) {
+    return convert(reshape(node.input(index), {}), DataType::Float);
+  };
+  // The mel scale is a multiple of this logarithm, and the multiple cancels.
+  Tensor low = log(read(3) / 700 + 1), high = log(read(4) / 700 + 1);
+  Tensor mels = low + arange(emitter, bands + 2, DataType::Float) *
+                          ((high - low) / (bands + 2));
+  Tensor edges = floor((exp(mels) - 1) * 700 * (length + 1) / read(2));
+  checkData(lessEqual(0, edges) & less(edges, bins),
+            "node '" + node.getName() + "': a band lies outside the spectrum");
+  Tensor left = slice(edges, 0, 0, bands),
+         centre = slice(edges, 0, 1, bands + 1);
+  Tensor right = slice(edges, 0, 2, bands + 2);
+  Tensor bin = unsqueeze(arange(emitter, bins, DataType::Float), 1);
+  Tensor slope = where(less(bin, centre), (bin - left) / (centre - left),
+                       (right - bin) / (right - centre));
+  node.setOutput(roundTo(
+      where(equal(bin, centre), 1, maximum(slope, 0)),
+      node.typeAttr("output_datatype", emitter.getType(DataType::Float))));
+}
+
 void addSignalOps(OpTable &table) {
-  StringRef limits = "`size` follows from shapes";
-  table.add(
-      "BlackmanWindow", [](Node &node) { importWindow(node, 0.42, 0.5, 0.08); },
-      limits);
-  table.add("HammingWindow", importHammingWindow, limits);
-  table.add(
-      "HannWindow", [](Node &node) { importWindow(node, 0.5, 0.5, 0); },
-      limits);
+  table.add("MelWeightMatrix", importMelWeightMatrix);
+  table.add("BlackmanWindow",
+            [](Node &node) { importWindow(node, 0.42, 0.5, 0.08); });
+  table.add("HammingWindow", importHammingWindow);
+  table.add("HannWindow", [](Node &node) { importWindow(node, 0.5, 0.5, 0); });
   table.add("DFT", importDFT,
             "Constant `axis` and length, of at most 4,096; a matrix product");
   table.add("STFT", importSTFT,

@@ -35,6 +35,10 @@ std::optional<NodeWindow> readWindow(Node &node, ArrayRef<int64_t> kernel);
 /// The convolution of `x` with `weights`, under the attributes of `node`.
 Tensor convolve(Node &node, const Tensor &x, const Tensor &weights);
 
+/// Reads the window whose kernel is that of `weights`.
+std::optional<NodeWindow> readKernelWindow(Node &node, const Tensor &x,
+                                           const Tensor &weights);
+
 } // namespace mlir::nn::importer
 
 #endif // NN_LIB_IMPORT_ONNX_OPS_WINDOW_H

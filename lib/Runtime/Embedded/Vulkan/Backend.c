@@ -5,16 +5,6 @@
 
 enum { kMaxPlans = 8 };
 
-/// Frees `*plans` and those after it.
-static void destroyPlans(const Device *device, Plan **plans) {
-  while (*plans) {
-    Plan *plan = *plans;
-    *plans = plan->next;
-    nnrt_clear_plan(device, plan);
-    free(plan);
-  }
-}
-
 nn_status nnrt_backend_create(nn_model *model) {
   model->device = calloc(1, sizeof(Device));
   return model->device ? nnrt_open_device(model->device, &model->options)
@@ -24,7 +14,7 @@ nn_status nnrt_backend_create(nn_model *model) {
 void nnrt_backend_destroy(nn_model *model) {
   if (!model->device)
     return;
-  destroyPlans(model->device, &model->device->plans);
+  nnrt_destroy_plans(model->device, &model->device->plans);
   nnrt_close_device(model->device);
   free(model->device);
 }
@@ -34,7 +24,7 @@ int64_t nnrt_backend_workspace(int64_t arenaBytes) { return 0; }
 /// One run, with the offset of each input, each output and then the
 /// temporaries.
 typedef struct Run {
-  const Call *call;
+  Call *call;
   Device *device;
   const int64_t *offsets;
   int32_t inputCount, tensorCount;
@@ -45,7 +35,7 @@ static nn_status reserve(Device *device, Buffer *buffer, int64_t bytes,
                          bool mapped) {
   if (bytes + kAlignment <= buffer->bytes)
     return success();
-  destroyPlans(device, &device->plans);
+  nnrt_destroy_plans(device, &device->plans);
   nnrt_destroy_buffer(device, buffer);
   return nnrt_create_buffer(device, bytes, mapped, buffer);
 }
@@ -60,7 +50,7 @@ static nn_status selectPlan(const Run *run) {
        *link && memcmp((*link)->inputExtents, run->call->inputExtents, bytes);
        ++i) {
     if (i == kMaxPlans)
-      destroyPlans(device, link);
+      nnrt_destroy_plans(device, link);
     else
       link = &(*link)->next;
   }
@@ -103,7 +93,7 @@ static nn_status addSteps(const Run *run, Trace *trace) {
 
 /// Gives the message of the first check that the data failed.
 static nn_status readChecks(const Run *run, Plan *plan) {
-  Trace trace = {.model = run->call->model, .plan = plan};
+  Trace trace = {run->call, run->call->model, .plan = plan};
   for (int32_t i = 0; i < plan->flagCount; ++i) {
     Flag kind = plan->flagKinds[i];
     if (kind != kMustBeFalse && kind != kMustBeTrue)
@@ -116,8 +106,24 @@ static nn_status readChecks(const Run *run, Plan *plan) {
   return success();
 }
 
+/// Fetches an output that had no bound, and so no place in the staging buffer.
+static nn_status deliver(const Run *run, int32_t position) {
+  const Delivery *delivery = &run->call->deliveries[position];
+  size_t bytes;
+  TRY(nnrt_allocate_output(run->call, position, &bytes));
+  if (!bytes)
+    return success();
+  Device *device = run->device;
+  Binding from = nnrt_locate(device, delivery->contents, bytes);
+  TRY(reserve(device, &device->staging, bytes, /*mapped=*/true));
+  TRY(nnrt_copy_now(device, from.buffer, from.offset, &device->staging, 0,
+                    bytes));
+  memcpy(delivery->copy, device->staging.mapped, bytes);
+  return success();
+}
+
 static nn_status execute(const Run *run) {
-  const Call *call = run->call;
+  Call *call = run->call;
   Device *device = run->device;
   int64_t tensorBytes = run->offsets[run->tensorCount];
   TRY(reserve(device, &device->staging, tensorBytes, /*mapped=*/true));
@@ -129,24 +135,28 @@ static nn_status execute(const Run *run) {
            nn_tensor_bytes(&call->inputs[i]));
 
   Plan *plan = device->plans;
-  Trace trace = {.model = call->model, .plan = plan, .failingCheck = -1};
+  Trace trace = {call, call->model, .plan = plan, .failingCheck = -1,
+                 .heapOffset = tensorBytes + call->workspaceBytes};
   nn_status status = plan->commands ? success() : addSteps(run, &trace);
   if (!status.code)
     status = nnrt_execute_plan(call->model, plan);
-  if (status.code || trace.readsData)
+  nn_status checked = status.code ? status : readChecks(run, plan);
+  if (status.code || trace.isOneOff)
     nnrt_clear_plan(device, plan);
-  TRY(status);
-  TRY(readChecks(run, plan));
+  TRY(checked);
 
   for (int32_t i = run->inputCount; i < run->tensorCount; ++i) {
     const nn_tensor *output = &call->outputs[i - run->inputCount];
     memcpy(output->data, device->staging.mapped + run->offsets[i],
            nn_tensor_bytes(output));
   }
+  for (int32_t i = 0; i < nnrt_program.info.output_count; ++i)
+    if (call->deliveries[i].isDue)
+      TRY(deliver(run, i));
   return success();
 }
 
-nn_status nnrt_backend_run(const Call *call) {
+nn_status nnrt_backend_run(Call *call) {
   int32_t inputCount = nnrt_program.info.input_count;
   int32_t count = inputCount + nnrt_program.info.output_count;
   int64_t offsets[count + 1];

@@ -184,15 +184,15 @@ static nn_status createPipeline(const Device *device, const Shader *shader,
   return nnrt_vulkan_status(result);
 }
 
-static nn_status uploadPiece(Device *device, const Buffer *staging,
-                             int64_t offset, int64_t bytes) {
-  memcpy(staging->mapped, nnrt_program.weights + offset, bytes);
+nn_status nnrt_copy_now(const Device *device, const Buffer *from,
+                        int64_t fromOffset, const Buffer *to, int64_t toOffset,
+                        int64_t bytes) {
   VkCommandBuffer commands = VK_NULL_HANDLE;
   TRY(nnrt_begin_commands(device, &commands));
-  VkBufferCopy copy = {0, offset, bytes};
-  device->vk.CmdCopyBuffer(commands, staging->handle, device->weights.handle, 1,
-                           &copy);
+  VkBufferCopy copy = {fromOffset, toOffset, bytes};
   nnrt_record_barrier(device, commands, /*forHost=*/false);
+  device->vk.CmdCopyBuffer(commands, from->handle, to->handle, 1, &copy);
+  nnrt_record_barrier(device, commands, /*forHost=*/to->mapped);
   TRY_VULKAN(device->vk.EndCommandBuffer(commands));
   TRY(nnrt_submit_and_wait(device, commands));
   device->vk.FreeCommandBuffers(device->handle, device->commandPool, 1,
@@ -209,9 +209,11 @@ static nn_status uploadWeights(Device *device) {
   TRY(nnrt_create_buffer(device, total, /*mapped=*/false, &device->weights));
   TRY(nnrt_create_buffer(device, piece, /*mapped=*/true, &staging));
   nn_status status = success();
-  for (int64_t done = 0; done < total && !status.code; done += piece)
-    status = uploadPiece(device, &staging, done,
-                         total - done < piece ? total - done : piece);
+  for (int64_t done = 0; done < total && !status.code; done += piece) {
+    int64_t bytes = total - done < piece ? total - done : piece;
+    memcpy(staging.mapped, nnrt_program.weights + done, bytes);
+    status = nnrt_copy_now(device, &staging, 0, &device->weights, done, bytes);
+  }
   nnrt_destroy_buffer(device, &staging);
   return status;
 }

@@ -81,13 +81,6 @@ struct Device {
   Plan *plans;
 };
 
-/// Returns from the enclosing function if `expression` gives a failed status.
-#define TRY(expression)                                                        \
-  do {                                                                         \
-    nn_status tried = (expression);                                            \
-    if (tried.code)                                                            \
-      return tried;                                                            \
-  } while (0)
 #define TRY_VULKAN(expression) TRY(nnrt_vulkan_status(expression))
 
 static inline nn_status unsupported(const char *message) {
@@ -120,5 +113,10 @@ nn_status nnrt_begin_commands(const Device *device, VkCommandBuffer *commands);
 void nnrt_record_barrier(const Device *device, VkCommandBuffer commands,
                          bool forHost);
 nn_status nnrt_submit_and_wait(const Device *device, VkCommandBuffer commands);
+
+/// Copies in a submission of its own, and waits for that.
+nn_status nnrt_copy_now(const Device *device, const Buffer *from,
+                        int64_t fromOffset, const Buffer *to, int64_t toOffset,
+                        int64_t bytes);
 
 #endif // NN_RUNTIME_EMBEDDED_VULKAN_DEVICE_H

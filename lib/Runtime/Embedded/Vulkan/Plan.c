@@ -207,3 +207,12 @@ void nnrt_clear_plan(const Device *device, Plan *plan) {
   free(plan->flagKinds);
   *plan = (Plan){.next = plan->next};
 }
+
+void nnrt_destroy_plans(const Device *device, Plan **plans) {
+  while (*plans) {
+    Plan *plan = *plans;
+    *plans = plan->next;
+    nnrt_clear_plan(device, plan);
+    free(plan);
+  }
+}

@@ -66,22 +66,32 @@ nn_status nnrt_execute_plan(nn_model *model, Plan *plan);
 /// Takes a plan back to having no steps.
 void nnrt_clear_plan(const Device *device, Plan *plan);
 
+/// Frees `*plans` and those after it.
+void nnrt_destroy_plans(const Device *device, Plan **plans);
+
 /// The state of one pass through the host program, which passes it back to the
 /// functions of Trace.c.
 typedef struct Trace {
+  Call *call;
   nn_model *model;
   Plan *plan;
   nn_status status;
   /// If not negative, nothing is added to the plan, and the check that has this
   /// many before it fails. That makes the host program give its message.
   int32_t failingCheck;
-  /// Whether the steps depend on data, so that the plan serves only this run.
-  bool readsData;
+  /// Whether the steps depend on data or on the seed, so that the plan serves
+  /// only this run.
+  bool isOneOff;
+  /// Where the heap starts in the arena.
+  int64_t heapOffset;
   int32_t firstStepOfKernel;
 } Trace;
 
 /// The host program only computes with addresses, so those in the arena are
 /// offsets from this made-up one.
 static const uintptr_t kArenaAddress = (uintptr_t)1 << 62;
+
+/// The memory behind an address of the host program's.
+Binding nnrt_locate(const Device *device, const char *address, int64_t bytes);
 
 #endif // NN_RUNTIME_EMBEDDED_VULKAN_PLAN_H

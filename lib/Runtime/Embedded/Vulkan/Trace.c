@@ -12,8 +12,7 @@ static void requireMemory(Trace *trace, bool allocated) {
     trace->status = outOfMemory();
 }
 
-static Binding locate(const Trace *trace, const char *address, int64_t bytes) {
-  const Device *device = trace->model->device;
+Binding nnrt_locate(const Device *device, const char *address, int64_t bytes) {
   if ((uintptr_t)address >= kArenaAddress)
     return (Binding){&device->arena, (uintptr_t)address - kArenaAddress, bytes,
                      false};
@@ -49,8 +48,9 @@ void nnrt_bind(Trace *trace, const char *address, int64_t bytes,
     return;
   // A binding is never empty, and holds whole vectors.
   enum { kVectorBytes = 32 };
-  Binding binding = locate(
-      trace, address, __builtin_align_up(bytes > 0 ? bytes : 1, kVectorBytes));
+  Binding binding =
+      nnrt_locate(trace->model->device, address,
+                  __builtin_align_up(bytes > 0 ? bytes : 1, kVectorBytes));
   binding.written = written;
   // Kernels index with 32 bits.
   if (binding.bytes > trace->model->device->limits.maxStorageBufferRange ||
@@ -75,9 +75,11 @@ static int64_t copyToFlag(Trace *trace, const char *address, int64_t bytes,
                           Flag kind) {
   Plan *plan = trace->plan;
   int64_t offset = nnrt_add_flag(plan, kind);
-  requireMemory(trace, offset >= 0 &&
-                           nnrt_add_copy(plan, locate(trace, address, bytes),
-                                         &plan->flags, offset));
+  requireMemory(
+      trace,
+      offset >= 0 &&
+          nnrt_add_copy(plan, nnrt_locate(trace->model->device, address, bytes),
+                        &plan->flags, offset));
   return offset;
 }
 
@@ -91,10 +93,10 @@ int32_t nnrt_check(Trace *trace, const char *address, int64_t expected) {
   return true;
 }
 
-/// Runs the steps so far and returns the bits of an element, for a branch or a
-/// loop that depends on data.
+/// Runs the steps so far and returns the bits of an element, for a branch, a
+/// loop or an extent that depends on data.
 int64_t nnrt_read(Trace *trace, const char *address, int64_t bytes) {
-  trace->readsData = true;
+  trace->isOneOff = true;
   int64_t bits = 0;
   if (!isAdding(trace))
     return bits;
@@ -109,6 +111,46 @@ int64_t nnrt_read(Trace *trace, const char *address, int64_t bytes) {
 
 /// Lets the host program leave a loop whose condition cannot be read.
 int32_t nnrt_is_healthy(const Trace *trace) { return !trace->status.code; }
+
+uint64_t nnrt_seed(Trace *trace) {
+  trace->isOneOff = true;
+  return nnrt_choose_seed(trace->call);
+}
+
+/// The steps that wait name the arena and not its memory, so they stay valid.
+static nn_status growArena(Device *device, int64_t bytes) {
+  if (bytes + kAlignment <= device->arena.bytes)
+    return success();
+  Buffer larger, old = device->arena;
+  TRY(nnrt_create_buffer(device, bytes + bytes / 4, /*mapped=*/false, &larger));
+  nnrt_destroy_plans(device, &device->plans->next);
+  nn_status status = nnrt_copy_now(device, &old, 0, &larger, 0, old.bytes);
+  device->arena = larger;
+  nnrt_destroy_buffer(device, &old);
+  return status;
+}
+
+char *nnrt_reserve(Trace *trace, int64_t number, int64_t bytes) {
+  Device *device = trace->model->device;
+  Slot *slot = &trace->call->slots[number], old = *slot;
+  int64_t start = trace->heapOffset;
+  trace->isOneOff = true;
+  if (isAdding(trace) && (!old.bytes || bytes > old.bytes)) {
+    trace->status = nnrt_place_slot(trace->call, slot, bytes);
+    if (!trace->status.code)
+      trace->status = growArena(device, start + trace->call->heapBytes);
+    Binding contents = {&device->arena, start + old.offset, old.bytes, false};
+    if (!trace->status.code)
+      requireMemory(trace, nnrt_add_copy(trace->plan, contents, &device->arena,
+                                         start + slot->offset));
+  }
+  return trace->status.code ? NULL
+                            : (char *)(kArenaAddress + start + slot->offset);
+}
+
+void nnrt_release(Trace *trace, int64_t number) {
+  nnrt_clear_slot(trace->call, &trace->call->slots[number]);
+}
 
 void *nnrt_profile(const Trace *trace) { return trace->model->profile; }
 

@@ -74,6 +74,9 @@ def Kernel_InputDimOp : Kernel_Op<"input_dim", [Pure]> {
 
 def Kernel_ShapesOp : Kernel_Op<"shapes", [AttrSizedOperandSegments]> {
   let summary = "reports every output extent, and the workspace's size once it is planned";
+  let description = [{
+    For an extent that depends on data, it reports a bound, or else -1.
+  }];
   let arguments = (ins Variadic<Index>:$outputDims, Optional<Index>:$workspaceBytes);
   let assemblyFormat = "`[` $outputDims `]` (`workspace` $workspaceBytes^)? attr-dict";
   let hasVerifier = 1;
@@ -85,6 +88,46 @@ def Kernel_AllocOp : Kernel_Op<"alloc", [HasParent<"HostOp">]> {
                        ConfinedAttr<I64Attr, [IntPositive]>:$element_bytes);
   let results = (outs Res<Kernel_Buffer, "", [MemAlloc]>:$result);
   let assemblyFormat = "`[` $dims `]` `x` $element_bytes attr-dict";
+}
+
+def Kernel_ReserveOp : Kernel_Op<"reserve"> {
+  let summary = "a temporary buffer whose size has no bound";
+  let description = [{
+    Makes a slot of the call's heap large enough, and gives its memory. What the
+    slot held stays at its start, but may move, which ends the use of earlier
+    results. The call fails if the heap is past its limit.
+  }];
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$slot,
+                       Index:$bytes);
+  let results = (outs Kernel_Buffer:$result);
+  let assemblyFormat = "$slot `,` $bytes attr-dict";
+  let hasVerifier = 1;
+}
+
+def Kernel_ReleaseOp : Kernel_Op<"release"> {
+  let summary = "empties a slot of the call's heap, as the call's end does";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$slot);
+  let assemblyFormat = "$slot attr-dict";
+  let hasVerifier = 1;
+}
+
+def Kernel_ReportOp : Kernel_Op<"report", [AttrSizedOperandSegments]> {
+  let summary = "gives the extents of an output that depend on data";
+  let description = [{
+    For those extents, `nnk.shapes` gave bounds, or else -1. In that case the
+    caller has no buffer for the output, and gets a copy of `contents`.
+  }];
+  let arguments = (ins I64Attr:$position, Variadic<Index>:$dims,
+                       Optional<Kernel_Buffer>:$contents);
+  let assemblyFormat = "$position `[` $dims `]` (`from` $contents^)? attr-dict";
+  let hasVerifier = 1;
+}
+
+def Kernel_SeedOp : Kernel_Op<"seed", [Pure]> {
+  let summary = "the seed of the call";
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+  let hasVerifier = 1;
 }
 
 def Kernel_ConstantOp : Kernel_Op<"constant", [Pure, HasParent<"HostOp">]> {

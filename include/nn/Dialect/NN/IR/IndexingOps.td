@@ -103,6 +103,61 @@ def NN_ScatterOp : NN_Op<"scatter"> {
   }] # NN_Signature<>.text;
 }
 
+def NN_RoiAlignOp : NN_Op<"roi_align"> {
+  let summary = "Resample regions of images to one size";
+  let description = [{
+    `input` is NHWC. Row `r` of `boxes` is the top, left, height and width of a
+    part of image `images[r]`, with pixel centres at whole numbers. Each region
+    is cut into `size` cells, and a cell is the average of `samples` by `samples`
+    bilinear samples. With `samples = 0`, there is one for each pixel of the
+    cell's extent, up to 4,096. A sample over a pixel outside the image is 0.
+    With `max`, a cell is the largest of all the samples' weighted corners.
+
+    ```mlir
+    %y = nn.roi_align %x, %boxes, %images size = [7, 7] samples = 2
+        : (tensor<1x?x?x8xf32>, tensor<?x4xf32>, tensor<?xi64>) -> tensor<?x7x7x8xf32>
+    ```
+  }];
+  let arguments = (ins NN_FloatTensor:$input, NN_FloatTensor:$boxes,
+                       NN_IntegerTensor:$images, DenseI64ArrayAttr:$size,
+                       NN_Int:$samples, UnitAttr:$max);
+  let assemblyFormat = "$input `,` $boxes `,` $images" # NN_Key<"size">.text #
+      NN_Key<"samples">.text # "(`max` $max^)?" # NN_Signature<>.text;
+  let declarations = "static constexpr int64_t kMaxSamples = 4096;";
+}
+
+def NN_RandomBitsOp : NN_Op<"random_bits"> {
+  let summary = "64 random bits for each counter";
+  let description = [{
+    Threefry-2x32 with 20 rounds. The low half of each `i64` is its first word.
+    A result depends on its key and counter alone, so it is the same on every
+    target and thread count, and may serve as a key in turn. A compiled model
+    takes each call's seed through an argument marked `nn.seed`.
+
+    ```mlir
+    %y = nn.random_bits %key, %counters : (tensor<i64>, tensor<?xi64>) -> tensor<?xi64>
+    ```
+  }];
+  let arguments = (ins NN_IntegerTensor:$key, NN_IntegerTensor:$counters);
+  let assemblyFormat = "$key `,` $counters" # NN_Signature<>.text;
+}
+
+def NN_ResizableOp : Op<NN_Dialect, "resizable", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Let a loop change some extents of a tensor that it carries";
+  let description = [{
+    Stands in the first region of an `scf.while`, on one of its arguments. A
+    compiled model checks that a loop keeps all other extents, and so plans their
+    memory ahead.
+
+    ```mlir
+    nn.resizable %x axes = [0] : tensor<?x8xf32>
+    ```
+  }];
+  let arguments = (ins NN_Tensor:$input, DenseI64ArrayAttr:$axes);
+  let assemblyFormat = "$input" # NN_Key<"axes">.text # "attr-dict `:` type($input)";
+  let hasVerifier = 1;
+}
+
 def NN_CheckOp : Op<NN_Dialect, "check", [MemoryEffects<[MemWrite]>]> {
   let summary = "Fail the call unless every element is true";
   let description = [{

@@ -44,6 +44,9 @@ def NN_Dialect : Dialect {
     /// On a function argument and on the result that is fed back to it in the
     /// next call: the number of the pair.
     static constexpr ::llvm::StringLiteral kStateAttr = "nn.state";
+    /// On a function argument of type `tensor<i64>`: it is the seed of the call,
+    /// and no input of the compiled model.
+    static constexpr ::llvm::StringLiteral kSeedAttr = "nn.seed";
 
   private:
     void registerAttributes();
@@ -56,6 +59,7 @@ def NN_Dialect : Dialect {
     void registerMovementOps();
     void registerRecurrentOps();
     void registerReductionOps();
+    void registerSelectionOps();
     void registerUnaryOps();
     void registerWindowOps();
 

@@ -16,6 +16,7 @@
 #include "nn/Dialect/NN/IR/MovementOps.h"
 #include "nn/Dialect/NN/IR/RecurrentOps.h"
 #include "nn/Dialect/NN/IR/ReductionOps.h"
+#include "nn/Dialect/NN/IR/SelectionOps.h"
 #include "nn/Dialect/NN/IR/UnaryOps.h"
 #include "nn/Dialect/NN/IR/WindowOps.h"
 

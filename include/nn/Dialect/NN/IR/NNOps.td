@@ -10,6 +10,7 @@ include "nn/Dialect/NN/IR/IndexingOps.td"
 include "nn/Dialect/NN/IR/MovementOps.td"
 include "nn/Dialect/NN/IR/RecurrentOps.td"
 include "nn/Dialect/NN/IR/ReductionOps.td"
+include "nn/Dialect/NN/IR/SelectionOps.td"
 include "nn/Dialect/NN/IR/UnaryOps.td"
 include "nn/Dialect/NN/IR/WindowOps.td"
 

@@ -82,3 +82,41 @@ LogicalResult ScatterOp::shapeRule(ShapeContext &context, Adaptor op) {
     return failure();
   return context.finish(shape, getElementType(input));
 }
+
+LogicalResult RoiAlignOp::shapeRule(ShapeContext &context, Adaptor op) {
+  Value input = op.getInput();
+  ArrayRef<int64_t> size = op.getSize();
+  if (failed(checkRank(context, input, 4, "the input")) ||
+      failed(checkRank(context, op.getImages(), 1, "images")) ||
+      failed(checkLength(context, size, 2, "size")))
+    return failure();
+  if (size[0] < 1 || size[1] < 1)
+    return context.fail("size must be positive, got ", size);
+  if (op.getSamples() < 0 || op.getSamples() > kMaxSamples)
+    return context.fail("samples must be in [0, ", kMaxSamples, "], got ",
+                        op.getSamples());
+  Shape shape = context.getShape(input);
+  Extent count = context.getShape(op.getImages())[0];
+  for (Extent extent : ArrayRef(shape).drop_back())
+    requireIndexable(context, extent, count);
+  if (failed(checkOperand(context, op.getBoxes(), {count, 4},
+                          getElementType(input), "boxes")))
+    return failure();
+  return context.finish({count, size[0], size[1], shape[3]},
+                        getElementType(input));
+}
+
+LogicalResult RandomBitsOp::shapeRule(ShapeContext &context, Adaptor op) {
+  Type i64 = IntegerType::get(op.getKey().getContext(), 64);
+  if (failed(checkOperand(context, op.getKey(), {}, i64, "the key")) ||
+      failed(checkElementType(context, op.getCounters(), i64, "counters")))
+    return failure();
+  return context.finish(context.getShape(op.getCounters()), i64);
+}
+
+LogicalResult ResizableOp::verify() {
+  ShapeContext context;
+  if (failed(checkAxes(context, getInput(), getAxes(), "axes")))
+    return emitOpError(context.getError());
+  return success();
+}

@@ -45,16 +45,9 @@ LogicalResult ArgminOp::shapeRule(ShapeContext &context, Adaptor op) {
 }
 
 LogicalResult TopKOp::shapeRule(ShapeContext &context, Adaptor op) {
-  if (failed(checkAxes(context, op.getInput(), op.getAxis())))
-    return failure();
   if (op.getK() < 0)
     return context.fail("k must be at least 0, got ", op.getK());
-  Shape shape = context.getShape(op.getInput());
-  context.requireAtLeast(shape[op.getAxis()], op.getK(), "the sorted extent");
-  shape[op.getAxis()] = op.getK();
-  context.addResult(shape, getElementType(op.getInput()));
-  return context.finish(shape,
-                        IntegerType::get(op.getInput().getContext(), 64));
+  return sortRule(context, op.getInput(), op.getAxis(), op.getK());
 }
 
 template <typename Adaptor>

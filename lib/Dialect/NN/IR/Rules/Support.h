@@ -29,6 +29,10 @@ LogicalResult checkOperand(ShapeContext &context, Value tensor,
                            ArrayRef<Extent> shape, Type elementType,
                            const Twine &what);
 
+/// Declares the first `k` of `input` along `axis`, and their indices.
+LogicalResult sortRule(ShapeContext &context, Value input, int64_t axis,
+                       Extent k);
+
 /// Broadcasts the shapes of `tensors` without their last `dropped` axes.
 Shape broadcastShapes(ShapeContext &context, ValueRange tensors,
                       unsigned dropped = 0);
