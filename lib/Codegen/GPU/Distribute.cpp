@@ -7,6 +7,7 @@
 #include "nn/Support/Sums.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::nn::kernel {
 #define GEN_PASS_DEF_DISTRIBUTEPASS
@@ -207,10 +208,18 @@ static LogicalResult checkKernel(FuncOp kernel, ArrayRef<Operation *> ops) {
 }
 
 static LogicalResult distribute(FuncOp kernel) {
-  SmallVector<Operation *> ops;
-  for (Operation &op : kernel.front().without_terminator())
-    if (!isMemoryEffectFree(&op))
-      ops.push_back(&op);
+  // Serial code also computes with what it has loaded.
+  SetVector<Operation *> found;
+  auto isFound = [&](Value value) {
+    return found.contains(value.getDefiningOp());
+  };
+  for (Operation &op : kernel.front().without_terminator()) {
+    SetVector<Value> used(op.operand_begin(), op.operand_end());
+    getUsedValuesDefinedAbove(op.getRegions(), used);
+    if (!isMemoryEffectFree(&op) || llvm::any_of(used, isFound))
+      found.insert(&op);
+  }
+  ArrayRef<Operation *> ops = found.getArrayRef();
   if (ops.empty())
     return success();
   if (failed(checkKernel(kernel, ops)))

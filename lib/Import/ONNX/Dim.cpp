@@ -174,7 +174,7 @@ Dim operator+(const Dim &a, const Dim &b) {
   llvm::append_range(terms, b.terms);
   Dim sum(std::move(terms), wrapAdd(a.offset, b.offset));
   if (sum.terms.size() > kMaxTerms)
-    return makeAtom(Kind::Sum, {a, b}, sum.getBounds());
+    return makeAtom(Kind::Sum, {a, b}, add(a.getBounds(), b.getBounds()));
   return sum;
 }
 
