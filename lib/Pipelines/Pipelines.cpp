@@ -37,11 +37,12 @@ void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options) {
     if (options.removeLastSoftmax)
       pm.addPass(createRemoveLastSoftmaxPass());
   } else {
-    pm.addPass(createDecomposeDeconvPass());
     OptimizeOptions optimize;
     optimize.channelsLast = true;
     optimize.removeLastSoftmax = options.removeLastSoftmax;
     buildOptimizePipeline(pm, optimize);
+    // With the channels last by now, its product and its sum run along them.
+    pm.addPass(createDecomposeDeconvPass());
   }
   if (!options.quantize.empty()) {
     pm.addPass(createFoldConstantsPass());

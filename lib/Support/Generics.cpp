@@ -66,8 +66,11 @@ Value Kit::slice(Value tensor, ArrayRef<Extent> offsets, ArrayRef<Extent> sizes,
   for (auto [axis, size] : llvm::enumerate(sizes))
     if (!llvm::is_contained(dropped, static_cast<int64_t>(axis)))
       kept.shape.push_back(size);
-  if (llvm::any_of(sizes, [](Extent size) { return size.is(0); }))
-    return empty(kept.shape, kept.elementType);
+  // To upstream's verifier, even an empty slice cannot start at the end.
+  for (auto [offset, size, extent] :
+       llvm::zip(offsets, sizes, getTensorType(tensor).getShape()))
+    if (size.is(0) || extent == 0 || (offset.isStatic() && offset.is(extent)))
+      return empty(kept.shape, kept.elementType);
   return tensor::ExtractSliceOp::create(*this, kept.getType(), tensor,
                                         getMixed(offsets), getMixed(sizes),
                                         getMixed(Shape(sizes.size(), 1)));

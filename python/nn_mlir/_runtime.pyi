@@ -21,5 +21,11 @@ class Model:
     ) -> list[NDArray[Any]]: ...
     def query(self, inputs: Mapping[str, Any], /) -> tuple[list[tuple[int, ...]], int]: ...
     def run_into(
-        self, inputs: Mapping[str, Any], outputs: list[Any], workspace: NDArray[Any], /, *, seed: int | None = None
+        self,
+        inputs: Mapping[str, Any],
+        outputs: list[Any],
+        workspace: NDArray[Any],
+        /,
+        *,
+        seed: int | None = None,
     ) -> list[NDArray[Any]]: ...

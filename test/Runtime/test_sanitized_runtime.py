@@ -32,5 +32,5 @@ def test_the_interface_stays_within_bounds(tmp_path, program):
     assembly.write_text(text + "".join(f".weak {name}\n" for name in names))
     exports = [f"-D{n.replace('scale', 'nnrt_export')}={n}" for n in names if "scale_" in n]
     assert "-Dnnrt_export_run=scale_run" in exports
-    runtime = [EMBEDDED / name for name in ("Interface.c", "CpuCheck.c", "Cpu.c", "Pool.c")]
+    runtime = [file for file in EMBEDDED.glob("*.c") if file.name != "Builtins.c"]
     run_sanitized("address,undefined", tmp_path, INPUTS / program, assembly, *runtime, *exports)

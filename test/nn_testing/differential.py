@@ -19,6 +19,7 @@ from .onnx_graphs import assert_outputs_match
 from .random_extremes import EXTREME_PROPOSALS
 from .random_graphs import generate, shrink
 from .random_nodes import PROPOSALS
+from .random_selections import SELECTION_PROPOSALS
 from .targets import TARGETS
 
 TIME_LIMIT_SECONDS = 120
@@ -26,7 +27,8 @@ BATCH = 20
 
 
 def make_case(seed):
-    return generate(seed, PROPOSALS + EXTREME_PROPOSALS)
+    """In one case of three, extents depend on data."""
+    return generate(seed, PROPOSALS + EXTREME_PROPOSALS + SELECTION_PROPOSALS * 2 * (seed % 3 == 2))
 
 
 def check_finite(case, target):

@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from . import pipelines
 from . import real_models as real
 from . import suite_models as suite
 
@@ -99,10 +100,19 @@ OTHERS = {
     ),
 }
 
+#: Models whose extents depend on data.
+PIPELINES = {
+    "piper": pipelines.piper,
+    "kokoro": pipelines.kokoro,
+    "ssdlite": partial(pipelines.detector, name="ssdlite320_mobilenet_v3_large", size=320),
+    "faster_rcnn": partial(pipelines.detector, name="fasterrcnn_resnet50_fpn", size=480),
+    "whisper_decoder": pipelines.whisper_decoder,
+}
+
 
 def get(name):
     """Returns the model `name`, building or downloading it on first use."""
-    return get_cached(name, ".onnx", (SUITE | OTHERS)[name])
+    return get_cached(name, ".onnx", (SUITE | OTHERS | PIPELINES)[name])
 
 
 def get_cached(name, suffix, write):

@@ -28,12 +28,15 @@ def judge(case):
         model = PreparedModel(case.model)
         for inputs, expected in case.data_sets:
             actual = model.run(to_arrays(inputs))
+            # These expect NumPy's random numbers.
+            if case.name.startswith("test_bernoulli"):
+                return "random"
             if case.name in DISPUTED:
                 expected = run_on_onnxruntime(case.model, inputs)
             expected = [np.asarray(x) for x in to_arrays(expected)]
             assert_node_outputs_match(case.name, actual, expected, case.rtol, case.atol)
     except nn_mlir.Error as error:
-        if "opset" not in str(error) or "batched form" in str(error):
+        if "opset" not in str(error):
             return "refused"
         print(f"{case.name}: {error}", file=sys.stderr)
         return "refused for the opset"
@@ -47,7 +50,7 @@ def main():
     with np.errstate(all="ignore"):
         totals = Counter(judge(case) for case in load_model_tests(kind="node"))
     print(f"onnx {onnx.__version__}: {dict(totals)}")
-    return set(totals) != {"right", "refused"}
+    return set(totals) != {"right", "refused", "random"}
 
 
 if __name__ == "__main__":

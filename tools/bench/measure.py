@@ -18,8 +18,10 @@ from .rows import Arrays
 
 def largest_error(actual: Sequence[Any], expected: Sequence[Any]) -> float:
     """The largest difference, as a share of its output's largest magnitude."""
+    if [np.shape(got) for got in actual] != [want.shape for want in expected]:
+        return np.inf
     errors = [
-        np.abs(np.asarray(got) - want).max() / np.abs(want).max()
+        np.abs(np.asarray(got) - want).max() / np.abs(want).max() if want.size else 0
         for got, want in zip(actual, expected, strict=True)
     ]
     return float(np.max(errors))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from nn_testing import models, real_models, stages, torch_mlir_models
+from nn_testing import models, pipelines, real_models, stages, torch_mlir_models
 from nn_testing.onnx_graphs import GraphBuilder
 from numpy.typing import NDArray
 
@@ -28,6 +28,8 @@ class Row:
     tolerance: float = 1e-4
     #: The same model as ONNX, if `path` is MLIR.
     onnx_path: Path | None = None
+    #: What is checked in its place, if no two runtimes agree on the model itself.
+    checked_path: Path | None = None
 
     @property
     def as_onnx(self) -> Path:
@@ -59,6 +61,16 @@ def others(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
     for name in filter(wanted, models.OTHERS):
         # A quantized file rounds in every layer, so one last bit can move a whole step.
         yield replace(_model(name), tolerance=0.1) if name.endswith("int8") else _model(name)
+
+
+def whole(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Whole pipelines, whose extents depend on data."""
+    for name in filter(wanted, models.PIPELINES):
+        row = replace(_model(name), tolerance=pipelines.TOLERANCES.get(name, Row.tolerance))
+        if name == "kokoro":
+            onnx.save(pipelines.with_fixed_phase(row.path, row.inputs), folder / "checked.onnx")
+            row = replace(row, checked_path=folder / "checked.onnx")
+        yield row
 
 
 def int8(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
@@ -118,7 +130,7 @@ def shapes(wanted: Callable[[str], bool], folder: Path, seed: int = 0) -> Iterat
             yield Row(name, folder / f"{name}.onnx", g.feeds)
 
 
-SETS = {rows.__name__: rows for rows in (suite, real, int8, others, torch_mlir, round_trip)}
+SETS = {rows.__name__: rows for rows in (suite, real, whole, int8, others, torch_mlir, round_trip)}
 
 
 def select(sets: list[str], pattern: str, folder: Path, seed: int) -> Iterator[Row]:

@@ -64,7 +64,45 @@ public:
         b, isNegative, arith::SubFOp::create(b, number(2), tail), tail);
   }
 
+  Value sin(Value x) { return wave<LLVM::SinOp>(x, 0); }
+  Value cos(Value x) { return wave<LLVM::CosOp>(x, 0.5); }
+
 private:
+  /// sin(x + shift * pi) = (-1)^n * sin(r), with r = x - (n - shift) * pi in
+  /// [-pi/2, pi/2]. `Exact` takes the lanes that are too large for that.
+  template <typename Exact>
+  Value wave(Value x, double shift) {
+    auto vector = cast<VectorType>(type);
+    // Its products with any n that occurs are exact, in f64.
+    constexpr double piHigh = 0x1.921fb544p1, piLow = 0x1.0b4611a626331p-33;
+    constexpr double rounder = 0x1.8p52, largest = 1e6;
+    Scalar wide = b.scalar(x).to(b.getF64Type());
+    Scalar turns = wide * llvm::numbers::inv_pi;
+    Scalar shifted = (shift ? turns + shift : turns) + rounder;
+    Scalar n = shifted - rounder - shift;
+    Scalar r = wide - n * piHigh;
+    r = (r - n * piLow).to(b.getF32Type());
+    Scalar sine =
+        r * b.scalar(polynomial(r * r, {1, -0.166666599, 0.00833307405,
+                                        -0.000198100785, 2.60667622e-06}));
+    auto bits = [&](Value value, Type element) {
+      return b.scalar(
+          arith::BitcastOp::create(b, vector.clone(element), value));
+    };
+    Scalar parity = bits(shifted, b.getI64Type()).to(b.getI32Type());
+    Scalar sign = parity.apply<arith::ShLIOp>(parity.like(31));
+    Scalar result =
+        bits(arith::XOrIOp::create(b, bits(sine, b.getI32Type()), sign),
+             b.getF32Type())
+            .clamp(-1, 1);
+
+    Scalar isLarge = b.scalar(x).apply<math::AbsFOp>() > largest;
+    return b.emitIfValue(
+        vector::ReductionOp::create(b, vector::CombiningKind::OR, isLarge),
+        [&] { return isLarge.select(b.scalar(Exact::create(b, x)), result); },
+        [&] { return result; });
+  }
+
   /// Adding this rounds to an integer n, and leaves n + 126 in the low bits.
   static constexpr double magic = 0x1.8p23 + 126;
 
@@ -119,6 +157,13 @@ static LogicalResult approximate(Op op, PatternRewriter &rewriter) {
   rewriter.replaceOp(op,
                      (Approximation(op, rewriter).*function)(op.getOperand()));
   return success();
+}
+
+/// For a single number, libm is as fast.
+template <typename Op, Value (Approximation::*function)(Value)>
+static LogicalResult approximateVector(Op op, PatternRewriter &rewriter) {
+  return isa<VectorType>(op.getType()) ? approximate<Op, function>(op, rewriter)
+                                       : failure();
 }
 
 /// A true fma would be a library call on targets without the instruction.
@@ -180,6 +225,8 @@ struct ApproximateMathPass
         .add(approximate<math::TanhOp, &Approximation::tanh>)
         .add(approximate<math::ErfOp, &Approximation::erf>)
         .add(approximate<math::ErfcOp, &Approximation::erfc>)
+        .add(approximateVector<math::SinOp, &Approximation::sin>)
+        .add(approximateVector<math::CosOp, &Approximation::cos>)
         .add(relaxFma)
         .add(formFma)
         .add(multiplySmallPower)

@@ -266,7 +266,7 @@ void Bufferizer::joinSides(scf::IfOp branch, Value result,
     b.setInsertionPoint(region.front().getTerminator());
     copy(side, view(resize(room, side.dims)));
   }
-  b.setInsertionPointAfter(branch);
+  b.setInsertionPointToEnd(branch->getBlock());
   tensors[result] = resize(room, dims);
 }
 
@@ -334,7 +334,7 @@ LogicalResult Bufferizer::convertIf(scf::IfOp op) {
       dims.push_back(b.extent(*next++));
     joinSides(branch, result, dims, yields);
   }
-  b.setInsertionPointAfter(branch);
+  b.setInsertionPointToEnd(branch->getBlock());
   return success();
 }
 

@@ -5,6 +5,7 @@
 
 #include "Products.h"
 
+#include "nn/Dialect/NN/IR/MovementOps.h"
 #include "nn/Support/Constants.h"
 
 namespace mlir::nn::kernel {
@@ -124,15 +125,13 @@ static bool isSummable(Type element) {
   return Scalar::getComputeType(element).getIntOrFloatBitWidth() >= 32;
 }
 
-Values lowerMatmul(Kit &b, TargetAttr target, MatmulOp op) {
+static Values lowerToContraction(Kit &b, TargetAttr target, MatmulOp op,
+                                 Value rhsValue) {
   Product p;
   p.lhs = op.getLhs();
-  p.rhs = op.getRhs();
+  p.rhs = rhsValue;
   p.resultElement = op.getType().getElementType();
   p.lhsUnsigned = op.getLhsUnsigned();
-  // With one column, vectors are better spent along the depth.
-  if (!isSummable(p.resultElement) || op.getType().getShape().back() == 1)
-    return {};
   if (op.getRhsUnsigned())
     p.rhs = b.convert(p.rhs, p.resultElement, /*isUnsigned=*/true);
 
@@ -155,6 +154,68 @@ Values lowerMatmul(Kit &b, TargetAttr target, MatmulOp op) {
   p.column = {rhs.back(), -1, rhsRank - 1, rank - 1};
   p.summed.push_back({rhs[rhsRank - 2], lhsRank - 1, rhsRank - 2, -1});
   return emitProduct(b, target, p);
+}
+
+/// The transposition that makes the right operand of a float product at run
+/// time, if it moves the depth away from the last axis and has no other use.
+static TransposeOp findTransposedRhs(MatmulOp op) {
+  auto transpose = op.getRhs().getDefiningOp<TransposeOp>();
+  int64_t rank = op.getType().getRank();
+  if (!transpose || !transpose->hasOneUse() ||
+      ConstantData::get(transpose.getInput()) ||
+      !op.getType().getElementType().isF32() || getRank(op.getLhs()) != rank ||
+      getRank(transpose) != rank ||
+      transpose.getPermutation()[rank - 2] != rank - 1)
+    return nullptr;
+  return transpose;
+}
+
+/// Each column is a dot product with a run of the memory before `transpose`.
+static Value multiplyAlongDepth(Kit &b, MatmulOp op, TransposeOp transpose) {
+  int64_t rank = op.getType().getRank();
+  Indexed lhs = Indexed::broadcast(op.getLhs(), rank);
+  Indexed after = Indexed::broadcast(transpose, rank), rhs = after;
+  lhs.loops.back() = after.loops[rank - 2] = rank;
+  rhs.tensor = transpose.getInput();
+  for (auto [loop, axis] : llvm::zip(after.loops, transpose.getPermutation()))
+    rhs.loops[axis] = loop;
+  Shape shape = b.getShape(op.getLhs()), other = b.getShape(rhs.tensor);
+  for (auto [loop, extent] : llvm::zip(rhs.loops, other))
+    if (loop != Indexed::kBroadcast && loop < rank)
+      shape[loop] = extent;
+  return b.reduce(rank + 1, {lhs, rhs},
+                  b.fill(shape, b.constant(b.getF32Type(), 0)),
+                  [](ArrayRef<Scalar> x) { return x[2] + x[0] * x[1]; });
+}
+
+/// Whether `tensor` is an argument of the function, perhaps with more appended.
+static bool isCache(Value tensor) {
+  while (isa_and_present<ConcatOp, ReshapeOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return isa<BlockArgument>(tensor);
+}
+
+Values lowerMatmul(Kit &b, TargetAttr target, MatmulOp op) {
+  // With one column, vectors are better spent along the depth.
+  ArrayRef<int64_t> shape = op.getType().getShape();
+  if (!isSummable(op.getType().getElementType()) || shape.back() == 1)
+    return {};
+  // So they are for one row, as a decoder's query is, where transposing the
+  // keys would take longer than the product.
+  TransposeOp transpose = findTransposedRhs(op);
+  int64_t rows = shape[shape.size() - 2];
+  if (!transpose || !target.getCpu() ||
+      !(rows == 1 ||
+        (ShapedType::isDynamic(rows) && isCache(transpose.getInput()))))
+    return lowerToContraction(b, target, op, op.getRhs());
+  auto withType = [&](Value result) { return b.castTo(result, op.getType()); };
+  return {b.emitIfValue(
+      b.isEqual(b.getShape(op.getLhs()).end()[-2], 1),
+      [&] { return withType(multiplyAlongDepth(b, op, transpose)); },
+      [&] {
+        Value rhs = b.clone(*transpose)->getResult(0);
+        return withType(lowerToContraction(b, target, op, rhs)[0]);
+      })};
 }
 
 Values lowerTensordot(Kit &b, TargetAttr target, Value lhs, Value rhs,

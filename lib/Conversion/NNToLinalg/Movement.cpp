@@ -41,11 +41,11 @@ static Value broadcastByAddingAxes(Lowering &l, Value input) {
     return input;
   Value values = l.arrange(source, kept), init = l.empty(shape, l.elementType);
   // The op wants an extent to be static on both sides, or on neither.
-  values =
-      l.castTo(values, getTensorType(values).clone(
-                           llvm::map_to_vector(kept, [&](const LoopGroup &axis) {
-                             return getTensorType(init).getDimSize(axis[0]);
-                           })));
+  values = l.castTo(values,
+                    getTensorType(values).clone(
+                        llvm::map_to_vector(kept, [&](const LoopGroup &axis) {
+                          return getTensorType(init).getDimSize(axis[0]);
+                        })));
   return linalg::BroadcastOp::create(l, values, init, added)->getResult(0);
 }
 
@@ -89,6 +89,9 @@ static Value lower(Lowering &l, SliceOp op) {
   Shape offsets = op.getOffsets(l), steps;
   for (auto [step, size] : llvm::zip(op.getAllSteps(), sizes))
     steps.push_back(size.is(1) ? 1 : step);
+  for (auto [offset, extent] : llvm::zip(offsets, l.getShape(op.getInput())))
+    if (extent.is(0) || (extent.isStatic() && offset.isSameAs(extent)))
+      return l.empty(sizes, l.elementType);
   if (llvm::all_of(steps, [](Extent step) { return step.getStatic() > 0; }))
     return tensor::ExtractSliceOp::create(l, op.getInput(), l.getMixed(offsets),
                                           l.getMixed(sizes), l.getMixed(steps));

@@ -4,6 +4,7 @@
 #include "Sequences.h"
 
 #include "nn/Dialect/NN/IR/IndexingOps.h"
+#include "nn/Support/Kit.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -218,6 +219,20 @@ Tensors LoopBody::finishWhile(const std::optional<Dim> &limit,
   return outputs;
 }
 
+/// Says that an extent of `x` is at most `bound`. To `nn.slice` that might be
+/// negative, and count from the end.
+static Tensor limitExtent(const Tensor &x, int64_t axis, const Dim &bound) {
+  Emitter &emitter = x.getEmitter();
+  Dims shape = x.shape();
+  shape[axis] = minOf(shape[axis], bound);
+  Kit b(emitter.getLoc(), emitter.getBuilder());
+  Shape sizes;
+  for (const Dim &dim : shape)
+    sizes.push_back(b.extent(emitter.materialize(dim)));
+  return emitter.define(b.slice(x.getValue(), Shape(x.rank(), 0), sizes), shape,
+                        x.isUnsigned());
+}
+
 static bool hasLocalShape(ArrayRef<Tensor> rows, Region &body) {
   return llvm::any_of(rows, [&](const Tensor &row) {
     return llvm::any_of(row.shape(),
@@ -338,8 +353,8 @@ private:
       Dim next = body.step.state[index].dim(axis);
       if (next == second ||
           next == broadcastOf(body.arguments[index].dim(axis), second))
-        results[index] = slice(results[index], axis, 0,
-                               maxOf(first[index].dim(axis), second));
+        results[index] = limitExtent(results[index], axis,
+                                     maxOf(first[index].dim(axis), second));
     }
   }
 

@@ -26,6 +26,12 @@ CORRECTED = {
     "test_resize_downsample_scales_linear_align_corners",
 }
 
+#: These expect NumPy's random numbers. test_random_numbers.py checks ours.
+RANDOM = {name for name in node_cases.names() if name.startswith("test_bernoulli")}
+
+#: Ops whose inputs' values decide extents, and never a rank.
+UNPINNED = {"Expand", "Pad", "Range", "Reshape", "Slice", "Tile", "TopK"}
+
 
 def needs_float64(name, model):
     # An integer to a float's power is computed in float64.
@@ -51,7 +57,11 @@ def test_node(target, name):
         expected = node_cases.run_on_onnxruntime(model, inputs)
 
     def run():
-        return PreparedModel(model, target.compile).run(inputs)
+        prepared = PreparedModel(model, target.compile)
+        outputs = prepared.run(inputs)
+        if {node.op_type for node in model.graph.node} <= UNPINNED:
+            assert not prepared.pinned
+        return outputs
 
     if name in REFUSED:
         with pytest.raises(nn_mlir.Error) as refusal:
@@ -65,12 +75,16 @@ def test_node(target, name):
             raise
         assert "Vulkan has no float64" in str(error)
         pytest.skip("refused: Vulkan has no float64 exp and its kin")
-    node_cases.assert_node_outputs_match(name, actual, expected)
+    if name in RANDOM:
+        assert (actual[0].dtype, actual[0].shape) == (expected[0].dtype, expected[0].shape)
+        assert set(actual[0].flat) <= {0, 1}
+    else:
+        node_cases.assert_node_outputs_match(name, actual, expected)
 
 
 def test_enough_cases_are_supported():
     assert set(REFUSED) <= set(node_cases.names())
-    assert len(node_cases.names()) - len(REFUSED) >= 1250
+    assert len(node_cases.names()) - len(REFUSED) - len(RANDOM) >= 1465
 
 
 @pytest.mark.full

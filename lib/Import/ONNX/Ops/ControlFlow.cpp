@@ -45,9 +45,8 @@ static void keepOneBranch(Node &node, const Dim &condition,
   node.emitter.require(
       keepsFirst ? condition : 1 - condition,
       "its branches differ in rank, so the condition must be " +
-          Twine(keepsFirst ? "true" : "false") +
-          "; pinning the inputs that decide it with "
-          "--input-shape lifts this");
+          Twine(keepsFirst ? "true" : "false") + "; " +
+          node.emitter.explainHowToPin(node.input(0)));
   node.setOutputs(node.importGraph(*branches[!keepsFirst], {}));
 }
 
