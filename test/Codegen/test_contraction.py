@@ -150,3 +150,14 @@ def test_winograd_with_a_residual(target, dynamic):
         again = g.Conv(g.Relu(y), g.weight(67, 67, 3, 3, scale=0.05), pads=[1, 1, 1, 1])
         g.output(g.Relu(g.Add(again, y)))
     check_graph(target, g)
+
+
+@pytest.mark.parametrize("queries", [1, "q"])
+@pytest.mark.parametrize("heads", [1, 3])
+def test_queries_against_cached_keys(target, queries, heads):
+    g = GraphBuilder()
+    q = g.input(g.random(2, 3, 1, 19), ["n", 3, queries, 19], "q")
+    keys = g.input(g.random(2, 37, heads, 19), ["n", "t", heads, 19], "keys")
+    g.output(g.Relu(g.MatMul(q, g.Transpose(keys, perm=[0, 2, 3, 1]))))
+    more = [{"q": g.random(2, 3, 5, 19)}] if queries == "q" else []
+    check_graph(target, g, {"keys": g.random(2, 0, heads, 19)}, *more)

@@ -94,3 +94,16 @@ def test_transposition_in_squares(target, dtype):
     g.output(g.Greater(g.Cast(g.Transpose(x), to=1), g.Cast(y, to=1)))
     sizes = [(16, 64), (67, 130), (3, 17)]
     check_graph(target, g, *({x: sample(m, n), y: sample(n, m)} for m, n in sizes))
+
+
+@pytest.mark.cpu_only("a device's sin is exact only near 0")
+def test_sin_and_cos_over_all_magnitudes(target):
+    g = GraphBuilder()
+    turns = np.arange(-4000, 4000) * (np.pi / 2)
+    x = np.float32([*turns, *np.geomspace(1e-30, 1e38, 9001), *-np.geomspace(1, 3e6, 9001)])
+    source = g.input(np.float32([*x, -0.0, np.inf, np.nan]))
+    g.output(g.Sin(source), g.Cos(source))
+    sines, cosines = target.compile(g.model()).run(g.feeds)
+    np.testing.assert_allclose(sines[:-3], np.sin(np.float64(x)), rtol=4e-7)
+    np.testing.assert_allclose(cosines[:-3], np.cos(np.float64(x)), rtol=4e-7)
+    assert np.signbit(sines[-3]) and np.isnan([sines[-2:], cosines[-2:]]).all()

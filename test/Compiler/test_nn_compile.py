@@ -36,7 +36,7 @@ def refusal(tmp_path, model, *flags, output="out.so"):
 
 def unsupported_op():
     g = GraphBuilder()
-    g.output(g.Det(g.input(g.random(2, 2)), name="volume"))
+    g.output(g.ImageDecoder(g.input(g.random(2, 2)), name="volume"))
     return g.model().SerializeToString()
 
 

@@ -11,14 +11,18 @@ import numpy as np
 import onnx
 import pytest
 from nn_testing.examples import DIGITS, DIGITS_FOLDER, SCALE, held_out_digits, stateless_lstm
-from nn_testing.onnx_graphs import run_onnxruntime
+from nn_testing.onnx_graphs import GraphBuilder, run_onnxruntime
 from nn_testing.tools import ROOT, run_artifact, run_command, run_tool
 
 INPUTS = ROOT / "test/Runtime/Inputs"
 LLVM = "/usr/lib/llvm-22/bin"
 CLANG = [f"{LLVM}/clang", "-Wall", "-Wextra", "-Werror"]
-SUFFIXES = (
-    "advance_state create describe destroy devices explain profile query reset_state run".split()
+SUFFIXES = sorted(
+    [
+        *"create describe destroy devices explain invoke profile query run".split(),
+        "advance_state",
+        "reset_state",
+    ]
 )
 
 
@@ -55,6 +59,57 @@ def test_header_is_portable(folder, language):
 @pytest.mark.parametrize("program", ["arguments.c", "threads.c"])
 def test_c_interface(folder, program):
     run_c(INPUTS / program, folder, folder / "scale.so")
+
+
+def compile_with_extents_from_data(folder, target="native"):
+    picks, counts = GraphBuilder(), GraphBuilder()
+    x = picks.input(picks.random(4), ["n"], "x")
+    picks.output(picks.Compress(x, picks.Greater(x, 0.0)))
+    numbers = counts.Range(0, counts.input(np.int64(1), name="n"), 1)
+    counts.output(counts.CumSum(counts.Add(counts.Add(numbers, numbers), 1), 0, exclusive=1))
+    for name, g in {"picks": picks, "counts": counts}.items():
+        onnx.save(g.model(), folder / f"{name}.onnx")
+        output = folder / f"{name}.{'wasm' if target == 'wasm32' else 'so'}"
+        run_tool("nn-compile", folder / f"{name}.onnx", f"--target={target}", "-o", output)
+
+
+def test_extents_from_data_in_c(tmp_path):
+    compile_with_extents_from_data(tmp_path)
+    run_c(INPUTS / "invoke.c", tmp_path, *tmp_path.glob("*.so"))
+
+
+def test_extents_from_data_in_nn_run(tmp_path):
+    compile_with_extents_from_data(tmp_path)
+    np.save(tmp_path / "n.npy", np.int64(1000))
+    command = ["nn-run", tmp_path / "counts.so", f"--input=n={tmp_path / 'n.npy'}"]
+    run_tool(*command, "--benchmark", "--seconds=0.01", f"--output-dir={tmp_path}")
+    np.testing.assert_array_equal(np.load(tmp_path / "0.npy"), np.arange(1000) ** 2)
+    assert "memory limit" in run_tool(*command, "--memory-limit=4000", status=1).stderr
+
+
+def test_extents_from_data_in_javascript(tmp_path):
+    compile_with_extents_from_data(tmp_path, "wasm32")
+    script = """
+      const picks = await (await import("./picks.mjs")).load();
+      const counts = await (await import("./counts.mjs")).load();
+      const count = (n, options) => {
+        try {
+          const inputs = { n: { data: BigInt64Array.of(n), shape: [] } };
+          const [{ data, shape }] = counts.run(inputs, options);
+          return [shape, Number(data.at(-1))];
+        } catch (error) { return error.message.includes("memory limit"); }
+      };
+      const [{ data }] = picks.run({ x: { data: Float32Array.of(1, -2, 3), shape: [3] } });
+      const results = [count(1000000n), count(10n ** 9n), count(999n, { memoryLimit: 99 })];
+      console.log(JSON.stringify([[...data], ...results, count(4n)]));
+    """
+    printed = run_command("node", "--input-type=module", "-e", script, cwd=tmp_path)
+    assert json.loads(printed) == [[1, 3], [[10**6], 999_999**2], True, True, [[4], 9]]
+
+
+def test_a_released_header_may_come_first(folder):
+    old = ROOT / "test/Runtime/frozen/v1/x86-64-v2/stream.h"
+    run_command(*CLANG, "-fsyntax-only", "-include", old, "-x", "c", folder / "scale.h")
 
 
 def test_c_example(folder):

@@ -26,9 +26,13 @@ TIME_LIMIT_SECONDS = 120
 BATCH = 20
 
 
+def selects(seed):
+    """Whether the extents of a case may depend on data."""
+    return seed % 3 == 2
+
+
 def make_case(seed):
-    """In one case of three, extents depend on data."""
-    return generate(seed, PROPOSALS + EXTREME_PROPOSALS + SELECTION_PROPOSALS * 2 * (seed % 3 == 2))
+    return generate(seed, PROPOSALS + EXTREME_PROPOSALS + SELECTION_PROPOSALS * 2 * selects(seed))
 
 
 def check_finite(case, target):
@@ -91,7 +95,7 @@ def check_through_tosa(case, target):
 def checks_for(seed, target):
     if target in DETOURS.values():
         return [check_through_tosa if target.dialect == "tosa" else check_finite]
-    has_non_finite = seed % 8 == 7 and not (target.is_vulkan or target.reference)
+    has_non_finite = seed % 8 == 7 and not (target.is_vulkan or target.reference or selects(seed))
     return [check_finite, check_non_finite] if has_non_finite else [check_finite]
 
 

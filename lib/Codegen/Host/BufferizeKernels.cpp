@@ -79,7 +79,8 @@ LogicalResult Bufferizer::convertSerial(scf::ExecuteRegionOp op) {
     return WalkResult(success(
         isShapeArithmetic(inner) ||
         isa<scf::ConditionOp, scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp,
-            tensor::DimOp, tensor::ExtractOp, tensor::InsertOp>(inner)));
+            tensor::CastOp, tensor::DimOp, tensor::ExtractOp, tensor::InsertOp>(
+            inner)));
   });
   if (walk.wasInterrupted() || !op.getRegion().hasOneBlock() ||
       !llvm::all_of(op.getResultTypes(), isTensorType))

@@ -202,12 +202,40 @@ void LinalgChecker::hoist(cf::AssertOp assertion) {
   assertion.erase();
 }
 
+/// Asserts that a slice lies within `whole`, along each axis that types leave
+/// open.
+static void checkSlice(OffsetSizeAndStrideOpInterface op, Value whole) {
+  Kit b(op.getLoc(), op.getOperation());
+  for (auto [axis, extent, start, count, stride] :
+       llvm::enumerate(b.getShape(whole), op.getMixedOffsets(),
+                       op.getMixedSizes(), op.getMixedStrides())) {
+    Extent first = b.extent(start), size = b.extent(count);
+    Extent last = first + (size - 1) * b.extent(stride);
+    if ((last.isStatic() && extent.isStatic()) ||
+        (first.is(0) && b.extent(stride).is(1) && areKnownEqual(size, extent)))
+      continue;
+    Value isInside =
+        b.both(b.isInside(first, extent), b.isInside(last, extent));
+    isInside = b.both(isInside, b.isLess(0, size));
+    cf::AssertOp::create(
+        b, b.createOrFold<arith::OrIOp>(isInside, b.isEqual(size, 0)),
+        describeOp(op) + ": the slice leaves axis " + std::to_string(axis));
+  }
+}
+
 namespace {
 struct CheckLinalg : nn::impl::CheckLinalgPassBase<CheckLinalg> {
   void runOnOperation() override {
     getOperation()->walk([](linalg::LinalgOp op) {
       if (op.hasPureTensorSemantics())
         LinalgChecker(op).run();
+    });
+    getOperation()->walk([](OffsetSizeAndStrideOpInterface op) {
+      if (auto insert = dyn_cast<tensor::InsertSliceOp>(*op))
+        checkSlice(op, insert.getDest());
+      else if (isa<tensor::ExtractSliceOp>(op) &&
+               !op->getParentOfType<scf::ForallOp>())
+        checkSlice(op, op->getOperand(0));
     });
     eraseDeadOps(getOperation());
   }

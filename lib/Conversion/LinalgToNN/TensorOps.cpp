@@ -42,6 +42,9 @@ static Value raiseSlice(OpKit &b, tensor::ExtractSliceOp op) {
        llvm::enumerate(offsets, sizes, steps)) {
     if (offset.getStatic() < 0 || step.getStatic() < 1)
       return {};
+    // They also count from the end, which would hide a minimum's bound.
+    if (size.getValue() && size.getValue().getDefiningOp<arith::MinSIOp>())
+      return {};
     if (!dropped[axis])
       kept.push_back(size);
     if (offset.is(0) && size.isSameAs(op.getSourceType().getDimSize(axis)))

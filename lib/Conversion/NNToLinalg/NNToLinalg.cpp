@@ -97,6 +97,9 @@ struct ConvertNNToLinalg
     if (!named)
       return;
     getOperation()->walk([](Operation *op) {
+      // Serial code updates its tensors in place as it is.
+      if (op->getParentOfType<scf::ExecuteRegionOp>())
+        return;
       if (auto loop = dyn_cast<scf::ForOp>(op))
         copyIntoCarried(*loop.getYieldedValuesMutable(),
                         loop.getRegionIterArgs());

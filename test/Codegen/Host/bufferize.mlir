@@ -79,10 +79,51 @@ func.func @across_rows(%x: tensor<8x8xf32>) -> (tensor<8x8xf32>, tensor<8x8xf32>
 
 // -----
 
-func.func @from_data(%x: tensor<i64>) -> tensor<?xf32> {
+// An extent from data is checked. With a bound, the caller has room for the output.
+// CHECK-LABEL: name = "bounded"
+// CHECK: %[[FEW:.*]] = arith.minsi
+// CHECK: cf.assert %{{.*}}, "a computed extent is negative, or too large for any memory"
+// CHECK: %[[HEAP:.*]] = nnk.reserve 0,
+// CHECK: nnk.report 0{{ ?}}[%[[FEW]]]
+// CHECK-NEXT: nnk.report 1{{ ?}}[%{{.*}}] from %[[HEAP]]
+// CHECK-DAG: %[[BOUND:.*]] = arith.constant 8 : index
+// CHECK-DAG: %[[NONE:.*]] = arith.constant -1 : index
+// CHECK: nnk.shapes{{ ?}}[%[[BOUND]], %[[NONE]]]
+func.func @from_data(%x: tensor<i64>) -> (tensor<?xf32> {nn.name = "bounded"}, tensor<?xf32>) {
   %0 = tensor.extract %x[] : tensor<i64>
   %n = arith.index_cast %0 : i64 to index
-  // expected-error @below {{every extent must follow from the input shapes}}
-  %y = tensor.empty(%n) : tensor<?xf32>
+  %c8 = arith.constant 8 : index
+  %few = arith.minsi %n, %c8 : index
+  %y = tensor.empty(%few) : tensor<?xf32>
+  %z = tensor.empty(%n) : tensor<?xf32>
+  return %y, %z : tensor<?xf32>, tensor<?xf32>
+}
+
+// -----
+
+// A tensor that grows at its end stays in its slot, and is not copied.
+// CHECK-LABEL: name = "grown"
+// CHECK: scf.while
+// CHECK: } do {
+// CHECK-NOT: linalg.generic
+// CHECK-COUNT-2: nnk.reserve 0,
+// CHECK-NOT: linalg.generic
+// CHECK: scf.yield
+func.func @grows(%x: tensor<?xf32>) -> (tensor<?xf32> {nn.name = "grown"}) {
+  %c0 = arith.constant 0 : index
+  %c9 = arith.constant 9 : index
+  %y = scf.while (%old = %x) : (tensor<?xf32>) -> tensor<?xf32> {
+    nn.resizable %old axes = [0] : tensor<?xf32>
+    %n = tensor.dim %old, %c0 : tensor<?xf32>
+    %more = arith.cmpi slt, %n, %c9 : index
+    scf.condition(%more) %old : tensor<?xf32>
+  } do {
+  ^bb0(%old: tensor<?xf32>):
+    %n = tensor.dim %old, %c0 : tensor<?xf32>
+    %m = arith.addi %n, %c9 : index
+    %empty = tensor.empty(%m) : tensor<?xf32>
+    %new = tensor.insert_slice %old into %empty[0] [%n] [1] : tensor<?xf32> into tensor<?xf32>
+    scf.yield %new : tensor<?xf32>
+  }
   return %y : tensor<?xf32>
 }

@@ -86,14 +86,19 @@ def test_a_branch_on_shapes_may_change_the_shape(target):
     check(target, body, oracle)
 
 
-def test_an_extent_that_depends_on_data_is_refused():
+def test_a_slice_at_an_offset_from_data_is_checked(target):
     body = f"""
       %first = tensor.extract %steps[%c0] : tensor<?xi32>
       %size = arith.index_cast %first : i32 to index
-      %r = tensor.extract_slice %x[0] [%size] [1] : {T} to {T}
+      %r = tensor.extract_slice %x[%size] [%size] [1] : {T} to {T}
       return %r : {T}"""
-    with pytest.raises(nn_mlir.Error, match="every extent must follow from the input shapes"):
-        nn_mlir.compile(nn_mlir.Source("mlir", function(body, 1)))
+    model = target.compile(function(body, 1))
+    for size in (0, 10):
+        [part] = model.run({"arg0": X, "arg1": Y, "arg2": np.int32([size])})
+        np.testing.assert_array_equal(part, X[size : 2 * size])
+    for size in (11, -1):
+        with pytest.raises(nn_mlir.Error, match="the slice leaves axis 0"):
+            model.run({"arg0": X, "arg1": Y, "arg2": np.int32([size])})
 
 
 def test_an_op_without_a_lowering_is_refused_by_name():

@@ -8,7 +8,7 @@ from nn_testing.onnx_graphs import GraphBuilder
 from onnx import helper
 
 
-def test_only_inputs_that_decide_shapes_are_pinned():
+def test_only_inputs_that_decide_ranks_are_pinned():
     g = GraphBuilder()
     x, shape = g.input(g.random(2, 6), name="x"), g.input([3, 4], name="shape")
     g.output(g.ReduceSum(g.Reshape(x, shape), g.input([0], name="axes"), keepdims=0, outputs=["y"]))
@@ -17,7 +17,7 @@ def test_only_inputs_that_decide_shapes_are_pinned():
         data = g.random(2, 6)
         outputs = prepared.run([data, np.array(extents), np.array([axis])])
         np.testing.assert_allclose(outputs["y"], data.reshape(extents).sum(axis), atol=1e-5)
-    assert prepared.pinned == ["shape", "axes"]
+    assert prepared.pinned == ["axes"]
 
 
 def test_shapes_are_pinned_when_they_decide_a_rank():
@@ -36,7 +36,7 @@ def test_run_node():
 
 def test_errors():
     g = GraphBuilder()
-    g.output(g.Det(g.input(g.random(2, 2))))
-    with pytest.raises(nn_mlir.Error, match="Det"):
+    g.output(g.ImageDecoder(g.input(g.random(2, 2))))
+    with pytest.raises(nn_mlir.Error, match="ImageDecoder"):
         onnx_backend.prepare(g.model())
     assert onnx_backend.supports_device("CPU") and not onnx_backend.supports_device("CUDA")

@@ -44,7 +44,7 @@ def test_pinning_folds_branches_that_differ(target):
     x, rate = g.input(g.random(1, 4), ["n", 4], "x"), g.input(np.array(16000), name="rate")
     g.output(if_else(g, g.Equal(rate, 16000), lambda b: b.Squeeze(x, [0]), lambda b: b.Relu(x)))
     with pytest.raises(nn_mlir.Error, match="'choice'.*value of 'rate', which --input-value"):
-        target.compile(g.model())
+        target.compile(g.model()).run(g.feeds | {"rate": np.array(8000)})
     model = target.compile(g.model(), input_values={"rate": 16000})
     np.testing.assert_array_equal(model.run({"x": g.feeds["x"]})[0], g.feeds["x"][0])
 
@@ -72,11 +72,12 @@ def test_loop_until_a_condition(target):
     check_graph(target, g, {"limit": np.array(2)}, {"limit": np.array(0)})
 
 
-def test_loop_that_grows_is_refused(target):
+def test_scan_that_grows_is_refused(target):
     g = GraphBuilder()
-    body, _, more, state = loop_body(g, g.random(2))
-    body.output(body.Identity(more), body.Concat(state, state, axis=0))
-    g.output(g.Loop(3, True, g.input(g.random(2)), body=body.graph(), name="grow"))
+    body = g.subgraph()
+    body.output(body.Concat(body.input(g.random(2)), body.input(g.random(2)), axis=0))
+    x = g.input(g.random(3, 2))
+    g.output(g.Scan(g.random(2), x, body=body.graph(), num_scan_inputs=1, name="grow"))
     with pytest.raises(nn_mlir.Error, match="'grow'.*carried shape from 2 to 4"):
         target.compile(g.model())
 

@@ -25,9 +25,13 @@ def test_layers_after_a_selection(target):
     rows = thresholded(g)
     g.output(g.Softmax(g.MatMul(rows, g.weight(3, 20))), g.ReduceSum(rows, [0]), g.Shape(rows))
     none, every = ({"least": np.array(least, np.float32)} for least in (99, -99))
-    model = check_graph(target, g, none, every, {"x": g.random(0, 3)})
-    if target.name != "stock-linalg":
-        assert model.query(g.feeds)[0] == [(40, 20), (1, 3), (2,)]
+    check_graph(target, g, none, every, {"x": g.random(0, 3)})
+
+
+def test_a_query_gives_bounds():
+    g = GraphBuilder()
+    g.output(g.MatMul(thresholded(g), g.weight(3, 20)))
+    assert nn_mlir.compile(g.model()).query(g.feeds)[0] == [(40, 20)]
 
 
 def test_the_square_of_a_count_is_not_planned_for(target):

@@ -23,7 +23,10 @@ def refusal(tmp_path):
 @pytest.mark.parametrize(
     ("build", "cause"),
     [
-        (lambda g, x: g.NonZero(x, name="n"), "(NonZero): this op is not supported"),
+        (
+            lambda g, x: g.TfIdfVectorizer(x, name="n"),
+            "(TfIdfVectorizer): this op is not supported",
+        ),
         (lambda g, x: g.Relu(x, name="n", domain="acme"), "(acme.Relu): this op is not"),
         (lambda g, x: g.Relu(x, name="n", alpha=1.0), "the attribute 'alpha' is not supported"),
         (lambda g, x: g.Relu(x, x, name="n"), "input 1 ('x') is not supported"),
@@ -47,9 +50,12 @@ def refusal(tmp_path):
         (lambda g, x: g.STFT(x, 1, None, 5, name="n"), "must be at least 5, got 3"),
         (lambda g, x: g.Expand(x, [2**21, 2**21, 1, 1], name="n"), "over the limit"),
         (lambda g, x: g.Reshape(x, [1] * 17, name="n"), "over 16 axes"),
-        (lambda g, x: g.TopK(x, g.Shape(x, end=1), name="n"), "shape of 'x', which --input-shape"),
         (
-            lambda g, x: g.Reshape(x, g.Abs(g.input([3, 2], name="s")), name="n"),
+            lambda g, x: g.CumSum(x, g.Shape(x, end=1), name="n"),
+            "shape of 'x', which --input-shape",
+        ),
+        (
+            lambda g, x: g.ReduceSum(x, g.Abs(g.input([1], name="s")), name="n"),
             "value of 's', which --input-value",
         ),
     ],
@@ -65,9 +71,9 @@ def test_every_unsupported_node_is_listed(refusal):
     g = GraphBuilder()
     x = g.input(g.random(2, 2))
     body = g.subgraph()
-    body.output(body.Det(x, name="nested"))
-    first = g.Relu(g.NonZero(x, name="first"))
-    g.output(g.Unique(first, name="downstream"), g.Elu(x, name="beside", beta=1.0))
+    body.output(body.ImageDecoder(x, name="nested"))
+    first = g.Relu(g.TfIdfVectorizer(x, name="first"))
+    g.output(g.StringSplit(first, name="downstream"), g.Elu(x, name="beside", beta=1.0))
     g.output(g.If(first, then_branch=body.graph(), else_branch=body.graph()))
     lines = refusal(g).splitlines()
     assert {line.split("'")[1] for line in lines} == {"first", "downstream", "beside", "nested"}

@@ -32,7 +32,7 @@ AT(nn_tensor_info, dim_names, 16, 24);
 AT(nn_tensor_info, state, 20, 32);
 SIZE(nn_tensor_info, 24, 40);
 
-// These two may grow at the end.
+// These three may grow at the end.
 AT(nn_model_info, abi_version, 0, 0);
 AT(nn_model_info, input_count, 4, 4);
 AT(nn_model_info, output_count, 8, 8);
@@ -46,6 +46,14 @@ AT(nn_options, parallel_for, 8, 8);
 AT(nn_options, parallel_for_user, 12, 16);
 AT(nn_options, device, 16, 24);
 AT(nn_options, profile, 20, 32);
+AT(nn_call_options, size, 0, 0);
+AT(nn_call_options, has_seed, 4, 4);
+AT(nn_call_options, seed, 8, 8);
+AT(nn_call_options, memory_limit, 16, 16);
+AT(nn_call_options, workspace_wanted, 24, 24);
+AT(nn_call_options, allocate, 32, 32);
+AT(nn_call_options, release, 36, 40);
+AT(nn_call_options, user, 40, 48);
 
 AT(nn_kernel_profile, name, 0, 0);
 AT(nn_kernel_profile, calls, 8, 8);
@@ -89,6 +97,8 @@ nn_status scale_query(const nn_model *, const nn_tensor *, nn_tensor *,
 void scale_explain(const nn_model *, const nn_tensor *, char *, size_t);
 nn_status scale_run(nn_model *, const nn_tensor *, const nn_tensor *, void *,
                     size_t);
+nn_status scale_invoke(nn_model *, const nn_tensor *, nn_tensor *, void *,
+                       size_t, nn_call_options *);
 void scale_destroy(nn_model *);
 void scale_reset_state(const nn_tensor *);
 void scale_advance_state(nn_tensor *, nn_tensor *);

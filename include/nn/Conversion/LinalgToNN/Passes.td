@@ -24,8 +24,8 @@ def ConvertLinalgToNNPass : Pass<"convert-linalg-to-nn"> {
 def CheckLinalgPass : Pass<"nn-check-linalg"> {
   let summary = "Check at run time what linalg leaves undefined";
   let description = [{
-    Asserts that the dynamic extents along each loop agree. A `cf.assert` in a
-    body, and a `tensor.extract` at an index that comes from data and is not
+    Asserts that the dynamic extents along each loop agree, and that slices lie
+    within their tensors. A `cf.assert` in a body, and a `tensor.extract` at an index that comes from data and is not
     clamped, become an `nn.check` before the op.
   }];
   let dependentDialects = [

@@ -137,3 +137,38 @@ nnk.func @k(%buffer: !nnk.buffer) {
   %0 = nnk.view %buffer[] : memref<?x4xf32>
   nnk.return
 }
+
+// -----
+
+nnk.host shapes @nn_model_shapes {
+  %n = nnk.input_dim 0
+  // expected-error @below {{must be in an 'nnk.host run', and in no kernel}}
+  %0 = nnk.reserve 0, %n
+  nnk.return
+}
+
+// -----
+
+nnk.host shapes @nn_model_shapes {
+  // expected-error @below {{must be in an 'nnk.host run', and in no kernel}}
+  nnk.release 0
+  nnk.return
+}
+
+// -----
+
+nnk.host shapes @nn_model_shapes {
+  // expected-error @below {{must be in an 'nnk.host run', and in no kernel}}
+  %0 = nnk.seed
+  nnk.return
+}
+
+// -----
+
+module attributes {nn.outputs = [{name = "y", type = tensor<?xf32>}]} {
+  nnk.host run @nn_model_run {
+    // expected-error @below {{finds no output 0 of rank 0}}
+    nnk.report 0 []
+    nnk.return
+  }
+}

@@ -70,3 +70,28 @@ func.func @check(%x: tensor<2xi8>) {
   nn.check %x, "message" : tensor<2xi8>
   return
 }
+
+// -----
+
+func.func @roi_align(%x: tensor<1x4x4x2xf32>, %b: tensor<3x5xf32>, %i: tensor<3xi64>) {
+  // expected-error @below {{extent 1 of boxes must be 4}}
+  %y = nn.roi_align %x, %b, %i size = [2, 2] samples = 0
+      : (tensor<1x4x4x2xf32>, tensor<3x5xf32>, tensor<3xi64>) -> tensor<3x2x2x2xf32>
+  return
+}
+
+// -----
+
+func.func @random_bits(%key: tensor<i64>, %c: tensor<3xi32>) {
+  // expected-error @below {{counters must have}}
+  %y = nn.random_bits %key, %c : (tensor<i64>, tensor<3xi32>) -> tensor<3xi64>
+  return
+}
+
+// -----
+
+func.func @resizable(%x: tensor<?xf32>) {
+  // expected-error @below {{axes must be in [0, 1)}}
+  nn.resizable %x axes = [1] : tensor<?xf32>
+  return
+}

@@ -28,3 +28,10 @@ func.func private @misspelled(tensor<2xf32> {nn.nmae = "x"})
 
 // expected-error @below {{'nn.unsigned' belongs on a function's argument or result}}
 func.func private @misplaced() attributes {nn.unsigned}
+
+// -----
+
+// expected-error @below {{'nn.seed' must be a unit attribute on tensor<i64>}}
+func.func @seed(%x: tensor<2xi64> {nn.seed}) {
+  return
+}
