@@ -83,13 +83,25 @@ def detector(path, name, size, axes=None):
     norms = [layer for layer in module.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
     for layer in norms:
         layer.train().momentum = 1.0
+    # Smooth, as a photograph is.
+    images = torch.nn.functional.interpolate(torch.rand(3, 3, 24, 24), size, mode="bicubic")
     with torch.no_grad():
-        module(torch.rand(2, 3, size, size))
+        # At full strength, untrained residual branches multiply each rounding error by 150.
+        for block in module.modules():
+            if isinstance(block, torchvision.models.resnet.Bottleneck):
+                block.bn3.weight.fill_(0.2)
+        module(images[1:])
         # Nor would any class stand out enough to be detected.
         if hasattr(module, "roi_heads"):
             module.roi_heads.box_predictor.cls_score.weight *= 5
-    image = np.random.default_rng(0).random((1, 3, size, size), np.float32)
-    return export(module, path, {"image": image}, dynamo=False, axes=axes)
+    return export(module, path, {"image": images[:1].numpy()}, dynamo=False, axes=axes)
+
+
+def by_place(detections):
+    """Boxes, scores and labels, in an order that two nearly equal scores cannot change."""
+    boxes, scores, labels = sorted(detections, key=lambda x: (-x.ndim, x.dtype.kind))
+    order = np.lexsort([boxes @ np.sqrt([2, 3, 5, 7]), labels])
+    return [boxes[order], scores[order], labels[order]]
 
 
 def whisper_first_step(ids=(50258, 50259, 50359, 50363)):

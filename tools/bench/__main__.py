@@ -97,10 +97,11 @@ def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Re
     options = {name: vars(arguments)[name] for name in ("target", "cpu", "threads")} | row.options
     model = nn_mlir.compile(row.path, **options)
     model.save(artifact)
-    expected = run_onnxruntime(row.checked_path or row.as_onnx, row.inputs)
+    expected = row.arrange(run_onnxruntime(row.checked_path or row.as_onnx, row.inputs))
     checked = nn_mlir.compile(row.checked_path, **options) if row.checked_path else model
     calls: dict[str, Call] = {OURS: partial(model.run, row.inputs)}
-    if not (error := measure.largest_error(checked.run(row.inputs), expected)) <= row.tolerance:
+    error = measure.largest_error(row.arrange(checked.run(row.inputs)), expected)
+    if not error <= row.tolerance:
         sys.exit(f"{row.name}: nn-mlir's result is wrong by {error:.2g} of its magnitude")
 
     other = artifact.with_stem(BASELINE)
@@ -112,7 +113,7 @@ def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Re
                 call = partial(nn_mlir.load(other, threads=arguments.threads).run, row.inputs)
             else:
                 call = _prepare_peer(peer, row, options)
-            error = measure.largest_error(call(), expected)
+            error = measure.largest_error(row.arrange(call()), expected)
         except Exception as failure:  # Each peer has exceptions of its own.
             print(f"{row.name}: {peer} failed: {str(failure)[:200]}", file=sys.stderr)
             continue

@@ -1,7 +1,7 @@
 """What the benchmark measures."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,8 @@ class Row:
     onnx_path: Path | None = None
     #: What is checked in its place, if no two runtimes agree on the model itself.
     checked_path: Path | None = None
+    #: Puts outputs in the form in which they are compared.
+    arrange: Callable[[Sequence[Any]], Sequence[Any]] = list
 
     @property
     def as_onnx(self) -> Path:
@@ -70,7 +72,7 @@ def whole(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
         if name == "kokoro":
             onnx.save(pipelines.with_fixed_phase(row.path, row.inputs), folder / "checked.onnx")
             row = replace(row, checked_path=folder / "checked.onnx")
-        yield row
+        yield replace(row, arrange=pipelines.by_place) if "image" in row.inputs else row
 
 
 def int8(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:

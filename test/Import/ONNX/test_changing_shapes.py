@@ -176,7 +176,8 @@ def test_sequences_and_optionals_from_branches(target):
 def test_nested_loops_that_grow(target):
     text = """(int64 n, float[1] x) => (float[?] y) {
         y = Loop(n, yes, x) <body = outer (int64 i, bool c, float[?] a) => (bool more, float[?] b) {
-            b = Loop(i, yes, a) <body = inner (int64 j, bool d, float[?] u) => (bool on, float[?] v) {
+            b = Loop(i, yes, a) <body = inner (int64 j, bool d, float[?] u)
+                    => (bool on, float[?] v) {
                 sum = ReduceSum(u) v = Concat<axis=0>(u, sum) on = Identity(d) }>
             more = Identity(c) }> }"""
     check(target, text, *({"n": n, "x": floats(1)} for n in (0, 1, 7)))

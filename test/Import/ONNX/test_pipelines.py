@@ -14,12 +14,12 @@ pytestmark = pytest.mark.full
 native = TARGETS["native"]
 
 
-def check(model, inputs, *others, tolerance=None, target=native):
+def check(model, inputs, *others, tolerance=None, target=native, arrange=list):
     compiled, session = target.compile(model), onnxruntime_session(model)
     for feeds in (inputs, *others):
-        expected = session.run(None, inputs | feeds)
+        expected = arrange(session.run(None, inputs | feeds))
         assert expected[0].size
-        assert_outputs_match(compiled.run(inputs | feeds), expected, tolerance=tolerance)
+        assert_outputs_match(arrange(compiled.run(inputs | feeds)), expected, tolerance=tolerance)
     return compiled
 
 
@@ -51,14 +51,14 @@ def test_kokoro():
 @pytest.mark.parametrize("name", ["ssdlite", "faster_rcnn"])
 def test_detector(name):
     case = models.get(name)
-    model = check(case.path, case.inputs)
+    model = check(case.path, case.inputs, arrange=pipelines.by_place)
     assert all(-1 not in shape for shape in model.query(case.inputs)[0])
 
 
 def test_detector_for_images_of_any_size(tmp_path):
     path, axes = tmp_path / "model.onnx", {"image": {2: "height", 3: "width"}}
     inputs = pipelines.detector(path, "fasterrcnn_mobilenet_v3_large_320_fpn", 160, axes)
-    check(path, inputs, {"image": inputs["image"][:, :, :131]})
+    check(path, inputs, {"image": inputs["image"][:, :, :131]}, arrange=pipelines.by_place)
 
 
 def test_whisper_decoder_with_and_without_its_cache():
