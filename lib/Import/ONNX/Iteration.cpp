@@ -393,8 +393,12 @@ private:
     if (node.hasFailed())
       return std::nullopt;
     Tensors results = unflatten(parts, initial);
-    for (Tensor &rows : llvm::drop_begin(results, numCarried))
+    for (Tensor &rows : llvm::drop_begin(results, numCarried)) {
       rows = stackItems(*rows.getSequence());
+      // A constant limit is often just a large number.
+      if (rows && limit && !limit->getConstant() && !limit->dependsOnData())
+        rows = limitExtent(rows, 0, maxOf(*limit, 0));
+    }
     llvm::append_range(results, ArrayRef(parts).take_back(step.rows.size()));
     return results;
   }

@@ -160,6 +160,24 @@ def test_split_map_and_erase(target, rows):
     check(target, text, *({"x": floats(7, 2), "k": k} for k in (0, 1, -1)))
 
 
+def test_split_by_any_number_of_sizes(target):
+    text = """(float[2,n] x, int64[m] sizes, int64 k) => (float[2,?] y, float[2,?] z) {
+        pieces = SplitToSequence<axis=1>(x, sizes) y = SequenceAt(pieces, k)
+        turned = SequenceInsert(pieces, y, s0) z = ConcatFromSequence<axis=1>(turned) }"""
+    feeds = {"x": floats(2, 7), "sizes": np.int64([2, 0, 4, 1]), "k": np.array(2)}
+    model = check(target, text, feeds, feeds | {"k": 1}, feeds | {"sizes": [7], "k": 0})
+    with pytest.raises(nn_mlir.Error, match="the sizes do not add up"):
+        model.run(feeds | {"sizes": np.int64([2, 2, 2])})
+
+
+def test_the_limit_of_a_loop_bounds_its_rows(target):
+    text = """(float[n] x) => (float[?] y) { s = Shape(x) n = Gather(s, s0)
+        y = Loop(n, yes) <body = step (int64 i, bool c) => (bool more, float row) {
+            row = Gather(x, i) more = Cast<to=9>(row) }> }"""
+    x = np.float32([3, 1, 0, 4])
+    assert check(target, text, {"x": x}, {"x": x + 1}).query({"x": x})[0] == [(4,)]
+
+
 def test_sequences_and_optionals_from_branches(target):
     text = """(bool c, float[n] x) => (float[?] y, float[?] z) {
         list, maybe = If(c) <

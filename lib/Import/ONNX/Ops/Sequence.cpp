@@ -4,6 +4,7 @@
 #include "Sequences.h"
 
 #include "nn/Dialect/NN/IR/MovementOps.h"
+#include "nn/Dialect/NN/IR/ReductionOps.h"
 
 namespace mlir::nn::importer {
 
@@ -79,20 +80,25 @@ static void importConcatFromSequence(Node &node) {
         sequence, node.resolveAxis(axis, sequence.stack.rank() - 1)));
 }
 
-/// Pieces of `size` along `axis`, of which the last may be shorter.
-static Sequence splitIntoStack(const Tensor &x, int64_t axis, const Dim &size) {
-  Emitter &emitter = x.getEmitter();
-  Dim extent = x.dim(axis), count = ceilDiv(extent, size);
-  Tensor whole = padAxis(x, axis, 0, count * size - extent);
+/// Pieces along `axis`, however many `sizes` there are.
+static Sequence splitIntoStack(Node &node, const Tensor &x, int64_t axis,
+                               const Tensor &sizes) {
+  Emitter &emitter = node.emitter;
+  Dim extent = x.dim(axis);
+  checkData(lessEqual(0, sizes) & lessEqual(sizes, extent),
+            "node '" + node.getName() + "': a size is out of range");
+  checkData(equal(sum(sizes, 0, /*keepDims=*/false), extent),
+            "node '" + node.getName() + "': the sizes do not add up");
+  Dim longest = node.readScalar(max(sizes, 0, /*keepDims=*/false), "split");
+  Tensor starts = emit<CumsumOp>(sizes, int64_t{0}, /*exclusive=*/true, false);
+  Tensor indices =
+      unsqueeze(starts, 1) + arange(emitter, minOf(maxOf(longest, 0), extent));
   Sequence pieces;
   pieces.stack =
-      moveAxis(reshapeAxes(whole, axis, axis + 1, {count, size}), axis, 0);
-  if (count * size == extent)
-    return pieces;
+      moveAxis(gather(x, minimum(indices, extent - 1), axis), axis, 0);
   pieces = makeRagged(pieces, uint32_t{1} << axis);
-  Tensor left = extent - unsqueeze(arange(emitter, count), 1) * size;
   pieces.extents = where(equal(arange(emitter, x.rank()), Dim(axis)),
-                         minimum(left, size), pieces.extents);
+                         unsqueeze(sizes, 1), pieces.extents);
   return pieces;
 }
 
@@ -100,6 +106,10 @@ static void importSplitToSequence(Node &node) {
   Tensor x = node.input(0), split = node.optionalInput(1);
   int64_t axis = node.axisAttr(x.rank(), 0);
   bool dropsAxis = !node.boolAttr("keepdims", true) && !split;
+  if (split.rank() == 1 &&
+      split.dim(0).getConstant().value_or(kMaxElements) > kMaxListed)
+    return setSequence(
+        node, splitIntoStack(node, x, axis, convert(split, DataType::Int64)));
   Dims sizes = split ? node.dimsInput(1, "split") : Dims{1};
   if (node.hasFailed())
     return;
@@ -112,9 +122,16 @@ static void importSplitToSequence(Node &node) {
     size = maxOf(size, 1);
     int64_t count = ceilDiv(extent, size).getConstant().value_or(kMaxElements);
     if (count == 0 || count > kMaxListed) {
-      pieces.stack = dropsAxis ? moveAxis(x, axis, 0) : Tensor();
-      return setSequence(node,
-                         dropsAxis ? pieces : splitIntoStack(x, axis, size));
+      Dim whole = ceilDiv(extent, size);
+      if (whole * size == extent)
+        pieces.stack = moveAxis(
+            dropsAxis ? x : reshapeAxes(x, axis, axis + 1, {whole, size}), axis,
+            0);
+      else
+        pieces = splitIntoStack(
+            node, x, axis,
+            minimum(extent - arange(node.emitter, whole) * size, size));
+      return setSequence(node, pieces);
     }
     sizes.assign(count, size);
     sizes.back() = extent - size * (count - 1);
