@@ -1,7 +1,10 @@
 find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
+# Debian's CMake package for libzip names tools that are packaged apart.
+find_library(NN_LIBZIP zip REQUIRED)
 
 nn_add_library(NNCompiler
   Bindings.cpp
+  Calibration.cpp
   Compiler.cpp
   CpuFeatures.cpp
   DispatchPlan.cpp
@@ -14,3 +17,4 @@ nn_add_library(NNCompiler
   PinInputs.cpp
   Program.cpp
   LINK NNImportONNX NNPipelines NNRuntime NNRuntimeFiles lldELF lldWasm)
+target_link_libraries(NNCompiler PRIVATE ${NN_LIBZIP})

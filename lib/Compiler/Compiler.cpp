@@ -66,6 +66,12 @@ static Error startProgram(StringRef output, const CompileOptions &options,
       (options.emit != EmitKind::Shared || program.isWasm()))
     return llvm::createStringError(
         "--soname needs --emit=shared, and a target other than wasm32");
+  const PipelineOptions &pipeline = options.pipeline;
+  if (!options.calibration.empty() && pipeline.quantize.empty())
+    return llvm::createStringError("--calibration needs --quantize=int8");
+  if (program.target.vulkan && StringRef(pipeline.weights).starts_with("int"))
+    return llvm::createStringError("--target=vulkan has no --weights=" +
+                                   pipeline.weights + "; use f16 or bf16");
   program.emit = options.emit;
   program.cpuFlag = options.pipeline.cpu;
   program.soname = options.soname;
@@ -138,11 +144,14 @@ static Error resume(ModuleOp module, PipelineOptions &options) {
   options.fromKernels =
       module.walk([](kernel::KernelOp) { return WalkResult::interrupt(); })
           .wasInterrupted();
-  if (options.fromKernels && (options.streaming || options.removeLastSoftmax ||
-                              !options.quantize.empty()))
+  if (options.fromKernels &&
+      (options.streaming || options.removeLastSoftmax || options.switchLayers ||
+       !options.keepFloat.empty() ||
+       !(options.quantize + options.weights + options.precision).empty()))
     return llvm::createStringError(
-        "--streaming, --remove-last-softmax and --quantize rewrite nn ops, and "
-        "this module's are kernels already");
+        "--streaming, --remove-last-softmax and --quantize rewrite nn ops, as "
+        "do the other flags for low precision, and this module's are kernels "
+        "already");
   return Error::success();
 }
 
@@ -177,7 +186,8 @@ LogicalResult nn::compileModule(ModuleOp module, StringRef output,
   Program program;
   if (failed(report(context, resume(module, options.pipeline))) ||
       failed(report(context, startProgram(output, options, program))) ||
-      failed(pinInputs(module, options)) || failed(lower(module, options)) ||
+      failed(pinInputs(module, options)) ||
+      failed(calibrate(module, options)) || failed(lower(module, options)) ||
       failed(extractProgram(module, program)))
     return failure();
   OutputFiles files(output);

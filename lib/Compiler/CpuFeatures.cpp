@@ -38,6 +38,8 @@ enum Use : uint16_t {
   kBitCounts = 1 << 7,
   /// Masked memory accesses, and the integer arithmetic that NEON lacks.
   kBeyondNeon = 1 << 8,
+  kByteTiles = 1 << 9,
+  kBFloatTiles = 1 << 10,
 };
 
 struct Feature {
@@ -74,6 +76,11 @@ static constexpr Feature x86Features[] = {
     {"avx512vnni", kLeaf7Ecx, 11, kQuadDots},
     {"avx512fp16", kLeaf7Edx, 23, kHalves},
     {"avx512bf16", kLeaf7Sub1Eax, 5, kBFloats},
+    {"amx-int8", kLeaf7Edx, 25, kByteTiles},
+    {"amx-bf16", kLeaf7Edx, 22, kBFloatTiles},
+    {"amx-tile", kLeaf7Edx, 24, kNothing},
+    {"amx-tile", kSavedRegisters, 18, kNothing},
+    {"amx-tile", kTilePermission, 0, kNothing},
     {"gfni", kLeaf7Ecx, 8, kByteShifts},
     {"avxvnni", kLeaf7Sub1Eax, 4, kQuadDots, "+avx512vnni,+avx512vl"},
     {"avxneconvert", kLeaf7Sub1Edx, 5, kBFloats, "+avx512bf16,+avx512vl"},
@@ -124,7 +131,12 @@ static unsigned getUses(const IntrinsicInst &call) {
   case Intrinsic::aarch64_neon_sdot:
     return kQuadDots;
   case Intrinsic::aarch64_neon_smmla:
+  case Intrinsic::aarch64_neon_usdot:
     return kBlockDots;
+  case Intrinsic::x86_tdpbusd:
+    return kByteTiles;
+  case Intrinsic::x86_tdpbf16ps:
+    return kBFloatTiles;
   case Intrinsic::ctlz:
   case Intrinsic::ctpop:
     return kBitCounts;
@@ -221,9 +233,10 @@ compiler::restrictFeatures(Module &module, const Program &program,
   for (const Feature &feature : known) {
     if (!has(*enabled, feature))
       continue;
-    StringRef lack = feature.word == kSavedRegisters
-                         ? "this system has not enabled "
-                         : "this CPU lacks ";
+    StringRef lack =
+        feature.word == kSavedRegisters || feature.word == kTilePermission
+            ? "this system has not enabled "
+            : "this CPU lacks ";
     required.push_back({feature.word, feature.bit,
                         (lack + feature.name +
                          ", which the model needs; compile it for an older "

@@ -12,6 +12,18 @@ static Error badValue(StringRef key, StringRef value, StringRef expected) {
                                  value + "'");
 }
 
+/// An empty value is the default.
+static Error choose(StringRef key, StringRef value, ArrayRef<StringRef> choices,
+                    std::string &option) {
+  if (!value.empty() && !llvm::is_contained(choices, value))
+    return badValue(key, value,
+                    llvm::join(choices.drop_back(), ", ") +
+                        (choices.size() > 1 ? " or " : "") +
+                        choices.back().str());
+  option = value;
+  return Error::success();
+}
+
 template <typename Map, typename Value>
 static Error pinOnce(Map &map, StringRef key, StringRef name, Value value) {
   if (map.emplace(name.str(), std::move(value)).second)
@@ -28,6 +40,7 @@ Error CompileOptions::set(StringRef key, StringRef value) {
                        .Case("entry", &pipeline.entry)
                        .Case("name", &name)
                        .Case("soname", &soname)
+                       .Case("calibration", &calibration)
                        .Default(nullptr)) {
     *text = value;
     return Error::success();
@@ -36,6 +49,7 @@ Error CompileOptions::set(StringRef key, StringRef value) {
                        .Case("reference", &pipeline.reference)
                        .Case("winograd", &pipeline.winograd)
                        .Case("streaming", &pipeline.streaming)
+                       .Case("switch-layers", &pipeline.switchLayers)
                        .Case("remove-last-softmax", &pipeline.removeLastSoftmax)
                        .Default(nullptr)) {
     if (value != "true" && value != "false")
@@ -43,10 +57,15 @@ Error CompileOptions::set(StringRef key, StringRef value) {
     *flag = value == "true";
     return Error::success();
   }
-  if (key == "quantize") {
-    if (!value.empty() && value != "int8")
-      return badValue(key, value, "int8");
-    pipeline.quantize = value;
+  if (key == "quantize")
+    return choose(key, value, {"int8"}, pipeline.quantize);
+  if (key == "weights")
+    return choose(key, value, {"f16", "bf16", "int8", "int4"},
+                  pipeline.weights);
+  if (key == "precision")
+    return choose(key, value, {"f32", "bf16", "f16"}, pipeline.precision);
+  if (key == "keep-float") {
+    pipeline.keepFloat.push_back(value.str());
     return Error::success();
   }
   if (key == "emit") {

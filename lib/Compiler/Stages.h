@@ -140,6 +140,10 @@ LogicalResult pinInputs(ModuleOp module, const CompileOptions &options);
 /// Moves the signature, messages and weights out of a lowered module.
 LogicalResult extractProgram(ModuleOp module, Program &program);
 
+/// If there is a calibration set, runs `module` on it here, and gives the
+/// pipeline the ranges that it saw.
+LogicalResult calibrate(ModuleOp module, CompileOptions &options);
+
 /// Limits the functions of `module` to those features of `machine` that they
 /// have a use for, and returns what a CPU must then have.
 std::vector<RequiredFeature>

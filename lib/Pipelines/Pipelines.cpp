@@ -26,6 +26,28 @@ static void addCleanUp(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
+/// Each pass takes the layers that those before it left in floats.
+static void addLowPrecision(OpPassManager &pm, const PipelineOptions &options) {
+  bool quantizes = !options.quantize.empty();
+  bool hasBlocks = StringRef(options.weights).starts_with("int");
+  if (quantizes || !options.weights.empty() || options.observeRanges)
+    pm.addPass(createFoldConstantsPass());
+  if (!options.keepFloat.empty() || options.switchLayers)
+    pm.addPass(createKeepFloatPass(
+        {llvm::to_vector(options.keepFloat), options.switchLayers}));
+  if (options.observeRanges)
+    return pm.addPass(createObserveRangesPass());
+  if (quantizes && !options.ranges.empty())
+    pm.addPass(createQuantizeStaticPass(
+        {llvm::to_vector(options.ranges), /*products=*/!hasBlocks}));
+  if (hasBlocks)
+    pm.addPass(createNarrowWeightsPass({options.weights}));
+  if (quantizes)
+    pm.addPass(createQuantizePass());
+  if (!hasBlocks && !options.weights.empty())
+    pm.addPass(createNarrowWeightsPass({options.weights}));
+}
+
 void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createSelectEntryPass({options.entry}));
   buildFromUpstreamPipeline(pm);
@@ -44,15 +66,13 @@ void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options) {
     // With the channels last by now, its product and its sum run along them.
     pm.addPass(createDecomposeDeconvPass());
   }
-  if (!options.quantize.empty()) {
-    pm.addPass(createFoldConstantsPass());
-    pm.addPass(createQuantizePass());
-  }
+  addLowPrecision(pm, options);
   addCleanUp(pm);
 }
 
 void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options) {
-  pm.addPass(createSetTargetPass({options.target, options.cpu}));
+  pm.addPass(
+      createSetTargetPass({options.target, options.cpu, options.precision}));
   if (!options.reference) {
     pm.addPass(createLowerProductsPass({options.winograd}));
     addCleanUp(pm);
@@ -90,7 +110,7 @@ void buildToHostPipeline(OpPassManager &pm, const PipelineOptions &options) {
 }
 
 void buildToVectorPipeline(OpPassManager &pm, const PipelineOptions &options) {
-  pm.addPass(createSetTargetPass({options.target, options.cpu}));
+  pm.addPass(createSetTargetPass({options.target, options.cpu, ""}));
   if (!options.reference) {
     // For the copies that bufferization added.
     pm.addPass(createScheduleCpuPass());
@@ -117,7 +137,7 @@ void buildFinalizePipeline(OpPassManager &pm) {
 
 static void addSharedStages(OpPassManager &pm, const PipelineOptions &options) {
   if (options.fromKernels) {
-    pm.addPass(createSetTargetPass({options.target, options.cpu}));
+    pm.addPass(createSetTargetPass({options.target, options.cpu, ""}));
   } else {
     buildPreparePipeline(pm, options);
     buildToKernelsPipeline(pm, options);

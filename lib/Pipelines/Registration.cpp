@@ -49,6 +49,10 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
       Help("As for nn-compile; by default the module's, or else native")};
   Option<std::string> cpu{*this, "cpu", Help("An LLVM processor name")};
   Option<bool> int8{*this, "int8", Help("Quantize weights")};
+  Option<std::string> weights{*this, "weights",
+                              Help("Store weights as f16, bf16, int8 or int4")};
+  Option<std::string> precision{*this, "precision",
+                                Help("Let products use bf16 or f16")};
   Option<bool> reference{*this, "reference", Help("Lower to plain loops")};
   Option<bool> winograd{*this, "winograd", Help("Allow Winograd convolution"),
                         llvm::cl::init(true)};
@@ -57,8 +61,12 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
                                  Help("Return logits")};
 
   PipelineOptions get() const {
-    return {entry,     target,   cpu,       int8 ? "int8" : "",
-            reference, winograd, streaming, removeLastSoftmax};
+    PipelineOptions options = {
+        entry,     target,   cpu,       int8 ? "int8" : "",
+        reference, winograd, streaming, removeLastSoftmax};
+    options.weights = weights;
+    options.precision = precision;
+    return options;
   }
 };
 } // namespace

@@ -8,6 +8,7 @@
 #include "llvm/TargetParser/Triple.h"
 
 #include <mutex>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 using namespace llvm;
@@ -44,6 +45,18 @@ static const Baseline *findBaseline(StringRef name) {
   const auto *found = find_if(
       baselines, [&](const Baseline &entry) { return entry.name == name; });
   return found == std::end(baselines) ? nullptr : found;
+}
+
+/// A CPU may have AMX under a kernel or a sandbox that does not let it be used.
+static bool systemOffersMatrixUnit() {
+#if defined(__linux__) && defined(__x86_64__)
+  constexpr int kGetSupported = 0x1021, kTileData = 18;
+  uint64_t states = 0;
+  return syscall(SYS_arch_prctl, kGetSupported, &states) == 0 &&
+         (states >> kTileData & 1);
+#else
+  return false;
+#endif
 }
 
 static void describeHost(mlir::nn::Target &target) {
@@ -116,6 +129,9 @@ static void describeVectorUnit(mlir::nn::Target &target,
       target.l2Bytes = 1 << 20;
       if (has("avx512vnni"))
         target.integerDot = IntegerDot::UnsignedQuads;
+      target.multipliesBFloats = has("avx512bf16");
+      target.hasMatrixUnit = has("avx512vnni") && has("avx512bf16") &&
+                             has("amx-int8") && has("amx-bf16");
     } else if (has("avx2") && has("fma")) {
       target.vectorBytes = 32;
       target.tileRows = 6;
@@ -130,6 +146,8 @@ static void describeVectorUnit(mlir::nn::Target &target,
     target.tileVectors = 4;
     target.multipliesByLane = true;
     target.convertsHalves = true;
+    target.multipliesBFloats = has("bf16");
+    target.multipliesHalves = has("fp16fml");
     if (has("i8mm"))
       target.integerDot = IntegerDot::SignedBlocks;
     else if (has("dotprod"))
@@ -184,6 +202,7 @@ Expected<mlir::nn::Target> mlir::nn::lookupTarget(StringRef name,
   if (isHost) {
     target.l1Bytes = host.l1Bytes;
     target.l2Bytes = host.l2Bytes;
+    target.hasMatrixUnit = target.hasMatrixUnit && systemOffersMatrixUnit();
   }
   return target;
 }

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,9 @@ from ._sources import Source, to_source
 
 if TYPE_CHECKING:
     from ._compiler import Compiler
+
+
+Calibration = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Mapping[str, Any]]
 
 
 def import_compiler() -> ModuleType:
@@ -46,6 +50,21 @@ def _pin_value(compiler: Compiler, name: str, value: Any) -> None:
         array = as_array(value)
         data = array.astype(array.dtype.newbyteorder("=")).tobytes()
         compiler.set_input_tensor(os.fsencode(name), array.dtype.name.encode(), array.shape, data)
+
+
+def _save_samples(samples: Any, folder: Path) -> Path:
+    """Writes one mapping from names to arrays, or several, as nn-compile reads them."""
+    folder.mkdir()
+    with explained("calibration must be a path, or mappings from input names to arrays"):
+        for index, sample in enumerate([samples] if isinstance(samples, Mapping) else samples):
+            # np.savez would take an input named "file" for its own argument.
+            with zipfile.ZipFile(folder / f"sample {index}.npz", "w") as archive:
+                for name, value in sample.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, as_array(value), allow_pickle=False)
+    if not any(folder.iterdir()):
+        raise Error("there are no inputs to calibrate on")
+    return folder
 
 
 def _needs_no_framework(path: Path) -> bool:
@@ -76,6 +95,11 @@ def compile(
     input_shapes: Mapping[str, Sequence[int | None]] | None = None,
     input_values: Mapping[str, Any] | None = None,
     quantize: str | None = None,
+    calibration: Calibration | None = None,
+    weights: str | None = None,
+    precision: str | None = None,
+    keep_float: str | Iterable[str] = (),
+    switch_layers: bool = False,
     threads: int = 1,
     cpu: str | None = None,
     name: str = "model",
@@ -97,12 +121,17 @@ def compile(
     """
     compiler: Compiler = import_compiler().Compiler()
     texts = {"target": target, "cpu": cpu, "name": name, "entry": entry, "quantize": quantize}
-    for key, text in {**texts, "soname": soname}.items():
+    texts |= {"soname": soname, "weights": weights, "precision": precision}
+    for key, text in texts.items():
         _set(compiler, key, "" if text is None else str(text))
     _set(compiler, "reference", bool(reference))
     _set(compiler, "winograd", bool(winograd))
     _set(compiler, "streaming", bool(streaming))
     _set(compiler, "remove-last-softmax", bool(remove_last_softmax))
+    _set(compiler, "switch-layers", bool(switch_layers))
+    with explained("keep_float must be the names of layers"):
+        for layer in [keep_float] if isinstance(keep_float, str) else keep_float:
+            _set(compiler, "keep-float", layer)
     with explained("input_shapes must map names to lists of extents"):
         for input_name, shape in (input_shapes or {}).items():
             extents = ",".join("?" if extent is None else str(extent) for extent in shape)
@@ -113,6 +142,10 @@ def compile(
 
     with tempfile.TemporaryDirectory(prefix="nn-mlir-") as folder:
         source = _find_source(model, Path(folder), front_end_options)
+        if calibration is not None:
+            if not isinstance(calibration, str | os.PathLike):
+                calibration = _save_samples(calibration, Path(folder, "calibration"))
+            _set(compiler, "calibration", os.fsdecode(calibration))
         output = Path(folder, "artifact", "model.wasm" if target == "wasm32" else "model.so")
         output.parent.mkdir()
         if isinstance(source, Path):

@@ -19,6 +19,7 @@ from .onnx_graphs import assert_outputs_match
 from .random_extremes import EXTREME_PROPOSALS
 from .random_graphs import generate, shrink
 from .random_nodes import PROPOSALS
+from .random_quantized import QUANTIZED_PROPOSALS
 from .random_selections import SELECTION_PROPOSALS
 from .targets import TARGETS
 
@@ -32,7 +33,8 @@ def selects(seed):
 
 
 def make_case(seed):
-    return generate(seed, PROPOSALS + EXTREME_PROPOSALS + SELECTION_PROPOSALS * 2 * selects(seed))
+    extra = [[], QUANTIZED_PROPOSALS * 4, SELECTION_PROPOSALS * 2][seed % 3]
+    return generate(seed, PROPOSALS + EXTREME_PROPOSALS + extra)
 
 
 def check_finite(case, target):

@@ -8,7 +8,13 @@ from nn_testing.tools import ROOT
 
 
 @pytest.mark.parametrize(
-    "page", ["graph.md", "onnx.md", pytest.param("frameworks.md", marks=pytest.mark.full)]
+    "page",
+    [
+        "graph.md",
+        "onnx.md",
+        "low-precision.md",
+        pytest.param("frameworks.md", marks=pytest.mark.full),
+    ],
 )
 @pytest.mark.filterwarnings("ignore")
 def test_examples(page, monkeypatch):

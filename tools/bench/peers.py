@@ -28,18 +28,22 @@ def onnxruntime(path: Path, inputs: Arrays, threads: int) -> Call:
     return lambda: session.run(None, inputs)
 
 
-def openvino(path: Path, inputs: Arrays, threads: int) -> Call:
+def openvino(path: Path, inputs: Arrays, threads: int, precision: str = "f32") -> Call:
     import openvino as ov
 
     # Left alone, it computes in bf16 wherever the processor can.
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "INFERENCE_NUM_THREADS": threads,
         "PERFORMANCE_HINT": "LATENCY",
         "ENABLE_CPU_PINNING": False,
     }
     request = ov.Core().compile_model(str(path), "CPU", settings).create_infer_request()
     return lambda: request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple()
+
+
+def openvino_bf16(path: Path, inputs: Arrays, threads: int) -> Call:
+    return openvino(path, inputs, threads, "bf16")
 
 
 def pytorch(path: Path, inputs: Arrays, threads: int) -> Call:
@@ -119,13 +123,16 @@ def iree_vulkan(path: Path, inputs: Arrays, threads: int) -> Call:
     return _iree(path, inputs, flags, device, partial(_download, device))
 
 
-PEERS = {peer.__name__: peer for peer in (onnxruntime, openvino, pytorch, iree, iree_vulkan)}
+PEERS: dict[str, Callable[[Path, Arrays, int], Call]] = {
+    peer.__name__: peer
+    for peer in (onnxruntime, openvino, openvino_bf16, pytorch, iree, iree_vulkan)
+}
 
 #: nn-mlir as its own peer: the options that each variant changes.
 VARIANTS: dict[str, Callable[[Row], dict[str, Any]]] = {
     "from_onnx": lambda row: {"model": row.as_onnx},
     "one_thread": lambda row: {"threads": 1},
-    "f32": lambda row: {"quantize": None},
+    "f32": lambda row: {"quantize": None, "weights": None, "precision": None},
     "pinned": lambda row: {"input_shapes": {name: x.shape for name, x in row.inputs.items()}},
     "no_winograd": lambda row: {"winograd": False},
     "no_simd": lambda row: {"target": "wasm32", "cpu": "mvp"},

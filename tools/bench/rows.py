@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from nn_testing import models, pipelines, real_models, stages, torch_mlir_models
+from nn_testing import models, pipelines, quantized_models, real_models, stages, torch_mlir_models
 from nn_testing.onnx_graphs import GraphBuilder
 from numpy.typing import NDArray
 
@@ -86,6 +86,31 @@ def int8(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
             yield Row(f"{name}_int8", case.path, case.inputs, {"quantize": "int8"}, quantized, 5e-2)
 
 
+def quantized(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Files that ONNX Runtime's quantizer wrote."""
+    for name in filter(wanted, quantized_models.MODELS):
+        case = quantized_models.get(name)
+        yield Row(name, case.path, case.inputs, tolerance=quantized_models.get_tolerance(name))
+
+
+def narrow(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """A layer that is bound by memory, in each way of storing its weights."""
+    g = GraphBuilder(17)
+    g.output(g.MatMul(g.input(g.random(1, 4096)), g.weight(4096, 4096)))
+    onnx.save(onnx.shape_inference.infer_shapes(g.model()), folder / "layer.onnx")
+    for mode, options in quantized_models.MODES.items():
+        if wanted(name := f"layer_4096_{mode}"):
+            yield Row(name, folder / "layer.onnx", g.feeds, options, tolerance=0.2)
+
+
+def bf16(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """With --precision=bf16, which changes nothing on a CPU without units for it."""
+    for name in ("mlp", "transformer", "resnet50"):
+        if wanted(f"{name}_bf16"):
+            options = {"precision": "bf16"}
+            yield replace(_model(name), name=f"{name}_bf16", options=options, tolerance=5e-2)
+
+
 def torch_mlir(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
     """What torch-mlir exports, also with --quantize."""
     for name in torch_mlir_models.MODULES:
@@ -132,7 +157,10 @@ def shapes(wanted: Callable[[str], bool], folder: Path, seed: int = 0) -> Iterat
             yield Row(name, folder / f"{name}.onnx", g.feeds)
 
 
-SETS = {rows.__name__: rows for rows in (suite, real, whole, int8, others, torch_mlir, round_trip)}
+SETS = {
+    rows.__name__: rows
+    for rows in (suite, real, whole, int8, quantized, narrow, bf16, others, torch_mlir, round_trip)
+}
 
 
 def select(sets: list[str], pattern: str, folder: Path, seed: int) -> Iterator[Row]:

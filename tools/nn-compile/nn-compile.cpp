@@ -49,6 +49,21 @@ int main(int argc, char **argv) {
              desc("The function to compile, in an MLIR module of several"));
   Text quantize("quantize", value_desc("int8"),
                 desc("Quantize recurrent layers and matrix products"));
+  Text calibration(
+      "calibration", value_desc("path"),
+      desc("An .npz of sample inputs, or a folder of them: --quantize then "
+           "uses static scales, and covers convolutions"));
+  Text weights("weights", value_desc("type"),
+               desc("Store weights as f16, bf16, int8 or int4"));
+  Text precision("precision", value_desc("type"),
+                 desc("Let products use bf16 or f16, where the CPU has units "
+                      "for it (default: f32)"));
+  cl::list<std::string> keptLayers(
+      "keep-float", value_desc("layer"),
+      desc("Leave a layer out of --quantize, --weights and --precision"));
+  cl::opt<bool> switchLayers(
+      "switch-layers",
+      desc("Add an input for each layer that turns its low precision on"));
   cl::list<std::string> shapes("input-shape", value_desc("name=1x3x224x224"),
                                desc("Pin an input's extents"));
   cl::list<std::string> values("input-value", value_desc("name=16000"),
@@ -80,14 +95,16 @@ int main(int argc, char **argv) {
       valid = false;
     }
   };
-  for (Text *flag : {&target, &cpu, &emit, &name, &soname, &entry, &quantize})
+  for (Text *flag : {&target, &cpu, &emit, &name, &soname, &entry, &quantize,
+                     &calibration, &weights, &precision})
     set(*flag, *flag);
-  for (auto *flag : {&reference, &winograd, &streaming, &removeSoftmax})
+  for (auto *flag :
+       {&reference, &winograd, &streaming, &removeSoftmax, &switchLayers})
     set(*flag, *flag ? "true" : "false");
-  for (const std::string &shape : shapes)
-    set(shapes, shape);
-  for (const std::string &value : values)
-    set(values, value);
+  for (const cl::list<std::string> &list :
+       {std::cref(shapes), std::cref(values), std::cref(keptLayers)})
+    for (const std::string &value : list)
+      set(list, value);
   if (!valid)
     return 1;
 

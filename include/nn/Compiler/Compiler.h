@@ -33,6 +33,9 @@ struct CompileOptions {
   /// The name under which programs look for a shared library. Without one, they
   /// use the path that they were linked with.
   std::string soname;
+  /// An .npz file of sample inputs, or a folder of them, from which
+  /// `pipeline.quantize` takes static scales.
+  std::string calibration;
 
   /// Sets what the nn-compile flag `--key=value` sets.
   llvm::Error set(StringRef key, StringRef value);

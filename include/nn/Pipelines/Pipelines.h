@@ -4,6 +4,7 @@
 #define NN_PIPELINES_PIPELINES_H
 
 #include <string>
+#include <vector>
 
 namespace mlir {
 class DialectRegistry;
@@ -33,6 +34,18 @@ struct PipelineOptions {
   /// The module is what `buildToKernelsPipeline` gives, so the pipelines of all
   /// stages start after that one.
   bool fromKernels = false;
+  /// How constant weights are stored: empty, "f16", "bf16", "int8" or "int4".
+  std::string weights = {};
+  /// The narrowest operands of a product: empty, "f32", "bf16" or "f16".
+  std::string precision = {};
+  /// The layers that `quantize`, `weights` and `precision` leave out.
+  std::vector<std::string> keepFloat = {};
+  /// Computes every other layer both ways, and adds an input that chooses.
+  bool switchLayers = false;
+  /// Makes the model return the ranges of its layers' data, and nothing else.
+  bool observeRanges = false;
+  /// What that model gave. With them, `quantize` uses static scales.
+  std::vector<double> ranges = {};
 };
 
 /// nn to nn: selects the entry function, optimizes it and adds run-time checks.

@@ -17,6 +17,8 @@ enum CpuWord {
   kAvx10Versions,
   /// XCR0: the registers that the operating system saves.
   kSavedRegisters,
+  /// Bit 0 is set if Linux lets this process use AMX, once it has asked.
+  kTilePermission,
   // AArch64: Linux's auxiliary vector.
   kHwcap,
   kHwcap2,

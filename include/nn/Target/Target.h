@@ -69,6 +69,12 @@ struct Target {
   int64_t l2Bytes = 512 << 10;
   /// Whether one instruction converts a vector of f16 to f32.
   bool convertsHalves = false;
+  /// Whether it adds products of bf16 to f32: vdpbf16ps or bfmmla.
+  bool multipliesBFloats = false;
+  /// The same for f16: fmlal.
+  bool multipliesHalves = false;
+  /// Whether it has AMX, for bytes and bf16.
+  bool hasMatrixUnit = false;
 
   /// How many elements of `bytes` each fill a vector register.
   int64_t lanes(int64_t bytes = 4) const { return vectorBytes / bytes; }

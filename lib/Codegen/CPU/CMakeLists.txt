@@ -3,11 +3,14 @@ nn_tablegen(NNCPUPassesGen nn/Codegen/CPU/Passes.td
 
 nn_add_library(NNCodegenCPU
   ApproximateMath.cpp
+  BlockTile.cpp
   BodyVectorizer.cpp
   ContractKernel.cpp
   ConvertToLLVM.cpp
   DepthwiseKernel.cpp
+  DotProducts.cpp
   GenericKernel.cpp
+  MatrixKernel.cpp
   Memory.cpp
   RegisterTile.cpp
   Schedule.cpp

@@ -5,6 +5,7 @@
 //       for each tile of the block
 //         the register tile, and after the last part, the tail
 
+#include "DotProducts.h"
 #include "PassDetail.h"
 #include "RegisterTile.h"
 
@@ -22,6 +23,16 @@ public:
   LogicalResult run() {
     if (failed(checkSchedule()))
       return failure();
+    if (schedule.getMatrix())
+      emitMatrixTiles(b, shape, tail, schedule.getBlock() * tileRows,
+                      [&] { emitOnVectors(); });
+    else
+      emitOnVectors();
+    return success();
+  }
+
+private:
+  void emitOnVectors() {
     int64_t few = shape.rows.getStaticOr(1);
     if (schedule.getSpread() == 1 || few < 1 || few > tileRows)
       emitBlocks();
@@ -29,10 +40,22 @@ public:
       b.emitIf(
           b.isEqual(shape.rows, few), [&] { emitFewRows(few); },
           [&] { emitBlocks(); });
-    return success();
   }
 
-private:
+  /// The taps in one step of the loop that is cut into parts.
+  Extent getTapsPerStep() const {
+    return shape.splitsDepth()
+               ? 1
+               : floorDiv(product(shape.window), shape.getSplitSize());
+  }
+
+  /// The floats that one part of a panel's blocks widens to.
+  Extent getUnpackedSize() const {
+    Extent taps = schedule.getPart() ? getTapsPerStep() * schedule.getPart()
+                                     : product(shape.window);
+    return taps * shape.depth * (shape.sums * shape.panel);
+  }
+
   /// What the verifiers of the op and of the schedule cannot see alone.
   LogicalResult checkSchedule() {
     if (shape.panel % shape.lanes != 0 ||
@@ -40,13 +63,23 @@ private:
       return op.emitOpError("needs a panel of whole vectors of ")
              << shape.lanes << ", as its weights are packed, but has "
              << schedule;
-    if (shape.group != 1 && shape.group != shape.cpu.getDotGroup())
+    if (!canMultiply(shape.cpu, op))
       return op.emitOpError("was packed in groups of ")
              << shape.group << ", for another processor";
     if (shape.splitsDepth() && schedule.getPart() % 4 != 0)
       return op.emitOpError(
                  "needs parts of the depth that are multiples of 4, but has ")
              << schedule;
+    if (op.getBlocks() && shape.splitsDepth() && schedule.getPart() != 0)
+      return op.emitOpError("cannot cut a block into parts");
+    constexpr int64_t mostUnpacked = 1 << 16;
+    if (schedule.getUnpack() &&
+        (!op.getBlocks() || shape.group != 1 ||
+         getUnpackedSize().getStaticOr(INT_MAX) > mostUnpacked))
+      return op.emitOpError("can unpack only blocks that multiply floats, in "
+                            "parts of up to 256 KB");
+    if (schedule.getMatrix() && !getMatrixDepthBytes(shape.cpu, op))
+      return op.emitOpError("cannot run on a matrix unit");
     if (schedule.getPrefetch() && !(op.getPanel() && shape.cpu.getPrefetches()))
       return op.emitOpError("can prefetch only packed weights, on a processor "
                             "that has the instruction");
@@ -64,7 +97,7 @@ private:
 
   /// Bound by the multipliers, or with few rows by reading the weights.
   Extent estimateCycles() {
-    Extent perRow = shape.panelElements / (2 * shape.lanes * shape.group) +
+    Extent perRow = shape.getTerms() * vectors / (2 * shape.group) +
                     vectors * (2 + tailInstructions / (2 * shape.sums));
     Extent cycles = product(shape.batch) * shape.panels *
                     max(shape.rows * perRow, getPanelBytes() / 32);
@@ -158,6 +191,10 @@ private:
       Extent end =
           blocks.is(1) ? shape.rows : min(begin + blockRows, shape.rows);
       auto emitPart = [&](Extent from) {
+        Extent to = isSplit ? min(from + part, size) : size;
+        std::optional<Pointer> unpacked;
+        if (schedule.getUnpack())
+          unpacked = unpack(task.drop_back(2), task.back(), from, to);
         forEachTile(
             begin, end, [&](Extent first, int64_t count, Extent existing) {
               Tile tile;
@@ -168,7 +205,8 @@ private:
               for (int64_t i = 0; i < count; ++i)
                 tile.rows.push_back(first + min(i, existing - 1));
               tile.begin = from;
-              tile.end = isSplit ? min(from + part, size) : size;
+              tile.end = to;
+              tile.unpacked = unpacked;
               Extent number = (first - begin) / tileRows;
               planPrefetch(tile, number, blockTiles);
               if (!isSplit && existing.isStatic())
@@ -182,6 +220,19 @@ private:
       };
       isSplit ? b.emitFor(0, max(size, 1), part, emitPart) : emitPart(0);
     });
+  }
+
+  /// Widens one part of a panel, and returns where its tap 0 would be.
+  Pointer unpack(ArrayRef<Extent> batch, Extent panel, Extent from, Extent to) {
+    Pointer floats =
+        Pointer::allocate(b, b.getF32Type(), getUnpackedSize().getStatic());
+    Extent first = from * getTapsPerStep();
+    Extent count = shape.splitsDepth() ? 1 : (to - from) * getTapsPerStep();
+    emitUnpack(b, shape,
+               Pointer::at(shape.rhs, batch) +
+                   (panel * shape.panelElements + first * shape.stepElements),
+               count, floats);
+    return floats + first * shape.depth * (-shape.sums * shape.panel);
   }
 
   /// Adds one part to the sums that wait at `saved`.
@@ -214,7 +265,7 @@ private:
     Extent panel = tile.panels[0];
     if (op.getBackwards())
       panel = b.select(op.getBackwards(), panel - 2, panel);
-    int64_t perStep = shape.sums * shape.panel * shape.group;
+    int64_t perStep = shape.stepElements;
     Extent unitSteps =
         floorDiv(shape.panelElements / perStep, shape.getSplitSize());
     Extent first = tile.begin * unitSteps, end = tile.end * unitSteps;

@@ -17,6 +17,7 @@ LogicalResult emitGenerics(Kit &b, ArrayRef<linalg::GenericOp> ops,
 LogicalResult emitContract(Kit &b, CpuAttr cpu, ContractOp op);
 LogicalResult emitDepthwise(Kit &b, CpuAttr cpu, ContractOp op);
 void emitWinogradInput(Kit &b, CpuAttr cpu, WinogradInputOp op);
+void emitWinogradWeights(Kit &b, CpuAttr cpu, WinogradWeightsOp op);
 void emitWinogradOutput(Kit &b, CpuAttr cpu, WinogradOutputOp op);
 
 /// Roughly how many vector instructions one run of `body` takes.
@@ -36,6 +37,17 @@ private:
   Block &body;
   size_t numInputs;
 };
+
+struct ContractShape;
+
+/// The bytes of depth that the matrix unit takes at a time, or 0 if it cannot
+/// multiply the operands of `op`.
+int64_t getMatrixDepthBytes(CpuAttr cpu, ContractOp op);
+
+/// Emits a contraction on the matrix unit, in tasks of about `blockRows` rows.
+/// `otherwise` emits it for extents with too few rows that lie evenly apart.
+void emitMatrixTiles(Kit &b, const ContractShape &shape, const Tail &tail,
+                     int64_t blockRows, function_ref<void()> otherwise);
 
 } // namespace mlir::nn::kernel
 

@@ -4,6 +4,7 @@
 
 #include "RegisterTile.h"
 
+#include "DotProducts.h"
 #include "PassDetail.h"
 
 #include "nn/Support/Sums.h"
@@ -17,7 +18,16 @@ ContractShape::ContractShape(Kit &b, CpuAttr cpu, ContractOp op, int64_t panel)
   Shape symbols = b.extents(op.getSymbols());
   lhs = Access::of(b, op.getLhs(), op.getLhsMap(), symbols);
   rhs = Access::of(b, op.getRhs(), op.getRhsMap(), symbols);
-  panelElements = getTerms() * (sums * panel);
+  for (Value operand : op.getLhsBlocks())
+    lhsBlocks.push_back(Access::of(
+        b, operand,
+        op.getLhsMap().dropResult(op.getLhsMap().getNumResults() - 1),
+        symbols));
+  bool hasBlocks = op.getBlocks().has_value();
+  stepElements = hasBlocks ? op.getRhs().getType().getShape().back()
+                           : sums * panel * group;
+  panelElements =
+      hasBlocks ? product(window) * stepElements : getTerms() * (sums * panel);
 }
 
 Shape ContractShape::locateRow(Extent row, ArrayRef<Access> accesses) const {
@@ -38,33 +48,28 @@ Shape ContractShape::locateRow(Extent row, ArrayRef<Access> accesses) const {
   return position;
 }
 
-/// sum + the products of `lhs` and `rhs`, which holds `group` elements per
-/// lane.
-static Value multiplyAdd(Kit &b, const ContractShape &shape, Value lhs,
-                         Value rhs, Value sum) {
-  Type type = sum.getType();
+/// Loads `count` steps of a row, one to a lane.
+static Value loadSteps(Kit &b, const ContractShape &shape, const Pointer &lhs,
+                       int64_t count) {
+  Value values = lhs.load(b, count * shape.group);
   if (shape.group == 1)
-    return emitMultiplyAdd(b, lhs, rhs, sum);
+    return values;
+  return vector::BitCastOp::create(b, Width(count).of(b.getI32Type()), values);
+}
 
-  auto call = [&](const Twine &name, ValueRange operands) {
-    return LLVM::CallIntrinsicOp::create(b, type, b.getStringAttr(name),
-                                         operands)
-        .getResult(0);
-  };
-  IntegerDot dot = shape.cpu.getIntegerDot();
-  int64_t bits = shape.cpu.getVectorBytes() * 8;
-  if (dot == IntegerDot::UnsignedQuads)
-    return call("llvm.x86.avx512.vpdpbusd." + Twine(bits), {sum, lhs, rhs});
-  if (dot == IntegerDot::SignedQuads)
-    return call("llvm.aarch64.neon.sdot", {sum, rhs, lhs});
-  if (dot == IntegerDot::SignedBlocks)
-    return call("llvm.aarch64.neon.smmla", {sum, lhs, rhs});
-  StringRef pairs = shape.cpu.getArchitecture() == Architecture::Wasm32
-                        ? "llvm.wasm.dot"
-                    : bits == 128 ? "llvm.x86.sse2.pmadd.wd"
-                    : bits == 256 ? "llvm.x86.avx2.pmadd.wd"
-                                  : "llvm.x86.avx512.pmaddw.d.512";
-  return arith::AddIOp::create(b, sum, call(pairs, {lhs, rhs}));
+/// Repeats one lane of what `loadSteps` gave.
+static Value repeatLane(Kit &b, const ContractShape &shape, Value steps,
+                        int64_t lane) {
+  Value repeated = vector::ShuffleOp::create(
+      b, steps, steps, SmallVector<int64_t>(shape.lanes, lane));
+  if (shape.group == 1)
+    return repeated;
+  return vector::BitCastOp::create(
+      b, Width(shape.lanes * shape.group).of(shape.lhs.elementType), repeated);
+}
+
+Value loadRepeated(Kit &b, const ContractShape &shape, const Pointer &lhs) {
+  return repeatLane(b, shape, loadSteps(b, shape, lhs, 1), 0);
 }
 
 /// Whether the depth loop slides along an axis that the rows also walk.
@@ -97,11 +102,13 @@ public:
     // Where rows read the same elements, LLVM would keep those for the next
     // step, and spill the sums.
     bool hidesStarts = rowsOverlap(op);
+    auto readers = shape.lhsBlocks;
+    readers.push_back(shape.lhs);
     for (Extent row : tile.rows) {
       Shape &position = positions.emplace_back(tile.batch);
-      llvm::append_range(position, shape.locateRow(row, op.getPadded()
-                                                            ? ArrayRef<Access>()
-                                                            : shape.lhs));
+      llvm::append_range(
+          position,
+          shape.locateRow(row, op.getPadded() ? ArrayRef<Access>() : readers));
       position.push_back(0);
       Pointer start = Pointer::at(shape.lhs, position);
       if (hidesStarts)
@@ -115,9 +122,10 @@ public:
     Value zero = b.constant(Width(shape.lanes).of(op.getSumType()), 0);
     size_t count = tile.rows.size() * tile.panels.size() * shape.getVectors();
     Values sums(count, zero);
-    if (!multipliesBlocks())
-      return emitWindow({}, sums);
-    // smmla takes rows in pairs, so an odd row gets a partner that is dropped.
+    if (!multipliesRowPairs())
+      return addExcess(emitWindow({}, sums));
+    // smmla and bfmmla take rows in pairs, so an odd row gets a partner that
+    // is dropped.
     sums.append(tile.rows.size() % 2 * count / tile.rows.size(), zero);
     sums = exchangeHalves(emitWindow({}, exchangeHalves(sums)));
     sums.truncate(count);
@@ -125,7 +133,52 @@ public:
   }
 
 private:
-  bool multipliesBlocks() const { return shape.group == 8; }
+  bool multipliesRowPairs() const {
+    return shape.group * getStorageBytes(shape.lhs.elementType) == 8 &&
+           shape.group > 1;
+  }
+
+  /// Multiplies by the weights that the short sums had no room for.
+  Values addExcess(Values sums) {
+    if (!op.getExcess())
+      return sums;
+    Layout layout = Layout::of(b, op.getExcess());
+    Pointer list{layout.buffer, layout.elementType, layout.offset};
+    auto read = [&](Extent index) {
+      return b.extent(
+          Value(b.scalar((list + index).loadScalar(b)).to(b.getIndexType())));
+    };
+    Extent batch = 0;
+    for (auto [index, size] : llvm::zip_equal(tile.batch, shape.batch))
+      batch = batch * size + index;
+    size_t vectors = shape.getVectors();
+    for (size_t panel = 0; panel < tile.panels.size(); ++panel) {
+      Extent number = batch * shape.panels + tile.panels[panel];
+      // Of several parts, the first takes them all.
+      Extent begin = read(number),
+             end = b.select(b.isEqual(tile.begin, 0), read(number + 1), begin);
+      auto addEntry = [&](Extent entry, Values now) {
+        Extent step = read(entry);
+        locateTap(delinearize(step / steps, shape.window));
+        Pointer weights{(list + (entry + 1)).rebase(b).buffer, b.getI8Type(),
+                        0};
+        int64_t bytes = shape.lanes * shape.group;
+        for (auto [row, start] : llvm::enumerate(lhs)) {
+          Value x = loadRepeated(b, shape, start + step % steps * shape.group);
+          for (size_t j = 0; j < vectors; ++j) {
+            Value &sum = now[(row * tile.panels.size() + panel) * vectors + j];
+            ShortSum pairs;
+            pairs.add(b, shape.cpu, x, (weights + j * bytes).load(b, bytes));
+            sum = pairs.drainInto(b, shape.cpu, sum);
+          }
+        }
+        return now;
+      };
+      sums =
+          b.emitFor(begin, end, 1 + shape.sums * shape.panel, sums, addEntry);
+    }
+    return sums;
+  }
 
   /// Converts between the sums of two rows by four columns, and the same as two
   /// blocks of two rows by two columns.
@@ -143,24 +196,26 @@ private:
   }
 
   /// One step on the blocks of `exchangeHalves`. An odd row pairs with itself.
-  Values emitBlockStep(Extent step, Values sums) {
+  Values emitRowPairStep(Extent step, Values sums) {
     size_t vectors = tile.panels.size() * shape.getVectors();
+    int64_t group = shape.group;
     Values pairs;
     for (size_t row = 0; row < lhs.size(); row += 2) {
-      Value first = (lhs[row] + step * 8).load(b, 8);
-      Value second =
-          (lhs[std::min(row + 1, lhs.size() - 1)] + step * 8).load(b, 8);
+      Value first = (lhs[row] + step * group).load(b, group);
+      Value second = (lhs[std::min(row + 1, lhs.size() - 1)] + step * group)
+                         .load(b, group);
       pairs.push_back(vector::ShuffleOp::create(
-          b, first, second, llvm::to_vector(llvm::seq<int64_t>(16))));
+          b, first, second, llvm::to_vector(llvm::seq(2 * group))));
     }
     for (size_t j = 0; j < vectors; ++j)
       for (size_t half : {0, 1}) {
         Extent offset =
-            step * rhsStep + (j % shape.getVectors() * 2 + half) * 16;
-        Value columns = (rhs[j / shape.getVectors()] + offset).load(b, 16);
+            step * rhsStep + (j % shape.getVectors() * 2 + half) * 2 * group;
+        Value columns =
+            (rhs[j / shape.getVectors()] + offset).load(b, 2 * group);
         for (auto [pair, rows] : llvm::enumerate(pairs)) {
           Value &sum = sums[(2 * pair + half) * vectors + j];
-          sum = multiplyAdd(b, shape, rows, columns, sum);
+          sum = emitDot(b, shape.cpu, rows, columns, sum);
         }
       }
     return sums;
@@ -233,9 +288,13 @@ private:
     Extent tapNumber = 0;
     for (auto [index, size] : llvm::zip_equal(tap, shape.window))
       tapNumber = tapNumber * size + index;
-    stepsBefore = tapNumber * steps;
-    rhsStep = op.getPanel() ? shape.sums * shape.panel * shape.group
-                            : shape.rhs.strides.back();
+    stepsBefore = op.getBlocks() ? tapNumber : tapNumber * steps;
+    if (tile.unpacked) {
+      rhsStep = shape.sums * shape.panel;
+      rhs = {(*tile.unpacked + tapNumber * steps * rhsStep).rebase(b)};
+      return;
+    }
+    rhsStep = op.getPanel() ? shape.stepElements : shape.rhs.strides.back();
     Pointer base = Pointer::at(shape.rhs, tile.batch);
     rhs.clear();
     for (Extent panel : tile.panels)
@@ -247,14 +306,30 @@ private:
               .rebase(b));
   }
 
+  Values emitBlock(ArrayRef<Extent> tap, const Values &sums) {
+    BlockOperands operands{lhs, rhs, {}, {}};
+    for (Shape position :
+         shape.lhsBlocks.empty() ? ArrayRef<Shape>() : positions) {
+      llvm::append_range(position, tap);
+      operands.scales.push_back(Pointer::at(shape.lhsBlocks[0], position));
+      operands.totals.push_back(Pointer::at(shape.lhsBlocks[1], position));
+    }
+    return emitBlockProducts(b, shape, operands, sums);
+  }
+
   /// The depth loop of one tap: unrolled steps, then the odd ones.
   Values emitDepth(ArrayRef<Extent> tap, Values sums) {
     constexpr int64_t shortDepth = 8;
     // LLVM reassociates the additions after pmaddwd across steps, and spills.
     // For WebAssembly it groups the steps by sum, and then the engine spills.
     bool isWasm = shape.cpu.getArchitecture() == Architecture::Wasm32;
-    int64_t unroll = shape.group == 2 || isWasm ? 1 : 4;
+    bool addsApart = shape.group == 2 && op.getSumType().isInteger();
+    int64_t unroll = op.getRun().value_or(addsApart || isWasm ? 1 : 4);
     locateTap(tap);
+    if (op.getBlocks())
+      emitPrefetches(0, 1);
+    if (op.getBlocks() && !tile.unpacked)
+      return emitBlock(tap, sums);
     auto [begin, end] = getRange(tap.size(), steps);
     if (Extent count = end - begin;
         count.getStaticOr(shortDepth + 1) <= shortDepth)
@@ -284,36 +359,16 @@ private:
     Pointer pointer = rhs[panel] + (step * rhsStep + vector * count);
     if (!op.getPanel())
       return widen(pointer.load(b, getWidth(panel, vector)));
-    Value values = pointer.load(b, count);
-    return shape.group == 4 ? values : widen(values);
+    return widen(pointer.load(b, count));
   }
 
-  /// Takes an operand from its storage type to the one that is multiplied: that
-  /// of the sums, or for pairs, half of it.
+  /// Takes an operand from its storage type to the one that is multiplied.
   Value widen(Value values) {
-    return b.scalar(values).to(shape.group == 2 ? b.getI16Type()
-                                                : op.getSumType());
-  }
-
-  /// Loads `count` steps of a row, one to a lane.
-  Value loadLhs(size_t row, Extent step, int64_t count) {
-    Pointer pointer = lhs[row] + step * shape.group * shape.lhs.strides.back();
-    Value values = pointer.load(b, count * shape.group);
-    if (shape.group == 1)
-      return values;
-    return vector::BitCastOp::create(b, Width(count).of(b.getI32Type()),
-                                     values);
-  }
-
-  /// Repeats one lane of what `loadLhs` gave.
-  Value broadcastLhs(Value values, int64_t lane) {
-    Value repeated = vector::ShuffleOp::create(
-        b, values, values, SmallVector<int64_t>(shape.lanes, lane));
-    if (shape.group == 1)
-      return widen(repeated);
-    return vector::BitCastOp::create(
-        b, Width(shape.lanes * shape.group).of(shape.lhs.elementType),
-        repeated);
+    Type stored = shape.lhs.elementType;
+    bool multipliesHalves = shape.cpu.getMultipliesHalves() && stored.isF16() &&
+                            shape.rhs.elementType.isF16();
+    return b.scalar(values).to(
+        shape.group > 1 || multipliesHalves ? stored : op.getSumType());
   }
 
   /// Touches each cache line of this tile's share for `count` steps.
@@ -334,11 +389,13 @@ private:
     bool byLane = shape.cpu.getByLane() && count % shape.lanes == 0 &&
                   shape.lhs.strides.back().is(1);
     int64_t together = byLane ? shape.lanes : 1;
-    emitPrefetches(first, count);
+    if (!op.getBlocks())
+      emitPrefetches(first, count);
+    SmallVector<ShortSum> shorts(op.getRun() ? sums.size() : 0);
     Values loaded;
     for (int64_t i = 0; i < count; ++i) {
-      if (multipliesBlocks()) {
-        sums = emitBlockStep(first + i, sums);
+      if (multipliesRowPairs()) {
+        sums = emitRowPairStep(first + i, sums);
         continue;
       }
       if (i % together == 0)
@@ -352,11 +409,21 @@ private:
           right[j] = loadRhs(j / shape.getVectors(), vector, first + i);
         if (!left[row]) {
           if (!loaded[row])
-            loaded[row] = loadLhs(row, first + i, together);
-          left[row] = broadcastLhs(loaded[row], i % together);
+            loaded[row] = loadSteps(b, shape,
+                                    lhs[row] + (first + i) * shape.group *
+                                                   shape.lhs.strides.back(),
+                                    together);
+          left[row] = widen(repeatLane(b, shape, loaded[row], i % together));
         }
         Value &sum = sums[row * vectors + j];
-        sum = multiplyAdd(b, shape, left[row], right[j], sum);
+        if (!op.getRun()) {
+          sum = emitDot(b, shape.cpu, left[row], right[j], sum);
+          return;
+        }
+        ShortSum &pairs = shorts[row * vectors + j];
+        pairs.add(b, shape.cpu, left[row], right[j]);
+        if ((i + 1) % *op.getRun() == 0 || i + 1 == count)
+          sum = pairs.drainInto(b, shape.cpu, sum);
       };
       for (size_t n = 0; n < sums.size(); ++n) {
         if (rows < vectors || byLane)

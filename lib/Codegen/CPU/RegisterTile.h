@@ -28,7 +28,11 @@ struct ContractShape : ContractLoops {
   int64_t lanes, panel, sums;
   Extent panels;
   Access lhs, rhs;
-  /// The elements of `rhs` from one panel to the next, if it is packed.
+  /// Those of a `scaled` contraction.
+  SmallVector<Access, 2> lhsBlocks;
+  /// If `rhs` is packed, the elements of one step and of one panel. A step is a
+  /// group, or a whole block.
+  int64_t stepElements;
   Extent panelElements;
 };
 
@@ -44,10 +48,31 @@ struct Tile {
   /// further for each step of depth.
   std::optional<Pointer> prefetch;
   Extent prefetchStep;
+  /// If set, where `emitUnpack` put the panel, as if it had begun at tap 0.
+  std::optional<Pointer> unpacked;
 };
 
 /// The tile's sums, by row, then panel, then sum, then vector.
 Values emitRegisterTile(Kit &b, const ContractShape &shape, const Tile &tile);
+
+/// Where one tap of a tile finds its block of weights, and the data for it.
+struct BlockOperands {
+  /// For each row, and for each panel.
+  ArrayRef<Pointer> lhs, rhs;
+  /// For each row of a `scaled` contraction.
+  SmallVector<Pointer> scales, totals;
+};
+
+/// Adds one block of `#nnk.blocks` to a tile's sums.
+Values emitBlockProducts(Kit &b, const ContractShape &shape,
+                         const BlockOperands &operands, Values sums);
+
+/// Widens `count` blocks to packed f32.
+void emitUnpack(Kit &b, const ContractShape &shape, const Pointer &from,
+                Extent count, const Pointer &to);
+
+/// Repeats a group of the left operand in every lane.
+Value loadRepeated(Kit &b, const ContractShape &shape, const Pointer &lhs);
 
 } // namespace mlir::nn::kernel
 

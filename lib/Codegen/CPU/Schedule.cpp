@@ -3,6 +3,7 @@
 //
 // An extent that is not known yet counts as a typical one.
 
+#include "Kernels.h"
 #include "PassDetail.h"
 
 #include "nn/Dialect/Kernel/Transforms/Panels.h"
@@ -22,29 +23,59 @@ public:
                   : choosePanel(target, op.getSumType(), loops.columns)),
         vectors(std::max<int64_t>(
             op.getNumSums() * panel / cpu.getLanes(op.getSumType()), 1)),
-        panels(ceilDiv(loops.columns, panel)),
-        panelBytes(loops.getTerms() *
-                   (op.getNumSums() * panel *
-                    getStorageBytes(op.getRhs().getType().getElementType()))),
+        panels(ceilDiv(loops.columns, panel)), panelBytes(countPanelBytes()),
         tileRows(chooseTileRows()) {}
 
   RegisterTileAttr run() {
-    int64_t part = choosePart();
-    return RegisterTileAttr::get(op.getContext(), tileRows, panel,
-                                 chooseBlock(part != 0), part, chooseSpread(),
-                                 shouldPrefetch());
+    std::optional<int64_t> unpacked = chooseUnpackedPart();
+    int64_t part = unpacked ? *unpacked : choosePart();
+    // Below half its depth, the matrix unit is no faster than VNNI with a tail.
+    bool onMatrices =
+        getMatrixDepthBytes(cpu, op) >= 32 && loops.rows.getStaticOr(4) >= 4;
+    return RegisterTileAttr::get(
+        op.getContext(), tileRows, panel, chooseBlock(part != 0), part,
+        chooseSpread(), shouldPrefetch(), unpacked.has_value(), onMatrices);
   }
 
 private:
+  Extent countPanelBytes() {
+    ShapedType rhs = op.getRhs().getType();
+    Extent elements = op.getBlocks()
+                          ? product(loops.window) * rhs.getShape().back()
+                          : loops.getTerms() * (op.getNumSums() * panel);
+    return elements * getStorageBytes(rhs.getElementType());
+  }
+
+  /// With several tiles of rows, blocks are best widened once for all. Returns
+  /// the part whose floats fit in L1, or 0 if the whole panel does.
+  std::optional<int64_t> chooseUnpackedPart() {
+    constexpr int64_t wanted = 32 << 10, most = 256 << 10;
+    Extent bytes = loops.getTerms() * (vectors * cpu.getVectorBytes());
+    if (!op.getBlocks() || loops.group != 1 || !bytes.isStatic() ||
+        loops.rows.getStaticOr(INT_MAX) <= tileRows)
+      return std::nullopt;
+    Extent steps = loops.splitsDepth() ? 1 : loops.getSplitSize();
+    Extent part = ceilDiv(steps, ceilDiv(bytes, wanted));
+    if ((bytes / steps * part).getStatic() > most)
+      return std::nullopt;
+    return part.isSameAs(steps) ? 0 : part.getStatic();
+  }
+
   /// The most rows whose sums stay in registers.
   int64_t chooseTileRows() {
     int64_t count = std::clamp<int64_t>(
         cpu.getTileRows() * cpu.getTileVectors() / vectors, 1, 8);
     // Beside the sums are the tile's shorter side and one operand of the other.
-    // Pairs also need a register for their products.
+    // Pairs also need a register for their products, short sums one more for
+    // widening, and each sum of a run or a block has a partial one.
+    bool isPartial = op.getRun().value_or(1) > 1 || !op.getLhsBlocks().empty();
+    int64_t others = 1 + (op.getGroup() == 2 && op.getSumType().isInteger()) +
+                     (isPartial     ? 1
+                      : op.getRun() ? 2
+                                    : 0);
     auto registers = [&] {
-      return count * vectors + std::min(count, vectors) + 1 +
-             (op.getGroup() == 2);
+      return count * vectors * (isPartial ? 2 : 1) + std::min(count, vectors) +
+             others;
     };
     while (count > 1 && registers() > cpu.getRegisters())
       --count;
@@ -54,7 +85,8 @@ private:
   /// Few rows need several panels at once to keep the multipliers busy.
   int64_t chooseSpread() const {
     // Enough independent sums to hide the latency of two multiply-add units.
-    constexpr int64_t minChains = 8;
+    // Blocks need the registers, and have other work to fill the time.
+    int64_t minChains = ContractOp(op).getBlocks() ? 4 : 8;
     int64_t rows = loops.rows.getStaticOr(1);
     if (rows < 1 || rows > tileRows)
       return 1;
@@ -72,6 +104,7 @@ private:
   int64_t choosePart() const {
     int64_t bytes = panelBytes.getStaticOr(0);
     if (bytes <= cpu.getL2Bytes() / 2 ||
+        (ContractOp(op).getBlocks() && loops.splitsDepth()) ||
         loops.rows.getStaticOr(tileRows + 1) <= tileRows)
       return 0;
     Extent size = loops.getSplitSize();
@@ -93,9 +126,13 @@ private:
     // Short sums wait for their stores, which are fastest along few rows.
     if (loops.getTerms().getStaticOr(INT_MAX) <= shortSum)
       return 2;
-    if ((panelBytes * panels).getStaticOr(l2) <= l2 / 2)
+    if ((panelBytes * panels).getStaticOr(l2) <= l2 / 2 && !op.getBlocks())
       return few;
-    int64_t rowBytes = std::max<int64_t>(loops.depth.getStaticOr(256), 1) *
+    Extent depth =
+        op.getBlocks()
+            ? loops.depth * product(ArrayRef(loops.window).take_back())
+            : loops.depth;
+    int64_t rowBytes = std::max<int64_t>(depth.getStaticOr(256), 1) *
                        getStorageBytes(op.getLhs().getType().getElementType());
     return hasParts ? 2 * enough
                     : std::max(l2 / 2 / (rowBytes * tileRows), enough);
@@ -128,7 +165,30 @@ static PixelRunAttr scheduleDepthwise(CpuAttr cpu, ContractOp op) {
   return PixelRunAttr::get(op.getContext(), run);
 }
 
-/// The widest operand fills a register. Narrow ones are computed in 32 bits.
+/// The lanes for an op that only walks along small integers, or else 0.
+static int64_t findNarrowLanes(CpuAttr cpu, linalg::GenericOp op) {
+  if (op.getNumLoops() == 0 || op.getNumReductionLoops() != 0)
+    return 0;
+  unsigned last = op.getNumLoops() - 1;
+  for (AffineMap map : op.getIndexingMapsArray())
+    if (map.getNumResults() &&
+        map.dropResult(map.getNumResults() - 1).isFunctionOfDim(last))
+      return 0;
+  int64_t widest = 1;
+  auto note = [&](TypeRange types) {
+    for (Type type :
+         llvm::map_range(types, [](Type t) { return getElementTypeOrSelf(t); }))
+      if (!type.isIndex())
+        widest = std::max(widest, type.isInteger() ? getStorageBytes(type) : 4);
+  };
+  op->walk([&](Operation *inner) { note(inner->getOperandTypes()); });
+  // A partial vector of them is loaded an element at a time.
+  return std::gcd(cpu.getVectorBytes() / widest,
+                  std::max<int64_t>(op.getStaticLoopRanges()[last], 1));
+}
+
+/// The widest operand fills a register. Narrow ones are mostly computed in 32
+/// bits.
 static VectorLoopAttr scheduleGeneric(CpuAttr cpu, linalg::GenericOp op) {
   constexpr int64_t chains = 4, chunk = 4096;
   int64_t widest = 4;
@@ -136,8 +196,10 @@ static VectorLoopAttr scheduleGeneric(CpuAttr cpu, linalg::GenericOp op) {
     if (getElementTypeOrSelf(type).isIntOrIndexOrFloat())
       widest = std::clamp<int64_t>(getStorageBytes(getElementTypeOrSelf(type)),
                                    widest, 8);
-  return VectorLoopAttr::get(op.getContext(), cpu.getVectorBytes() / widest,
-                             chains, chunk);
+  return VectorLoopAttr::get(
+      op.getContext(),
+      std::max(cpu.getVectorBytes() / widest, findNarrowLanes(cpu, op)), chains,
+      chunk);
 }
 
 namespace {

@@ -67,6 +67,8 @@ static LogicalResult emitProduct(CpuAttr cpu, Operation *op) {
     emitWinogradInput(b, cpu, input);
   else if (auto output = dyn_cast<WinogradOutputOp>(op))
     emitWinogradOutput(b, cpu, output);
+  else if (auto weights = dyn_cast<WinogradWeightsOp>(op))
+    emitWinogradWeights(b, cpu, weights);
   else if (!op->hasAttr(scheduleAttrName))
     return op->emitOpError("has no schedule; --nnk-schedule-cpu chooses one");
   else if (auto contract = cast<ContractOp>(op);

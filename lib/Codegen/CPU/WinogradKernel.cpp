@@ -1,4 +1,4 @@
-// The input and output transforms of Winograd convolution, on vectors of
+// The transforms of Winograd convolution, on vectors of
 // channels. The points are 0, 1, -1, for the larger tile also 2 and -2, and
 // infinity.
 
@@ -9,13 +9,42 @@ namespace mlir::nn::kernel {
 
 namespace {
 struct Arithmetic {
-  Value add(Value x, Value y) const { return arith::AddFOp::create(b, x, y); }
-  Value subtract(Value x, Value y) const {
-    return arith::SubFOp::create(b, x, y);
-  }
+  Value add(Value x, Value y) const { return b.scalar(x) + b.scalar(y); }
+  Value subtract(Value x, Value y) const { return b.scalar(x) - b.scalar(y); }
   /// x + factor * y
   Value add(Value x, double factor, Value y) const {
-    return vector::FMAOp::create(b, b.constant(y.getType(), factor), y, x);
+    return emitMultiplyAdd(b, b.constant(y.getType(), factor), y, x);
+  }
+
+  /// G g. For integers it is scaled by 2, or by 24 but for the last row's 12.
+  Values transformKernel(ArrayRef<Value> g, int64_t tile) const {
+    bool isFloat = b.scalar(g[0]).isFloat();
+    double whole = isFloat ? 1 : tile == 2 ? 2 : 24;
+    auto scale = [&](Value x, double divisor) -> Value {
+      return b.scalar(x) * (whole / divisor);
+    };
+    Value even = add(g[0], g[2]);
+    if (tile == 2)
+      return {scale(g[0], 1), scale(add(even, g[1]), 2),
+              scale(subtract(even, g[1]), 2), scale(g[2], 1)};
+    Value far = add(g[0], 4, g[2]);
+    return {scale(g[0], 4),
+            scale(add(even, g[1]), -6),
+            scale(subtract(even, g[1]), -6),
+            scale(add(far, 2, g[1]), 24),
+            scale(add(far, -2, g[1]), 24),
+            scale(g[2], isFloat ? 1 : 2)};
+  }
+
+  /// Takes that scale out of an integer result, which may have wrapped.
+  Value unscale(Value value, int64_t tile) const {
+    Scalar x = b.scalar(value);
+    if (x.isFloat())
+      return x;
+    // 24 * 24 is 9 * 64, and 9 times this is 1 in 32 bits.
+    constexpr int32_t inverseOfNine = 0x38e38e39;
+    x = tile == 2 ? x : x * inverseOfNine;
+    return x.apply<arith::ShRSIOp>(x.like(tile == 2 ? 2 : 6));
   }
 
   /// B' d
@@ -39,8 +68,9 @@ struct Arithmetic {
     if (m.size() == 4)
       return {add(m[0], even1), subtract(odd1, m[3])};
     Value even2 = add(m[3], m[4]), odd2 = subtract(m[3], m[4]);
+    Value last = b.scalar(m[5]).isFloat() ? m[5] : add(m[5], m[5]);
     return {add(add(m[0], even1), even2), add(odd1, 2, odd2),
-            add(even1, 4, even2), add(add(odd1, 8, odd2), m[5])};
+            add(even1, 4, even2), add(add(odd1, 8, odd2), last)};
   }
 
   Kit &b;
@@ -81,7 +111,7 @@ static void forEachTile(Kit &b, int64_t lanes, Value points,
 
 void emitWinogradInput(Kit &b, CpuAttr cpu, WinogradInputOp op) {
   int64_t tile = op.getTile(), side = tile + 2,
-          lanes = cpu.getLanes(b.getF32Type());
+          lanes = cpu.getLanes(op.getOutput().getType().getElementType());
   int64_t channels = op.getOutput().getType().getShape().back();
   Access image = Access::of(b, op.getImage(), b.getMultiDimIdentityMap(4));
   Shape sizes = getSizes(b, op.getImage());
@@ -114,6 +144,37 @@ void emitWinogradInput(Kit &b, CpuAttr cpu, WinogradInputOp op) {
       });
 }
 
+void emitWinogradWeights(Kit &b, CpuAttr cpu, WinogradWeightsOp op) {
+  constexpr int64_t chunk = 4096;
+  Layout from = Layout::of(b, op.getKernels()),
+         to = Layout::of(b, op.getOutput());
+  int64_t side = op.getTile() + 2, lanes = cpu.getLanes(to.elementType);
+  Extent length = product(ArrayRef(to.sizes).drop_front());
+  Arithmetic arithmetic{b};
+  auto transform = [&](Extent i, Width width) {
+    transformSquare(
+        3,
+        [&](ArrayRef<Value> g) {
+          return arithmetic.transformKernel(g, op.getTile());
+        },
+        [&](int64_t y, int64_t x) -> Value {
+          Pointer tap{from.buffer, from.elementType, length * (y * 3 + x) + i};
+          return b.scalar(tap.load(b, width)).to(to.elementType);
+        },
+        [&](int64_t y, int64_t x, Value value) {
+          Pointer{to.buffer, to.elementType, length * (y * side + x) + i}.store(
+              b, value, width);
+        });
+  };
+  Extent whole = length - length % lanes;
+  emitTasks(b, ceilDiv(whole, chunk), product(to.sizes) / lanes * 2,
+            [&](Extent task) {
+              b.emitFor(task * chunk, min(task * chunk + chunk, whole), lanes,
+                        [&](Extent i) { transform(i, lanes); });
+            });
+  forEachVector(b, whole, length, lanes, transform);
+}
+
 void emitWinogradOutput(Kit &b, CpuAttr cpu, WinogradOutputOp op) {
   int64_t tile = op.getTile(), side = tile + 2,
           lanes = cpu.getLanes(b.getF32Type());
@@ -140,7 +201,8 @@ void emitWinogradOutput(Kit &b, CpuAttr cpu, WinogradOutputOp op) {
               },
               [&](int64_t y, int64_t x, Value value) {
                 auto finish = [&] {
-                  tail.emit({at[0], top + y, left + x, c}, value, width);
+                  tail.emit({at[0], top + y, left + x, c},
+                            arithmetic.unscale(value, tile), width);
                 };
                 Value inside = exists(top, y, sizes[1]);
                 inside = b.both(inside, exists(left, x, sizes[2]));

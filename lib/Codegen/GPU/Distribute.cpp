@@ -186,7 +186,8 @@ static LogicalResult checkKernel(FuncOp kernel, ArrayRef<Operation *> ops) {
   WalkResult walk = kernel.getBody().walk([&](Operation *op) -> WalkResult {
     auto contract = dyn_cast<ContractOp>(op);
     auto generic = dyn_cast<linalg::GenericOp>(op);
-    if (contract && (contract.isDepthwise() || contract.getGroup() != 1))
+    if (contract && (contract.isDepthwise() || contract.getBlocks() ||
+                     contract.getGroup() != 1))
       return op->emitOpError("was packed for a CPU");
     if (isa<gpu::LaunchOp, func::CallOp>(op))
       return kernel.emitOpError("has been distributed already");

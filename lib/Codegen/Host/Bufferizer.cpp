@@ -234,8 +234,8 @@ LogicalResult Bufferizer::convert(Operation *operation) {
       .Case([&](scf::ForOp op) { return convertFor(op); })
       .Case([&](scf::WhileOp op) { return convertWhile(op); })
       .Case([&](scf::IfOp op) { return convertIf(op); })
-      .Case<linalg::GenericOp, ContractOp, WinogradInputOp, WinogradOutputOp>(
-          [&](auto op) { return convertCompute(op); })
+      .Case<linalg::GenericOp, ContractOp, WinogradInputOp, WinogradOutputOp,
+            WinogradWeightsOp>([&](auto op) { return convertCompute(op); })
       .Default([&](Operation *op) { return convertArithmetic(op); });
 }
 

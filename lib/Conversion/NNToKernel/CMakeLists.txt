@@ -2,6 +2,7 @@ nn_tablegen(NNToKernelPassesGen nn/Conversion/NNToKernel/Passes.td
   Passes.h.inc "-gen-pass-decls -name NNToKernel")
 
 nn_add_library(NNToKernel
+  Blocks.cpp
   Contraction.cpp
   Conv.cpp
   ConvAlongPixels.cpp
@@ -9,7 +10,10 @@ nn_add_library(NNToKernel
   GateProduct.cpp
   LowerProducts.cpp
   Matmul.cpp
+  PackedWeights.cpp
   Recurrent.cpp
+  ShortSums.cpp
+  Tables.cpp
   Weights.cpp
   Winograd.cpp
   LINK NNConversion NNKernelTransforms

@@ -1,60 +1,10 @@
-// Packs a product's right operand for the target, and assembles the op.
+// Assembles the op from the parts that a lowering describes.
 
 #include "Contraction.h"
 
-#include "nn/Dialect/Kernel/IR/KernelOps.h"
-#include "nn/Dialect/Kernel/Transforms/Panels.h"
-#include "nn/Support/Constants.h"
+#include "nn/Dialect/NN/IR/NNOps.h"
 
 namespace mlir::nn::kernel {
-
-PackedWeights::PackedWeights(Kit &b, TargetAttr target, Weights source,
-                             Type sumType)
-    : weights(std::move(source)), sumType(sumType), lhsType(sumType),
-      panel(choosePanel(target, sumType, weights.columns, weights.sums)) {
-  // What is packed at run time is read once, and widened on the way.
-  Type stored = getElementType(weights.source);
-  Type element = Scalar::getComputeType(stored) == sumType &&
-                         ConstantData::get(weights.source)
-                     ? stored
-                     : sumType;
-  if (sumType.isInteger(32) && stored.isInteger(8)) {
-    if (CpuAttr cpu = target.getCpu()) {
-      dot = cpu.getIntegerDot();
-      group = cpu.getDotGroup();
-    }
-    element = stored;
-    lhsType = group >= 4 ? element : b.getI16Type();
-  }
-  tensor = weights.pack(b, element, panel, group);
-}
-
-int64_t PackedWeights::getLhsOffset(bool isUnsigned) const {
-  // vpdpbusd takes unsigned bytes, and sdot signed ones. Flipping the top bit
-  // converts, and the tail takes the offset out again.
-  if (dot == IntegerDot::UnsignedQuads)
-    return isUnsigned ? 0 : 128;
-  return isUnsigned && lhsType.isInteger(8) ? -128 : 0;
-}
-
-Value PackedWeights::prepareLhs(Kit &b, Value lhs, bool isUnsigned) const {
-  lhs = b.convert(lhs, lhsType, isUnsigned);
-  if (getLhsOffset(isUnsigned) != 0)
-    lhs = b.map(b.getShape(lhs), lhsType, {lhs}, [](ArrayRef<Scalar> x) {
-      return x[0].apply<arith::XOrIOp>(x[0].like(-128));
-    });
-  if ((weights.depth % group).is(0))
-    return lhs;
-  // The weights are zero past the depth, so any value fills the last group.
-  Shape dims = b.getShape(lhs);
-  Extent last = dims.back() - 1;
-  dims.back() = roundUp(dims.back(), group);
-  return b.tabulate(dims, lhsType, [&](ArrayRef<Extent> position) {
-    Shape indices(position);
-    indices.back() = min(position.back(), last);
-    return b.read(lhs, indices);
-  });
-}
 
 Contraction::Contraction(Kit &b, ArrayRef<Extent> batch, ArrayRef<Extent> rows,
                          const Weights &weights)
@@ -80,12 +30,39 @@ void Contraction::setLhs(Value tensor, ArrayRef<AffineExpr> indices,
   isPadded = padded;
 }
 
-void Contraction::setRhs(const PackedWeights &packed) {
-  rhs = packed.tensor;
-  panel = b.getI64IntegerAttr(packed.panel);
-  sizes.back() = roundUp(sizes.back(), packed.group);
-  for (unsigned i = 0; i < packed.weights.leading.size(); ++i)
+void Contraction::setLhsBlocks(Value integers, Value scales) {
+  Value totals = SumOp::create(b, CastOp::create(b, integers, b.getI32Type()),
+                               getRank(scales));
+  totals = MulOp::create(b, CastOp::create(b, totals, b.getF32Type()), scales);
+  lhsBlocks = {scales, totals};
+}
+
+void Contraction::setRhs(Value packed, int64_t width) {
+  rhs = packed;
+  panel = b.getI64IntegerAttr(width);
+  for (unsigned i = 0; i < batchRank; ++i)
     rhsIndices.push_back(batchLoop(i));
+}
+
+void Contraction::setRhs(const PackedWeights &packed) {
+  setRhs(packed.tensor, packed.panel);
+  sizes.back() = sizes.back() + packed.getSurplusDepth();
+  blocks = packed.blocks;
+  if (packed.shortSums) {
+    run = b.getI64IntegerAttr(packed.shortSums->run);
+    excess = packed.shortSums->excess;
+  }
+}
+
+/// Makes the blocks one more window loop.
+void Contraction::splitDepth() {
+  AffineExpr block = depthLoop();
+  sizes.back() = sizes.back() / blocks->depth;
+  sizes.push_back(blocks->depth);
+  if (!lhsBlocks.empty())
+    return lhsIndices.push_back(depthLoop());
+  for (AffineExpr &index : lhsIndices)
+    index = index.replace(block, block * blocks->depth + depthLoop());
 }
 
 void Contraction::setUnpackedRhs(const Weights &weights) {
@@ -126,6 +103,8 @@ Values Contraction::create(Type sumType,
       results.push_back(result.to(getElementType(output)));
     YieldOp::create(b, results);
   }
+  if (blocks)
+    splitDepth();
   auto getMap = [&](unsigned loops, ArrayRef<AffineExpr> indices) {
     return AffineMap::get(loops, symbols.size(), indices, b.getContext());
   };
@@ -135,9 +114,10 @@ Values Contraction::create(Type sumType,
     tailMaps.push_back(getMap(batchRank + rowRank + 1, indices));
   auto op = ContractOp::create(
       b, ValueRange(outputs).getTypes(), lhs, rhs, b.materialize(sizes),
-      backwards, symbols, inputs, outputs, batchRank, rowRank,
-      getMap(sizes.size(), lhsIndices), getMap(sizes.size(), rhsIndices),
-      b.getAffineMapArrayAttr(tailMaps), panel, isPadded);
+      backwards, excess, lhsBlocks, symbols, inputs, outputs, batchRank,
+      rowRank, getMap(sizes.size(), lhsIndices),
+      getMap(sizes.size(), rhsIndices), b.getAffineMapArrayAttr(tailMaps),
+      panel, isPadded, run, blocks ? blocks->format : nullptr);
   op.getTail().takeBody(body);
   return op.getResults();
 }

@@ -3,28 +3,9 @@
 #ifndef NN_LIB_CONVERSION_NNTOKERNEL_CONTRACTION_H
 #define NN_LIB_CONVERSION_NNTOKERNEL_CONTRACTION_H
 
-#include "Weights.h"
+#include "PackedWeights.h"
 
 namespace mlir::nn::kernel {
-
-/// Weights in the form in which a target multiplies by them.
-struct PackedWeights {
-  /// An i8 `weights.source` is multiplied with the target's integer dot product
-  /// if `sumType` is i32. Constant 16-bit floats stay narrow.
-  PackedWeights(Kit &b, TargetAttr target, Weights weights, Type sumType);
-
-  /// Converts a left operand, whose last axis is the depth, to what these
-  /// weights are multiplied with.
-  Value prepareLhs(Kit &b, Value lhs, bool isUnsigned) const;
-  /// What `prepareLhs` adds to every element.
-  int64_t getLhsOffset(bool isUnsigned) const;
-
-  Weights weights;
-  Type sumType, lhsType;
-  IntegerDot dot = IntegerDot::None;
-  int64_t panel, group = 1;
-  Value tensor;
-};
 
 class Contraction {
 public:
@@ -40,8 +21,12 @@ public:
   AffineExpr symbol(Extent value);
 
   void setLhs(Value tensor, ArrayRef<AffineExpr> indices, bool padded = false);
+  /// Makes the left operand, whose last index is the depth, integers in blocks
+  /// with these scales. The blocks are an axis of their own.
+  void setLhsBlocks(Value integers, Value scales);
   /// The weights' leading axes are the batch loops.
   void setRhs(const PackedWeights &packed);
+  void setRhs(Value packed, int64_t panel);
   /// Reads the weights where they are; their last axis must be the columns.
   void setUnpackedRhs(const Weights &weights);
   void setBackwards(Value condition) { backwards = condition; }
@@ -58,13 +43,18 @@ public:
 private:
   using Indices = SmallVector<AffineExpr>;
 
+  void splitDepth();
+
   Kit &b;
   unsigned batchRank, rowRank;
   int64_t sums;
   Shape sizes;
   Value lhs, rhs, backwards;
   Indices lhsIndices, rhsIndices;
-  IntegerAttr panel;
+  IntegerAttr panel, run;
+  Value excess;
+  std::optional<PackedBlocks> blocks;
+  Values lhsBlocks;
   bool isPadded = false;
   Values symbols, inputs, outputs;
   SmallVector<Indices> inputIndices, outputIndices;

@@ -23,32 +23,99 @@ public:
     if (isDepthwise && (target.getGpu() || !order.getAxes().starts_with("N") ||
                         !order.getAxes().ends_with("C")))
       return {};
+    narrowIntegers();
     // A first layer reads its few channels in whatever order they come. So does
     // a pointwise one that reads them only once.
     CpuAttr cpu = target.getCpu();
     bool readsOnce =
-        cpu && llvm::all_of(window.kernel, [](int64_t k) { return k == 1; }) &&
+        cpu && !bytes && !target.getOperandType() &&
+        llvm::all_of(window.kernel, [](int64_t k) { return k == 1; }) &&
         features.getStaticOr(INT_MAX) <=
             cpu.getTileVectors() * cpu.getLanes(b.getF32Type());
     if (groups == 1 && (isShallow || readsOnce))
       skipTransposition();
-    bool isChannelsLast = order.getAxes().back() == 'C';
-    // The tile reads padding as whole rows of zeros, which takes a static depth
-    // that is the channels. Otherwise the image gets a padded copy.
-    if (!isChannelsLast || (cpu && (isShallow || !channels.isStatic())))
-      padImage();
     summed = getSummedAxes();
     // Many channels make the best depth; with few, the order of memory does.
     if (!isShallow)
       std::stable_partition(summed.begin(), summed.end(),
                             [](char name) { return name != 'C'; });
-    return {emitContraction()};
+    if (bytes && !isDepthwise && !isDepthContiguous())
+      moveChannelsLast();
+
+    // Past its own channels, a group of floats could read an infinity.
+    bool mayGroup = !isDepthwise && isDepthContiguous() &&
+                    channels.isStatic() && (bytes || groups == 1);
+    PackedWeights packed(b, target, describeWeights(), sumType, {mayGroup});
+    prepareImage(packed);
+    return {emitContraction(packed)};
   }
 
 private:
+  /// Finds the bytes of an integer convolution, if the tile can take them.
+  void narrowIntegers() {
+    std::optional<int64_t> bound = findBytes(target);
+    if (bound && isDepthwise && *bound < 1 << 24) {
+      // These sums are exact in f32, whose multiply-add is one instruction.
+      sumType = b.getF32Type();
+      kernels = convertConstant(b, kernels, sumType);
+    } else if (!bound || isDepthwise || !narrowKernels()) {
+      bytes.reset();
+      image = op.getInput();
+    }
+  }
+
+  /// Whether consecutive depths are neighbours in the image.
+  bool isDepthContiguous() const {
+    char name = summed.back();
+    return name == order.getAxes().back() &&
+           (name == 'C' || window.dilations[getSpatialIndex(name)] == 1);
+  }
+
+  void moveChannelsLast() {
+    llvm::erase(summed, 'C');
+    summed += 'C';
+    OrderAttr last = OrderAttr::get(b.getContext(), 'N' + summed);
+    image = TransposeOp::create(b, image, order.getPermutationTo(last));
+    order = last;
+  }
+
+  /// Converts and pads the image for `packed`.
+  void prepareImage(const PackedWeights &packed) {
+    Value padding;
+    if (!bytes) {
+      image = b.convert(image, packed.lhsType);
+    } else if (!packed.lhsType.isInteger(8)) {
+      centerImage();
+    } else {
+      image = packed.convertLhs(b, image, bytes->isUnsigned);
+      findZeroPoint(packed.getLhsOffset(bytes->isUnsigned));
+      if (zeroPoint)
+        padding = CastOp::create(b, zeroPoint, b.getI8Type());
+    }
+    // The tile reads padding as whole rows of zeros, which takes a static depth
+    // that is the channels. Otherwise the image gets a padded copy.
+    CpuAttr cpu = target.getCpu();
+    Extent surplus = packed.getSurplusDepth();
+    if (padding || !surplus.is(0) || order.getAxes().back() != 'C' ||
+        (cpu && (isShallow || !channels.isStatic() ||
+                 (cpu.getMatrixUnit() && packed.group > 1))))
+      padImage(surplus, padding);
+  }
+
+  /// Sets `zeroPoint` for bytes to which `offset` was added.
+  void findZeroPoint(int64_t offset) {
+    zeroPoint = createSplat(b, b.getLoc(), b.getI32Type(), offset);
+    if (bytes->zeroPoint)
+      zeroPoint = b.createOrFold<AddOp>(
+          b.createOrFold<ReshapeOp>(bytes->zeroPoint, ArrayRef<int64_t>()),
+          zeroPoint);
+    if (auto known = ConstantData::get(zeroPoint); known && known->isAll(0))
+      zeroPoint = {};
+  }
+
   Weights describeWeights() {
     Weights weights;
-    weights.source = op.getWeights();
+    weights.source = kernels;
     weights.columns = isDepthwise ? groups : features;
     if (!isDepthwise)
       weights.leading.push_back(groups);
@@ -67,7 +134,7 @@ private:
     return weights;
   }
 
-  Value emitContraction() {
+  Value emitContraction(const PackedWeights &packed) {
     // The result is computed with its channels last.
     std::string rowNames = op.getOrder().getAxes().str();
     llvm::erase(rowNames, 'C');
@@ -76,7 +143,6 @@ private:
       rows.push_back(name == 'N' ? b.getShape(image)[order.indexOf('N')]
                                  : spatial[getSpatialIndex(name)]);
 
-    PackedWeights packed(b, target, describeWeights(), sumType);
     Contraction product(b, packed.weights.leading, rows, packed.weights);
     product.setRhs(packed);
     auto inGroup = [&](Extent width, AffineExpr index) {
@@ -101,24 +167,50 @@ private:
       AffineExpr start =
           product.rowLoop(rowNames.find(name)) * window.strides[i] -
           window.padsBegin[i];
-      indices.push_back(
-          window.kernel[i] == 1 ? start : start + tap * window.dilations[i]);
+      indices.push_back(window.kernel[i] == 1 &&
+                                (name != summed.back() || packed.group == 1)
+                            ? start
+                            : start + tap * window.dilations[i]);
     }
-    product.setLhs(b.convert(image, sumType), indices, hasPadding());
+    product.setLhs(image, indices, hasPadding());
 
     indices.clear();
     for (size_t i = 0; i < rows.size(); ++i)
       indices.push_back(product.rowLoop(i));
     indices.push_back(inGroup(features, product.columnLoop()));
     rows.push_back(features * groups);
+    auto computed = OrderAttr::get(b.getContext(), rowNames + 'C');
+    // Integers that were summed as floats need not become integers on the way.
+    auto cast = op->hasOneUse() ? dyn_cast<CastOp>(*op->user_begin()) : nullptr;
+    if (bytes && cast && cast.getElementType() == sumType && sumType.isF32() &&
+        !cast.getFromUnsigned()) {
+      product.addOutput(b.empty(rows, sumType), indices);
+      Value reals = finish(product, computed);
+      cast.replaceAllUsesWith(b.castTo(reals, cast.getType()));
+      return CastOp::create(b, reals, element);
+    }
     product.addOutput(b.empty(rows, element), indices);
-    return finish(product, OrderAttr::get(b.getContext(), rowNames + 'C'));
+    // Each weight was multiplied by the zero point too.
+    Value surplus = zeroPoint ? evaluateIfKnown(MulOp::create(
+                                    b, packed.weights.sumColumns(b), zeroPoint))
+                              : Value();
+    return finish(product, computed, [&](ArrayRef<Scalar> sums) -> Scalars {
+      if (bytes && sums[0].isFloat())
+        return {b.scalar(arith::FPToSIOp::create(b, element, sums[0]))};
+      if (!surplus)
+        return {sums[0]};
+      return {sums[0] - product.read(surplus, {product.batchLoop(0),
+                                               b.getAffineConstantExpr(0),
+                                               product.columnLoop()})};
+    });
   }
 
   TargetAttr target;
   bool isDepthwise, isShallow;
   /// The names of the window and depth loops.
   std::string summed;
+  /// What the bytes of `image` hold for 0, as an i32. Null if that is 0.
+  Value zeroPoint;
 };
 } // namespace
 

@@ -31,7 +31,8 @@ static bool shouldRunAlongPixels(TargetAttr target, ConvOperands &conv) {
   // A transposed element costs as much as this many products.
   constexpr int64_t transposition = 40, longestSum = 256;
   OrderAttr stored = conv.getStoredOrder();
-  if (target.getGpu() || conv.groups != 1 ||
+  if (target.getGpu() || getConstantBlocks(conv.kernels) ||
+      CenteredBytes::find(conv.image) || conv.groups != 1 ||
       !stored.getAxes().starts_with("NC") || findWantedOrder(conv.op) != stored)
     return false;
   size_t last = conv.getSpatialIndex(stored.getAxes().back());

@@ -23,12 +23,50 @@ Shape getSpatialResultDims(Kit &b, ConvOp op) {
 
 ConvOperands::ConvOperands(Kit &b, ConvOp op)
     : b(b), op(op), window(op.getWindow()), image(op.getInput()),
-      order(op.getOrder()), groups(op.getGroups()),
+      kernels(op.getWeights()), order(op.getOrder()), groups(op.getGroups()),
       element(op.getType().getElementType()),
       sumType(Scalar::getComputeType(element)) {
   Shape dims = b.getShape(op.getWeights());
   channels = dims[op.getWeightOrder().indexOf('C')];
   features = dims[op.getWeightOrder().indexOf('N')] / groups;
+}
+
+std::optional<int64_t> ConvOperands::findBytes(TargetAttr target) {
+  std::optional<ConstantData> data = ConstantData::get(kernels);
+  if (!data || !target.getCpu() || !(bytes = CenteredBytes::find(image)))
+    return std::nullopt;
+  image = bytes->getValues(b);
+  ConstantData all = data->expand();
+  ArrayRef<int64_t> shape =
+      all.getType().getShape().drop_front(op.getWeightOrder().indexOf('N'));
+  int64_t inner = computeProduct(shape.drop_front());
+  SmallVector<int64_t> totals(shape[0]);
+  for (ArrayRef<int32_t> rest = all.getValues<int32_t>(); !rest.empty();)
+    for (int64_t &total : totals) {
+      for (int64_t weight : rest.take_front(inner))
+        total += std::abs(weight);
+      rest = rest.drop_front(inner);
+    }
+  return std::min<int64_t>(*llvm::max_element(totals), INT32_MAX) * UINT8_MAX;
+}
+
+bool ConvOperands::narrowKernels() {
+  if (!llvm::all_of(ConstantData::get(kernels)->getValues<int32_t>(),
+                    llvm::isInt<8>))
+    return false;
+  kernels = convertConstant(b, kernels, b.getI8Type());
+  return true;
+}
+
+void ConvOperands::centerImage() {
+  Type i16 = b.getI16Type();
+  SmallVector<Indexed> inputs = {image};
+  if (bytes->zeroPoint)
+    inputs.push_back(Indexed::broadcast(bytes->zeroPoint, getRank(image)));
+  image = b.map(b.getShape(image), i16, inputs, [&](ArrayRef<Scalar> x) {
+    Scalar wide = x[0].asUnsigned(bytes->isUnsigned).to(i16);
+    return x.size() == 1 ? wide : wide - x[1].to(i16);
+  });
 }
 
 OrderAttr ConvOperands::getStoredOrder() const {
@@ -50,15 +88,17 @@ bool ConvOperands::hasPadding() const {
       [](int64_t pad) { return pad != 0; });
 }
 
-void ConvOperands::padImage() {
-  if (!hasPadding())
+void ConvOperands::padImage(Extent surplus, Value value) {
+  if (!hasPadding() && surplus.is(0))
     return;
-  SmallVector<OpFoldResult> low(order.getRank(), b.getIndexAttr(0)), high = low;
+  Shape low(order.getRank(), 0), high = low;
   for (auto [i, axis] : llvm::enumerate(order.getSpatialAxes())) {
-    low[axis] = b.getIndexAttr(std::exchange(window.padsBegin[i], 0));
-    high[axis] = b.getIndexAttr(std::exchange(window.padsEnd[i], 0));
+    low[axis] = std::exchange(window.padsBegin[i], 0);
+    high[axis] = std::exchange(window.padsEnd[i], 0);
   }
-  image = PadOp::create(b, image, low, high);
+  high.back() = high.back() + surplus;
+  image = PadOp::create(b, image, b.getMixed(low), b.getMixed(high),
+                        PadMode::Constant, value);
 }
 
 size_t ConvOperands::getSpatialIndex(char name) const {
@@ -79,8 +119,9 @@ void ConvOperands::setSummedLoops(Weights &rhs, StringRef axes) const {
   rhs.depth = rhs.window.pop_back_val();
 }
 
-Value ConvOperands::finish(Contraction &product, OrderAttr computed) {
-  Value result = product.create(sumType)[0];
+Value ConvOperands::finish(Contraction &product, OrderAttr computed,
+                           function_ref<Scalars(ArrayRef<Scalar>)> tail) {
+  Value result = product.create(sumType, tail)[0];
   if (computed == op.getOrder())
     return result;
   return TransposeOp::create(b, result,

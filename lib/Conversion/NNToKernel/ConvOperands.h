@@ -5,7 +5,8 @@
 
 #include "Contraction.h"
 
-#include "nn/Dialect/NN/IR/ContractionOps.h"
+#include "nn/Dialect/NN/IR/NNOps.h"
+#include "nn/Dialect/NN/Transforms/Quantization.h"
 
 namespace mlir::nn::kernel {
 
@@ -14,14 +15,23 @@ namespace mlir::nn::kernel {
 struct ConvOperands {
   ConvOperands(Kit &b, ConvOp op);
 
+  /// If the op sums bytes times constants in i32, on a CPU, makes `image` those
+  /// bytes and returns a bound on the magnitude of its sums.
+  std::optional<int64_t> findBytes(TargetAttr target);
+  /// Makes `kernels` bytes too, if they fit.
+  bool narrowKernels();
+  /// Makes `image` the bytes less their zero point, in i16.
+  void centerImage();
+
   /// The order of the image before the transposition, if any, that makes it.
   OrderAttr getStoredOrder() const;
   /// Reads the image in that order.
   void skipTransposition();
 
   bool hasPadding() const;
-  /// Moves the padding from the window into the image.
-  void padImage();
+  /// Moves the padding from the window into the image, with `surplus` more at
+  /// the end of its last axis. A null `value` is zero.
+  void padImage(Extent surplus = 0, Value value = {});
 
   /// The position of a spatial axis in the window's lists.
   size_t getSpatialIndex(char name) const;
@@ -32,12 +42,14 @@ struct ConvOperands {
 
   /// Creates `product`, whose result is in the order `computed`, and gives that
   /// result the op's order.
-  Value finish(Contraction &product, OrderAttr computed);
+  Value finish(Contraction &product, OrderAttr computed,
+               function_ref<Scalars(ArrayRef<Scalar>)> tail = {});
 
   Kit &b;
   ConvOp op;
   Window window;
-  Value image;
+  Value image, kernels;
+  std::optional<CenteredBytes> bytes;
   OrderAttr order;
   int64_t groups;
   Type element, sumType;

@@ -5,6 +5,8 @@
 #include "nn/Conversion/NNToKernel/Passes.h"
 #include "nn/Dialect/Kernel/IR/PassDialects.h"
 #include "nn/Dialect/NN/IR/Rewriting.h"
+#include "nn/Dialect/NN/Transforms/Passes.h"
+#include "nn/Dialect/NN/Transforms/Quantization.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -17,6 +19,20 @@ static bool hasEmptyOperand(Operation *op) {
     auto tensor = dyn_cast<RankedTensorType>(type);
     return tensor && llvm::is_contained(tensor.getShape(), 0);
   });
+}
+
+/// Evaluates the constant blocks that are still read.
+static void widenRemainingBlocks(Operation *root) {
+  SmallVector<Operation *> blocks;
+  eraseDeadOps(root);
+  root->walk([&](DequantizeBlocksOp op) {
+    if (getConstantBlocks(op))
+      blocks.push_back(op);
+  });
+  llvm::for_each(blocks, decomposeAndFold);
+  // For the transposes between them and their layers.
+  if (!blocks.empty())
+    foldConstants(root);
 }
 
 namespace {
@@ -50,16 +66,23 @@ struct LowerProductsPass : impl::LowerProductsPassBase<LowerProductsPass> {
     TargetAttr target = TargetAttr::require(getOperation());
     if (!target)
       return signalPassFailure();
+    if (target.getGpu())
+      widenRemainingBlocks(getOperation());
     IRRewriter rewriter(&getContext());
     getOperation().walk([&](Operation *op) {
       if (hasEmptyOperand(op))
         return;
       Kit b(op->getLoc(), op);
-      if (Values results = lower(b, target, op); !results.empty()) {
+      bool isKept = op->hasAttr(NNDialect::kKeepFloatAttr);
+      if (Values results =
+              lower(b, isKept ? target.withPrecision("") : target, op);
+          !results.empty()) {
         rewriter.setInsertionPoint(op);
         replaceWithCasts(rewriter, op, results);
       }
     });
+    lowerTables(getOperation(), target);
+    widenRemainingBlocks(getOperation());
   }
 };
 } // namespace

@@ -34,7 +34,7 @@ static Shape getSizes(ArrayRef<Loop> loops) {
 /// if they are read only a few times, or are small enough to stay in cache.
 static bool readsInPlace(TargetAttr target, const Product &p,
                          const Weights &weights) {
-  if (ConstantData::get(weights.source) ||
+  if (isKnown(weights.source) ||
       getElementType(weights.source) !=
           Scalar::getComputeType(p.resultElement) ||
       weights.indices.back() != weights.columnAxis())
@@ -65,10 +65,29 @@ static Weights describeWeights(Kit &b, const Product &p) {
   // At run time, a real transposition is cheaper than gathering each column.
   Weights direct = weights;
   direct.source = findStored(p.rhs, direct.indices);
-  if (ConstantData::get(direct.source) ||
-      direct.indices.back() == direct.columnAxis())
+  if (isKnown(direct.source) || direct.indices.back() == direct.columnAxis())
     return direct;
   return weights;
+}
+
+/// The op that makes the left operand, if it is symmetric bytes in whole blocks
+/// along the depth.
+static DequantizeBlocksOp findLhsBlocks(const Product &p) {
+  auto op = p.lhs.getDefiningOp<DequantizeBlocksOp>();
+  if (!op)
+    return nullptr;
+  Value zeros = op.getZeroPoint();
+  if (auto broadcast = zeros.getDefiningOp<BroadcastOp>())
+    zeros = broadcast.getInput();
+  std::optional<ConstantData> zero = ConstantData::get(zeros);
+  return zero && zero->isAll(0) && !op.getIsUnsigned() &&
+                 getElementType(zeros).isInteger(8) &&
+                 op.getType().getElementType().isF32() &&
+                 op.getAxis() == getRank(op) - 1 &&
+                 op.getAxis() == p.summed.back().lhs &&
+                 (p.summed.back().size % op.getBlock()).is(0)
+             ? op
+             : nullptr;
 }
 
 static Values emitProduct(Kit &b, TargetAttr target, const Product &p) {
@@ -106,9 +125,20 @@ static Values emitProduct(Kit &b, TargetAttr target, const Product &p) {
     op.setUnpackedRhs(weights);
     op.setLhs(b.convert(p.lhs, sumType, p.lhsUnsigned), lhsIndices);
   } else {
-    PackedWeights packed(b, target, weights, sumType);
+    DequantizeBlocksOp data = findLhsBlocks(p);
+    PackedWeights packed(b, target, weights, sumType,
+                         {p.summed.back().lhs == getRank(p.lhs) - 1,
+                          data ? data.getBlock() : 0});
     op.setRhs(packed);
-    op.setLhs(packed.prepareLhs(b, p.lhs, p.lhsUnsigned), lhsIndices);
+    Value lhs = p.lhs;
+    if (packed.blocks && packed.blocks->isScaled) {
+      Shape dims = b.getShape(data.getInput());
+      dims.back() = weights.depth / data.getBlock();
+      dims.push_back(data.getBlock());
+      lhs = b.createOrFold<ReshapeOp>(data.getInput(), b.getMixed(dims));
+      op.setLhsBlocks(lhs, data.getScale());
+    }
+    op.setLhs(packed.prepareLhs(b, lhs, p.lhsUnsigned), lhsIndices);
     offset = packed.getLhsOffset(p.lhsUnsigned);
   }
   if (!offset)
@@ -161,8 +191,7 @@ static Values lowerToContraction(Kit &b, TargetAttr target, MatmulOp op,
 static TransposeOp findTransposedRhs(MatmulOp op) {
   auto transpose = op.getRhs().getDefiningOp<TransposeOp>();
   int64_t rank = op.getType().getRank();
-  if (!transpose || !transpose->hasOneUse() ||
-      ConstantData::get(transpose.getInput()) ||
+  if (!transpose || !transpose->hasOneUse() || isKnown(transpose.getInput()) ||
       !op.getType().getElementType().isF32() || getRank(op.getLhs()) != rank ||
       getRank(transpose) != rank ||
       transpose.getPermutation()[rank - 2] != rank - 1)

@@ -6,8 +6,7 @@
 
 #include "Contraction.h"
 
-#include "nn/Dialect/NN/IR/ContractionOps.h"
-#include "nn/Dialect/NN/IR/RecurrentOps.h"
+#include "nn/Dialect/NN/IR/NNOps.h"
 
 namespace mlir::nn::kernel {
 
@@ -19,6 +18,10 @@ Values lowerConvAlongPixels(Kit &b, TargetAttr target, ConvOp op);
 Values lowerConvToWinograd(Kit &b, TargetAttr target, ConvOp op);
 /// Takes an op with a `RecurrentOpInterface`, or `nn.quantized_lstm`.
 Values lowerRecurrent(Kit &b, TargetAttr target, Operation *op);
+
+/// Has the lookups within `root` read the tables that are blocks, or that a
+/// contraction holds too, where they are packed.
+void lowerTables(Operation *root, TargetAttr target);
 
 /// The extents of a convolution's result along its spatial axes.
 Shape getSpatialResultDims(Kit &b, ConvOp op);

@@ -8,8 +8,11 @@
 #include "Weights.h"
 
 #include "nn/Dialect/Kernel/IR/Access.h"
+#include "nn/Dialect/NN/IR/Evaluator.h"
 #include "nn/Dialect/NN/IR/MovementOps.h"
+#include "nn/Dialect/NN/IR/NNOps.h"
 #include "nn/Dialect/NN/Transforms/Passes.h"
+#include "nn/Dialect/NN/Transforms/Quantization.h"
 #include "nn/Support/Constants.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -26,18 +29,27 @@ Value findStored(Value tensor, SmallVector<AffineExpr> &indices) {
   return narrow ? narrow : tensor;
 }
 
-namespace {
-/// Constant weights as strides into their elements.
-struct StaticWeights {
-  ConstantData data;
-  /// The element at which each leading position, and each tap, starts.
-  SmallVector<int64_t> blocks, taps;
-  int64_t sums, columns, depth;
-  int64_t sumStride, columnStride, depthStride;
+bool isKnown(Value tensor) {
+  return ConstantData::get(tensor) || getConstantBlocks(tensor);
+}
 
-  static std::optional<StaticWeights> of(const Weights &weights);
-};
-} // namespace
+Value evaluateIfKnown(Value result) {
+  Operation *op = result.getDefiningOp();
+  SmallVector<Attribute> operands;
+  for (Value operand : op->getOperands())
+    matchPattern(operand, m_Constant(&operands.emplace_back()));
+  FailureOr<SmallVector<TypedAttr>> values = evaluate(op, operands, INT64_MAX);
+  if (failed(values))
+    return result;
+  OpBuilder b(op);
+  return arith::ConstantOp::create(b, op->getLoc(), values->front());
+}
+
+Value convertConstant(Kit &b, Value constant, Type element) {
+  return getElementType(constant) == element
+             ? constant
+             : evaluateIfKnown(CastOp::create(b, constant, element));
+}
 
 /// The offsets of all positions of some axes, in row-major order.
 static SmallVector<int64_t>
@@ -128,12 +140,16 @@ static Scalar emitRead(Kit &b, const Weights &weights,
 }
 
 Value Weights::pack(Kit &b, Type element, int64_t panel, int64_t group) const {
+  if (ConstantData::get(source) && element != getElementType(source)) {
+    Weights converted = *this;
+    converted.source = convertConstant(b, source, element);
+    return converted.pack(b, element, panel, group);
+  }
   Shape dims = leading;
   dims.push_back(ceilDiv(columns, panel));
   llvm::append_range(dims, window);
   dims.append({ceilDiv(depth, group), sums, panel, group});
-  if (std::optional<StaticWeights> constant = StaticWeights::of(*this);
-      constant && element == getElementType(source)) {
+  if (std::optional<StaticWeights> constant = StaticWeights::of(*this)) {
     auto shape = llvm::map_to_vector(dims, std::mem_fn(&Extent::getStatic));
     return packConstant(b, *constant, RankedTensorType::get(shape, element),
                         panel, group);

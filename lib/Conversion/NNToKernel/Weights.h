@@ -4,6 +4,7 @@
 #define NN_LIB_CONVERSION_NNTOKERNEL_WEIGHTS_H
 
 #include "nn/Dialect/Kernel/IR/KernelOps.h"
+#include "nn/Support/Constants.h"
 #include "nn/Support/Kit.h"
 
 namespace mlir::nn::kernel {
@@ -41,6 +42,31 @@ private:
     return getAffineDimExpr(i, source.getContext());
   }
 };
+
+/// Constant weights as strides into their elements.
+struct StaticWeights {
+  static std::optional<StaticWeights> of(const Weights &weights);
+
+  /// The element at `depth` 0, for an entry of `blocks` plus one of `taps`.
+  int64_t locate(int64_t start, int64_t sum, int64_t column) const {
+    return start + sum * sumStride + column * columnStride;
+  }
+
+  ConstantData data;
+  /// The element at which each leading position, and each tap, starts.
+  SmallVector<int64_t> blocks, taps;
+  int64_t sums, columns, depth;
+  int64_t sumStride, columnStride, depthStride;
+};
+
+/// Whether `tensor` is a constant, or `nn.dequantize_blocks` of constants.
+bool isKnown(Value tensor);
+
+/// A constant for `result`, of an nn op, if its operands are. Else `result`.
+Value evaluateIfKnown(Value result);
+
+/// A constant converted to `element`.
+Value convertConstant(Kit &b, Value constant, Type element);
 
 /// Looks through the transpositions that produce `tensor`, and through the
 /// widening of a constant. Permutes `indices`, one for each axis, to match.

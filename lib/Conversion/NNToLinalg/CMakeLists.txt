@@ -10,6 +10,7 @@ nn_add_library(NNConversion
   Movement.cpp
   NamedWindow.cpp
   NNToLinalg.cpp
+  Quantization.cpp
   Recurrent.cpp
   RecurrentCell.cpp
   Reduction.cpp

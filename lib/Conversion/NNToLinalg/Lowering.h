@@ -88,6 +88,7 @@ void populateContractionLowerings(LoweringSet patterns);
 void populateElementwiseLowerings(LoweringSet patterns);
 void populateIndexingLowerings(LoweringSet patterns);
 void populateMovementLowerings(LoweringSet patterns);
+void populateQuantizationLowerings(LoweringSet patterns);
 void populateRecurrentLowerings(LoweringSet patterns);
 void populateReductionLowerings(LoweringSet patterns);
 void populateRoiAlignLowering(LoweringSet patterns);

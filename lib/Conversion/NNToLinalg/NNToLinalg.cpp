@@ -34,6 +34,7 @@ void nn::populateNNToLinalgPatterns(RewritePatternSet &patterns, bool named) {
   populateRecurrentLowerings(lowerings);
   populateReductionLowerings(lowerings);
   populateRoiAlignLowering(lowerings);
+  populateQuantizationLowerings(lowerings);
   populateSelectionLowerings(lowerings);
   populateWindowLowerings(lowerings);
 }

@@ -45,6 +45,10 @@ static LogicalResult convertToTosa(Operation *op) {
 namespace {
 struct ConvertNNToTosa : nn::impl::ConvertNNToTosaPassBase<ConvertNNToTosa> {
   void runOnOperation() override {
+    getOperation()->walk([](Operation *op) {
+      if (isa<DequantizeBlocksOp, DequantizeOp, QuantizeOp>(op))
+        decomposeAndFold(op);
+    });
     getOperation()->walk([&](Operation *op) {
       if (isa_and_present<NNDialect>(op->getDialect()) &&
           failed(convertToTosa(op)))

@@ -28,6 +28,7 @@ nn_add_library(NNImportONNX
   Ops/Normalization.cpp
   Ops/Pooling.cpp
   Ops/Quantization.cpp
+  Ops/QuantizedContrib.cpp
   Ops/Random.cpp
   Ops/Recurrent.cpp
   Ops/Reduction.cpp

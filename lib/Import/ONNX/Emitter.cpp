@@ -85,8 +85,11 @@ Type Emitter::getType(DataType type) {
   case DataType::UInt32:
   case DataType::UInt64:
     return builder.getIntegerType(bits, /*isSigned=*/false);
+  default:
+    break;
   }
-  fail("the element type {0} is not supported", getName(type));
+  fail("the element type {0} is not supported{1}", getName(type),
+       StorageType::get(type) ? ", except for what is dequantized" : "");
   return builder.getF32Type();
 }
 
@@ -324,6 +327,11 @@ Tensor Emitter::define(Value value, Dims shape, bool isUnsigned) {
 //===----------------------------------------------------------------------===//
 
 Tensor Emitter::constant(const TensorData &data) {
+  if (const StorageType *storage = StorageType::get(data.type)) {
+    TensorData held = data;
+    held.type = storage->holder;
+    return constant(held).withStorage(storage);
+  }
   Type element = getType(data.type);
   if (failed)
     return {};

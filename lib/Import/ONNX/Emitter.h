@@ -62,6 +62,13 @@ public:
   bool isUnsigned() const { return hasNoSign; }
   /// The same bits, with the given sign.
   Tensor withUnsigned(bool isUnsigned) const;
+  /// The type that the model declares, if `type` only holds it. Else null.
+  const StorageType *getStorage() const { return storage; }
+  Tensor withStorage(const StorageType *declared) const {
+    Tensor copy = *this;
+    copy.storage = value ? declared : nullptr;
+    return copy;
+  }
 
 private:
   Emitter *emitter = nullptr;
@@ -69,6 +76,7 @@ private:
   Value value;
   Dims dims;
   bool hasNoSign = false;
+  const StorageType *storage = nullptr;
 };
 
 using Tensors = SmallVector<Tensor, 2>;

@@ -118,6 +118,39 @@ Tensors GraphImporter::inlineCall(const Function &function, const NodeDef &def,
   return importGraph(body, {}, std::move(scope));
 }
 
+/// Whether the op's result is elements of its first input.
+static bool onlyMoves(const NodeDef &def) {
+  return llvm::is_contained<StringRef>({"Flatten", "Gather", "Identity",
+                                        "Reshape", "Slice", "Squeeze",
+                                        "Transpose", "Unsqueeze"},
+                                       def.op);
+}
+
+/// Other ops would take a storage type for the one that holds it.
+static void checkStorageTypes(Emitter &emitter, const NodeDef &def,
+                              ArrayRef<Tensor> inputs,
+                              const Node::Attributes &attributes) {
+  if (onlyMoves(def) ||
+      llvm::is_contained<StringRef>({"Cast", "Constant", "DequantizeLinear",
+                                     "GatherBlockQuantized", "QuantizeLinear",
+                                     "Shape", "Size"},
+                                    def.op))
+    return;
+  for (const Tensor &input : inputs)
+    if (input.getStorage())
+      emitter.getType(input.getStorage()->type);
+  for (const auto &[name, value] : attributes)
+    if (const auto *data = std::get_if<TensorData>(value))
+      emitter.getType(data->type);
+}
+
+static Tensors checkOutputs(Emitter &emitter, Tensors outputs) {
+  for (const Tensor &output : outputs)
+    if (output.getStorage())
+      emitter.getType(output.getStorage()->type);
+  return outputs;
+}
+
 Tensors GraphImporter::translate(const NodeDef &def, const Scope &scope) {
   checkedNodes.insert(&def);
   checkOp(def, scope.opsets);
@@ -136,13 +169,22 @@ Tensors GraphImporter::translate(const NodeDef &def, const Scope &scope) {
                    graph.inputs.size(), arguments.size());
     if (emitter.hasFailed())
       return Tensors(graph.outputs.size());
-    return importGraph(graph, arguments,
-                       {&scope, scope.opsets, scope.parameters, {}, {}, {}});
+    return checkOutputs(
+        emitter,
+        importGraph(graph, arguments,
+                    {&scope, scope.opsets, scope.parameters, {}, {}, {}}));
   };
+  checkStorageTypes(emitter, def, inputs, attributes);
+  const StorageType *moved =
+      onlyMoves(def) && !inputs.empty() ? inputs[0].getStorage() : nullptr;
   Node node(emitter, def, scope.opsets.at(def.domain), std::move(inputs),
             std::move(attributes), importSubgraph);
   table.lookup(def.domain, def.op)->handler(node);
-  return node.finish();
+  Tensors outputs = node.finish();
+  // A cast to the holding type gives its input back.
+  if (!outputs.empty() && (moved || def.op == "Cast"))
+    outputs[0] = outputs[0].withStorage(moved);
+  return outputs;
 }
 
 void GraphImporter::importNode(const NodeDef &def, Scope &scope) {
@@ -180,7 +222,7 @@ Tensors GraphImporter::importGraph(const Graph &graph,
   for (const TensorData &data : graph.initializers) {
     Emitter::Subject subject =
         describe(emitter, Culprit{"initializer", data.name});
-    if (getByteWidth(data.type) == 0)
+    if (getByteWidth(data.type) == 0 && !StorageType::get(data.type))
       scope.unsupported[data.name] = data.type;
     else
       scope.values[data.name] = emitter.constant(data);
@@ -206,8 +248,9 @@ Tensors GraphImporter::importGraph(const Graph &graph,
 }
 
 Tensors GraphImporter::importMain(ArrayRef<Tensor> arguments) {
-  return importGraph(model.graph, arguments,
-                     {nullptr, model.opsets, nullptr, {}, {}, {}});
+  return checkOutputs(
+      emitter, importGraph(model.graph, arguments,
+                           {nullptr, model.opsets, nullptr, {}, {}, {}}));
 }
 
 } // namespace mlir::nn::importer

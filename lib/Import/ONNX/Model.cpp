@@ -59,6 +59,22 @@ size_t getByteWidth(DataType type) {
   return info ? info->byteWidth : 0;
 }
 
+const StorageType *StorageType::get(DataType type) {
+  using D = DataType;
+  static constexpr StorageType kTypes[] = {
+      {D::Float8E4M3FN, D::Float16, 8, APFloat::Float8E4M3FN},
+      {D::Float8E4M3FNUZ, D::Float16, 8, APFloat::Float8E4M3FNUZ},
+      {D::Float8E5M2, D::Float16, 8, APFloat::Float8E5M2},
+      {D::Float8E5M2FNUZ, D::Float16, 8, APFloat::Float8E5M2FNUZ},
+      {D::UInt4, D::UInt8, 4, nullptr},
+      {D::Int4, D::Int8, 4, nullptr},
+      {D::UInt2, D::UInt8, 2, nullptr},
+      {D::Int2, D::Int8, 2, nullptr}};
+  const StorageType *found = llvm::find_if(
+      kTypes, [&](const StorageType &entry) { return entry.type == type; });
+  return found == std::end(kTypes) ? nullptr : found;
+}
+
 std::optional<int64_t> countElements(ArrayRef<int64_t> shape) {
   if (shape.size() > kMaxRank)
     return std::nullopt;

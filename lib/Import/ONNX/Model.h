@@ -19,6 +19,10 @@
 #include <variant>
 #include <vector>
 
+namespace llvm {
+struct fltSemantics;
+} // namespace llvm
+
 namespace mlir::nn::importer {
 
 // Limits, all far above any real model. docs/onnx.md states them.
@@ -46,6 +50,14 @@ enum class DataType : int64_t {
   UInt32 = 12,
   UInt64 = 13,
   BFloat16 = 16,
+  Float8E4M3FN = 17,
+  Float8E4M3FNUZ = 18,
+  Float8E5M2 = 19,
+  Float8E5M2FNUZ = 20,
+  UInt4 = 21,
+  Int4 = 22,
+  UInt2 = 25,
+  Int2 = 26,
 };
 
 /// Returns NumPy's name for `type`, supported or not.
@@ -53,6 +65,17 @@ std::string getName(DataType type);
 
 /// Returns the bytes of one element, or 0 if `type` is not supported.
 size_t getByteWidth(DataType type);
+
+/// A type that only stores quantized numbers. They are held in a wider one.
+struct StorageType {
+  /// Null for any other type.
+  static const StorageType *get(DataType type);
+
+  DataType type, holder;
+  int bits;
+  /// Null for integers.
+  const llvm::fltSemantics &(*getSemantics)();
+};
 
 /// Multiplies extents. Fails if one is negative, or if the rank or the product
 /// of those that are not zero is over the limit.
@@ -63,7 +86,7 @@ struct TensorData {
   std::string name;
   DataType type = DataType::Float;
   std::vector<int64_t> shape;
-  /// Empty if the type is not supported.
+  /// Empty if the type is not supported. A storage type is widened.
   ArrayRef<char> bytes;
   /// Keeps `bytes` alive.
   std::shared_ptr<const void> owner;

@@ -300,8 +300,8 @@ OpTable::OpTable() {
         addQuantizationOps, addRecurrentOps,     addReductionOps,
         addResizeOps,       addSamplingOps,      addShapeOps,
         addSignalOps,       addLoopOps,          addRandomOps,
-        addSelectionOps,    addSequenceOps,      addWideArithmetic,
-        addLegacyForms})
+        addSelectionOps,    addSequenceOps,      addQuantizedContribOps,
+        addWideArithmetic,  addLegacyForms})
     addFamily(*this);
 }
 

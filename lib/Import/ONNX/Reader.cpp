@@ -111,7 +111,8 @@ static std::string pack(const Field &values, size_t width) {
 
 static std::string packTypedData(const onnx::TensorProto &proto,
                                  DataType type) {
-  size_t width = getByteWidth(type);
+  // The integers of a storage type hold a byte each.
+  size_t width = std::max<size_t>(getByteWidth(type), 1);
   switch (type) {
   case DataType::Float:
     return pack(proto.float_data(), width);
@@ -125,6 +126,31 @@ static std::string packTypedData(const onnx::TensorProto &proto,
   default:
     return pack(proto.int32_data(), width);
   }
+}
+
+/// Takes `count` packed elements to the type that holds them.
+static std::string widenStored(ArrayRef<char> bytes, int64_t count,
+                               const StorageType &type) {
+  SmallVector<uint16_t, 256> meanings;
+  for (uint64_t code = 0; code < uint64_t{1} << type.bits; ++code) {
+    if (!type.getSemantics) {
+      meanings.push_back(type.holder == DataType::Int8
+                             ? llvm::SignExtend64(code, type.bits)
+                             : code);
+      continue;
+    }
+    APFloat number(type.getSemantics(), APInt(type.bits, code));
+    bool losesDigits = false;
+    number.convert(APFloat::IEEEhalf(), APFloat::rmTowardZero, &losesDigits);
+    meanings.push_back(number.bitcastToAPInt().getZExtValue());
+  }
+  size_t width = getByteWidth(type.holder);
+  std::string wide(count * width, 0);
+  for (int64_t i = 0, bit = 0; i < count; ++i, bit += type.bits)
+    std::memcpy(&wide[i * width],
+                &meanings[bytes[bit / 8] >> bit % 8 & (meanings.size() - 1)],
+                width);
+  return wide;
 }
 
 static bool isGitLFSPointer(StringRef bytes) {
@@ -214,11 +240,11 @@ TensorData Reader::read(onnx::TensorProto &proto) {
     fail("tensor '{0}' is stored in segments, which is not supported",
          tensor.name);
   // An unsupported type is refused later, by the node that uses it.
-  size_t width = getByteWidth(tensor.type);
-  if (!count || !error.empty() || width == 0)
+  const StorageType *storage = StorageType::get(tensor.type);
+  size_t bits = storage ? storage->bits : 8 * getByteWidth(tensor.type);
+  if (!count || !error.empty() || bits == 0)
     return tensor;
-
-  uint64_t size = *count * width;
+  uint64_t size = llvm::divideCeil(*count * bits, 8);
   if (proto.data_location() == onnx::TensorProto::EXTERNAL)
     readExternal(proto, size, tensor);
   else if (proto.has_raw_data())
@@ -228,6 +254,8 @@ TensorData Reader::read(onnx::TensorProto &proto) {
   if (tensor.bytes.size() != size)
     fail("tensor '{0}' has {1} bytes of data, but its shape needs {2}",
          tensor.name, tensor.bytes.size(), size);
+  else if (storage)
+    tensor.setBytes(widenStored(tensor.bytes, *count, *storage));
   return tensor;
 }
 

@@ -28,6 +28,12 @@ static void readCpu(uint64_t *words) {
     __asm__("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
     words[kSavedRegisters] = eax;
   }
+  // Asking enlarges the signal frames of the whole process.
+  enum { kRequestPermission = 0x1023, kTileData = 18 };
+  for (int32_t i = 0; i < nnrt_program.featureCount; ++i)
+    if (nnrt_program.features[i].word == kTilePermission)
+      words[kTilePermission] = syscall(SYS_arch_prctl, (long)kRequestPermission,
+                                       (long)kTileData) == 0;
 }
 #elif defined(__aarch64__)
 static void readCpu(uint64_t *words) {

@@ -23,7 +23,7 @@ struct timespec {
 enum { CLOCK_MONOTONIC = 1, RTLD_NOW = 2, AT_HWCAP = 16, AT_HWCAP2 = 26 };
 enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
 #ifdef __x86_64__
-enum { SYS_futex = 202 };
+enum { SYS_arch_prctl = 158, SYS_futex = 202 };
 #else
 enum { SYS_futex = 98 };
 #endif

@@ -9,8 +9,9 @@ def LowerProductsPass
                 "contractions over packed weights";
   let description = [{
     Chooses each product's algorithm and the layout of its weights for the
-    module's target. Constant weights of 16-bit floats stay that narrow, unless
-    Winograd's algorithm transforms them.
+    module's target. Constant weights of 16-bit floats stay that narrow, and on a
+    CPU so does `nn.dequantize_blocks`. A table that a product also reads is
+    stored once.
   }];
   let options = [Option<"winograd", "winograd", "bool", "true",
                         "Use Winograd's algorithm where it pays">];

@@ -8,8 +8,8 @@
 namespace mlir::nn::kernel {
 
 bool isCompute(Operation *op) {
-  return isa<linalg::GenericOp, ContractOp, WinogradInputOp, WinogradOutputOp>(
-      op);
+  return isa<linalg::GenericOp, ContractOp, WinogradInputOp, WinogradOutputOp,
+             WinogradWeightsOp>(op);
 }
 
 using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
@@ -32,6 +32,10 @@ void WinogradInputOp::getEffects(Effects &effects) {
   getMemRefEffects(*this, effects);
 }
 void WinogradOutputOp::getEffects(Effects &effects) {
+  getMemRefEffects(*this, effects);
+}
+
+void WinogradWeightsOp::getEffects(Effects &effects) {
   getMemRefEffects(*this, effects);
 }
 
@@ -102,7 +106,8 @@ ContractLoops::ContractLoops(ContractOp op, ArrayRef<Extent> sizes)
 /// Whether a tile can widen elements of `stored` to `sum`.
 static bool widensTo(Type stored, Type sum) {
   return stored == sum ||
-         (sum.isF32() && (stored.isF16() || stored.isBF16())) ||
+         (sum.isF32() &&
+          (stored.isF16() || stored.isBF16() || stored.isInteger(16))) ||
          (sum.isInteger(32) && (stored.isInteger(8) || stored.isInteger(16)));
 }
 
@@ -116,12 +121,59 @@ static bool walksLastAxis(AffineMap map, unsigned loop) {
   return map.getNumResults() != 0;
 }
 
+/// Whether some target has a dot product of `group` such elements.
+static bool formsGroups(Type lhs, Type rhs, Type sum, int64_t group) {
+  if (lhs.isBF16())
+    return rhs.isBF16() && group <= 4;
+  return sum.isInteger(32) && lhs.isInteger(group == 2 ? 16 : 8) &&
+         (rhs == lhs || rhs.isInteger(8));
+}
+
+static LogicalResult verifyBlocks(ContractOp op, int64_t columns) {
+  BlocksAttr format = op.getBlocksAttr();
+  Extent depth = op.getKnownSizes().back();
+  ShapedType lhs = op.getLhs().getType(), rhs = op.getRhs().getType();
+  if (op.isDepthwise() || !op.getSumType().isF32() || columns % 4 != 0 ||
+      !(depth % format.getDepthsPerWord()).is(0) ||
+      !rhs.getElementType().isInteger(32) ||
+      rhs.getShape().back() != format.getWords(columns, depth.getStatic()))
+    return op.emitOpError("cannot read ") << rhs << " as " << format;
+  if (op.getLhsBlocks().empty())
+    return lhs.getElementType().isF32()
+               ? success()
+               : op.emitOpError("needs f32 or scaled integers for its blocks");
+  auto fits = [&](Type type) {
+    auto shaped = cast<ShapedType>(type);
+    return shaped.hasRank() && shaped.getRank() == lhs.getRank() - 1 &&
+           shaped.getElementType().isF32();
+  };
+  if (op.getLhsBlocks().size() != 2 || op.getPadded() || op.getGroup() == 1 ||
+      !llvm::all_of(op.getLhsBlocks().getTypes(), fits) ||
+      !lhs.getElementType().isInteger(32 / op.getGroup()) ||
+      !walksLastAxis(op.getLhsMap(), op.getDepthLoop()))
+    return op.emitOpError("cannot scale the blocks of ") << lhs;
+  return success();
+}
+
+static LogicalResult verifyShortSums(ContractOp op) {
+  if (!op.getRun() && !op.getExcess())
+    return success();
+  ShapedType excess = op.getExcess() ? op.getExcess().getType() : nullptr;
+  if (!llvm::is_contained({1U, 2U, 4U}, op.getRun().value_or(0)) ||
+      op.getBlocks() || op.getGroup() != 4 || !op.getSumType().isInteger(32) ||
+      (excess && (!excess.hasRank() || excess.getRank() != 1 ||
+                  !excess.getElementType().isInteger(32))))
+    return op.emitOpError("needs bytes in groups of 4 for a run, which is 1, 2 "
+                          "or 4, and a run for a list of i32 in excess");
+  return success();
+}
+
 static LogicalResult verifyPacking(ContractOp op) {
   int64_t sums = cast<TailOpInterface>(*op).getNumSums();
   Type lhs = op.getLhs().getType().getElementType(),
        rhs = op.getRhs().getType().getElementType();
   if (!op.getPanel()) {
-    if (sums != 1 || op.isDepthwise() ||
+    if (sums != 1 || op.isDepthwise() || op.getBlocks() ||
         !walksLastAxis(op.getRhsMap(), op.getColumnLoop()))
       return op.emitOpError(
                  "must be packed, unless it has one sum, is not depthwise, and "
@@ -129,19 +181,21 @@ static LogicalResult verifyPacking(ContractOp op) {
              << op.getRhs().getType();
     return success();
   }
-  ArrayRef<int64_t> inner = op.getRhs().getType().getShape().take_back(3);
+  for (unsigned loop = op.getBatchRank(); loop <= op.getDepthLoop(); ++loop)
+    if (op.getRhsMap().isFunctionOfDim(loop))
+      return op.emitOpError("can index packed weights only by batch loops");
   auto panel = static_cast<int64_t>(*op.getPanel());
+  if (op.getBlocks())
+    return verifyBlocks(op, sums * std::clamp<int64_t>(panel, 1, 257));
+  ArrayRef<int64_t> inner = op.getRhs().getType().getShape().take_back(3);
   if (panel < 1 || panel > 256 || inner[0] != sums || inner[1] != panel ||
       !llvm::is_contained({1, 2, 4, 8}, inner[2]))
     return op.emitOpError("needs packed weights that end in ")
            << sums << " sums by a panel of " << panel
            << " by a group of 1, 2, 4 or 8, got " << op.getRhs().getType();
-  for (unsigned loop = op.getBatchRank(); loop <= op.getDepthLoop(); ++loop)
-    if (op.getRhsMap().isFunctionOfDim(loop))
-      return op.emitOpError("can index packed weights only by batch loops");
   if (inner[2] > 1 &&
-      (!rhs.isInteger(8) || !lhs.isInteger(inner[2] == 2 ? 16 : 8) ||
-       op.isDepthwise() || !walksLastAxis(op.getLhsMap(), op.getDepthLoop())))
+      (!formsGroups(lhs, rhs, op.getSumType(), inner[2]) || op.isDepthwise() ||
+       !walksLastAxis(op.getLhsMap(), op.getDepthLoop())))
     return op.emitOpError("cannot multiply ")
            << lhs << " by " << rhs << " in groups of " << inner[2]
            << " along this depth";
@@ -158,7 +212,8 @@ LogicalResult ContractOp::verify() {
         map.getNumSymbols() > getSymbols().size() || !isLinear(map))
       return emitOpError("needs linear maps from ")
              << loops << " loops, got " << AffineMapAttr::get(map);
-  int64_t packedAxes = getPanel() ? loops - getColumnLoop() + 3 : 0;
+  int64_t packedAxes =
+      getPanel() ? loops - getColumnLoop() + (getBlocks() ? 0 : 3) : 0;
   if (!getLhs().getType().hasRank() || !getRhs().getType().hasRank() ||
       getLhsMap().getNumResults() != getLhs().getType().getRank() ||
       getRhsMap().getNumResults() + packedAxes != getRhs().getType().getRank())
@@ -171,8 +226,9 @@ LogicalResult ContractOp::verify() {
   Type sum = getSumType();
   if (!sum.isIntOrFloat() ||
       !llvm::is_contained({32u, 64u}, sum.getIntOrFloatBitWidth()) ||
-      !widensTo(getLhs().getType().getElementType(), sum) ||
-      !widensTo(getRhs().getType().getElementType(), sum))
+      (!getBlocks() && (!getLhsBlocks().empty() ||
+                        !widensTo(getLhs().getType().getElementType(), sum) ||
+                        !widensTo(getRhs().getType().getElementType(), sum))))
     return emitOpError("cannot sum products of ")
            << getLhs().getType() << " and " << getRhs().getType() << " in "
            << sum;
@@ -184,7 +240,7 @@ LogicalResult ContractOp::verify() {
     return emitOpError(
         "is depthwise, so it needs no batch, a row loop, a window loop, one "
         "sum, a depth of 1, and its columns along the last axis");
-  if (failed(verifyPacking(*this)))
+  if (failed(verifyPacking(*this)) || failed(verifyShortSums(*this)))
     return failure();
   return verifyTailLoops(*this, getColumnLoop() + 1);
 }
@@ -195,38 +251,57 @@ LogicalResult ContractOp::verify() {
 
 /// `points` is [N, tiles down, tiles across, (tile + 2)^2, C].
 static LogicalResult verifyPoints(Operation *op, ShapedType points,
-                                  int64_t tile) {
+                                  int64_t tile, unsigned integerBits) {
   if (tile != 2 && tile != 4)
     return op->emitOpError("needs a tile of 2 or 4, got ") << tile;
   int64_t count = (tile + 2) * (tile + 2);
   if (!points.hasRank() || points.getRank() != 5 ||
-      !points.getElementType().isF32() || points.getDimSize(3) != count ||
-      points.isDynamicDim(4))
+      !(points.getElementType().isF32() ||
+        points.getElementType().isInteger(integerBits)) ||
+      points.getDimSize(3) != count || points.isDynamicDim(4))
     return op->emitOpError("needs ")
-           << count << " f32 points for each tile and static channel, got "
-           << points;
+           << count << " f32 or i" << integerBits
+           << " points for each tile and static channel, got " << points;
   return success();
 }
 
 LogicalResult WinogradInputOp::verify() {
   ShapedType image = getImage().getType(), points = getOutput().getType();
-  if (failed(verifyPoints(*this, points, getTile())))
+  if (failed(verifyPoints(*this, points, getTile(), 16)))
     return failure();
   if (!image.hasRank() || image.getRank() != 4 ||
-      !image.getElementType().isF32() ||
+      image.getElementType() != points.getElementType() ||
       (!image.isDynamicDim(3) && image.getDimSize(3) != points.getDimSize(4)))
-    return emitOpError("needs an f32 image with the channels of ")
+    return emitOpError("needs an image with the type and channels of ")
            << points << ", got " << image;
   return success();
 }
 
+LogicalResult WinogradWeightsOp::verify() {
+  ShapedType kernels = getKernels().getType(), points = getOutput().getType();
+  Type stored = kernels.getElementType(), wide = points.getElementType();
+  int64_t side = getTile() + 2;
+  if ((getTile() != 2 && getTile() != 4) || !kernels.hasStaticShape() ||
+      !points.hasStaticShape() || points.getRank() == 0 ||
+      kernels.getShape().take_front(2) != ArrayRef<int64_t>{3, 3} ||
+      points.getDimSize(0) != side * side ||
+      points.getShape().drop_front() != kernels.getShape().drop_front(2) ||
+      !(stored.isInteger(8)
+            ? wide.isInteger(16)
+            : (stored.isF16() || stored.isBF16()) && wide.isF32()))
+    return emitOpError("cannot transform ")
+           << kernels << " to " << points << " for a tile of " << getTile();
+  return success();
+}
+
 LogicalResult WinogradOutputOp::verify() {
-  if (failed(verifyPoints(*this, getProducts().getType(), getTile())))
+  if (failed(verifyPoints(*this, getProducts().getType(), getTile(), 32)))
     return failure();
   if (getSizes().size() != 4 ||
       cast<TailOpInterface>(**this).getNumSums() != 1 ||
-      !getTail().getArgument(0).getType().isF32())
-    return emitOpError("needs four sizes, and a tail that takes one f32 sum");
+      getTail().getArgument(0).getType() !=
+          getProducts().getType().getElementType())
+    return emitOpError("needs four sizes, and a tail that takes one such sum");
   return verifyTailLoops(*this, 4);
 }
 

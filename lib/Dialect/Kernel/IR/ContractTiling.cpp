@@ -155,6 +155,11 @@ static LogicalResult checkTile(ContractOp op, Tile &tile) {
   if (op.getPanel() && !isMultiple(tile.offsets[column], *op.getPanel()))
     return op.emitOpError("needs tiles of whole panels, of ")
            << *op.getPanel() << " columns each";
+  if (op.getExcess() &&
+      (tile.isTiled(column) ||
+       llvm::any_of(llvm::seq<unsigned>(op.getBatchRank()),
+                    [&](unsigned loop) { return tile.isTiled(loop); })))
+    return op.emitOpError("has excess weights, so only its rows can be tiled");
   SmallVector<AffineMap> maps = cast<TailOpInterface>(*op).getTailMapsArray();
   size_t firstOutput = op.getTailInputs().size(), end = maps.size();
   maps.append({op.getLhsMap(), op.getRhsMap()});
@@ -209,6 +214,13 @@ ContractOp::getTiledImplementation(OpBuilder &builder,
   Value lhs =
       extract(getLhs(), tile.locate(getLhs(), getLhsMap(), getPadded()));
   Value rhs = extract(getRhs(), tile.locateRhs());
+  Values lhsBlocks = getLhsBlocks();
+  for (Value &operand : lhsBlocks) {
+    operand =
+        extract(operand,
+                tile.locate(operand, getLhsMap().dropResult(getRank(operand))));
+    maps.pop_back();
+  }
   Values tailOperands = getTailInputs();
   llvm::append_range(tailOperands, getOutputs());
   for (auto [operand, map] : llvm::zip_equal(
@@ -219,10 +231,11 @@ ContractOp::getTiledImplementation(OpBuilder &builder,
   auto tiled = ContractOp::create(
       b, outputs.getTypes(), lhs, rhs,
       getValueOrCreateConstantIndexOp(b, getLoc(), tile.sizes), getBackwards(),
-      tile.symbols, ValueRange(tailOperands).drop_back(outputs.size()), outputs,
+      getExcess(), lhsBlocks, tile.symbols,
+      ValueRange(tailOperands).drop_back(outputs.size()), outputs,
       getBatchRank(), getRowRank(), maps[0], maps[1],
       b.getAffineMapArrayAttr(ArrayRef(maps).drop_front(2)), getPanelAttr(),
-      getPadded());
+      getPadded(), getRunAttr(), getBlocksAttr());
   tiled->setDiscardableAttrs((*this)->getDiscardableAttrDictionary());
   b.cloneRegionBefore(getTail(), tiled.getTail(), tiled.getTail().end());
   result.tiledOps = {tiled};

@@ -81,8 +81,9 @@ constexpr int64_t maxInvocations = 128;
 LogicalResult CpuAttr::verify(ErrorEmitter emitError, Architecture architecture,
                               int64_t vectorBytes, int64_t registers,
                               int64_t tileRows, int64_t tileVectors,
-                              int64_t l2Bytes, IntegerDot dot, bool, bool,
-                              bool) {
+                              int64_t l2Bytes, IntegerDot dot, bool, bool, bool,
+                              bool multipliesBFloats, bool multipliesHalves,
+                              bool matrixUnit) {
   bool isX86 = architecture == Architecture::X86,
        isArm = architecture == Architecture::AArch64;
   if (dot != IntegerDot::None && !(dot == IntegerDot::Pairs           ? !isArm
@@ -90,6 +91,11 @@ LogicalResult CpuAttr::verify(ErrorEmitter emitError, Architecture architecture,
                                                                       : isArm))
     return emitError() << getKeyword(architecture) << " has no dot product of "
                        << getKeyword(dot);
+  if ((multipliesBFloats && !isArm && vectorBytes != 64) ||
+      (multipliesHalves && !isArm) ||
+      (matrixUnit && (vectorBytes != 64 || dot != IntegerDot::UnsignedQuads)))
+    return emitError() << getKeyword(architecture)
+                       << " has no such unit for narrow floats or matrices";
   return checkBounds(emitError,
                      {{"vector_bytes", vectorBytes, 16, isX86 ? 64 : 16, true},
                       {"registers", registers, 8, 64},
@@ -117,6 +123,16 @@ int64_t CpuAttr::getDotGroup() const {
   llvm_unreachable("all kinds are handled");
 }
 
+int64_t CpuAttr::getBFloatGroup() const {
+  if (!getMultipliesBfloats())
+    return 1;
+  return getArchitecture() == Architecture::X86 ? 2 : 4;
+}
+
+int64_t CpuAttr::getBlockGroup(int64_t bits) const {
+  return hasShortSums() && bits < 8 ? 4 : std::min<int64_t>(getDotGroup(), 4);
+}
+
 LogicalResult GpuAttr::verify(ErrorEmitter emitError, int64_t invocations,
                               int64_t tileRows, int64_t tileAcross,
                               int64_t tileDepth, int64_t fewGroups) {
@@ -140,12 +156,26 @@ TargetAttr TargetAttr::get(MLIRContext *context, const Target &target,
                         target.vectorRegisters, target.tileRows,
                         target.tileVectors, target.l2Bytes, target.integerDot,
                         target.multipliesByLane, target.hasPrefetch,
-                        target.convertsHalves);
-  return get(context, target.name, processor, unit);
+                        target.convertsHalves, target.multipliesBFloats,
+                        target.multipliesHalves, target.hasMatrixUnit);
+  return get(context, target.name, processor, unit, "");
+}
+
+Type TargetAttr::getOperandType() const {
+  CpuAttr cpu = getCpu();
+  if (cpu && cpu.getMultipliesBfloats() && getPrecision() == "bf16")
+    return BFloat16Type::get(getContext());
+  if (cpu && cpu.getMultipliesHalves() && getPrecision() == "f16")
+    return Float16Type::get(getContext());
+  return {};
 }
 
 LogicalResult TargetAttr::verify(ErrorEmitter emitError, StringRef name,
-                                 StringRef, Attribute unit) {
+                                 StringRef, Attribute unit,
+                                 StringRef precision) {
+  if (!llvm::is_contained<StringRef>({"", "bf16", "f16"}, precision))
+    return emitError() << "the precision must be bf16 or f16, not '"
+                       << precision << "'";
   if (name == "vulkan" ? !isa<GpuAttr>(unit) : !isa<CpuAttr>(unit))
     return emitError() << "the unit of '" << name << "' cannot be " << unit;
   return success();
@@ -178,6 +208,19 @@ GpuAttr TargetAttr::requireGpu(Operation *module) {
 }
 
 //===----------------------------------------------------------------------===//
+// Weights
+//===----------------------------------------------------------------------===//
+
+LogicalResult BlocksAttr::verify(ErrorEmitter emitError, int64_t bits,
+                                 int64_t group, Type scale, int64_t zeroPoint) {
+  if (!isa<BFloat16Type, Float16Type, Float32Type>(scale))
+    return emitError() << "scales must be f16, bf16 or f32, got " << scale;
+  return checkBounds(emitError, {{"bits", bits, 2, 8, true},
+                                 {"group", group, 1, 4, true},
+                                 {"zero_point", zeroPoint, -1, UINT8_MAX}});
+}
+
+//===----------------------------------------------------------------------===//
 // Schedules
 //===----------------------------------------------------------------------===//
 
@@ -193,7 +236,8 @@ LogicalResult TilingAttr::verify(ErrorEmitter emitError,
 
 LogicalResult RegisterTileAttr::verify(ErrorEmitter emitError, int64_t rows,
                                        int64_t panel, int64_t block,
-                                       int64_t part, int64_t spread, bool) {
+                                       int64_t part, int64_t spread, bool, bool,
+                                       bool) {
   // Between parts, the sums of a whole block wait on the stack.
   return checkBounds(emitError, {{"rows", rows, 1, 16},
                                  {"panel", panel, 1, 256},

@@ -15,7 +15,10 @@ static std::string quote(StringRef name, StringRef cpu) {
 static bool haveSameInstructions(CpuAttr x, CpuAttr y) {
   return x.getArchitecture() == y.getArchitecture() &&
          x.getVectorBytes() == y.getVectorBytes() &&
-         x.getIntegerDot() == y.getIntegerDot();
+         x.getIntegerDot() == y.getIntegerDot() &&
+         x.getMultipliesBfloats() <= y.getMultipliesBfloats() &&
+         x.getMultipliesHalves() <= y.getMultipliesHalves() &&
+         x.getMatrixUnit() <= y.getMatrixUnit();
 }
 
 namespace {
@@ -46,6 +49,16 @@ struct SetTargetPass : impl::SetTargetPassBase<SetTargetPass> {
       return emitError(module.getLoc(),
                        "the module describes other instructions than ")
              << quote(name, processor) << " has: " << described.getUnit();
+    if (precision.empty())
+      return success();
+    if (precision != "f32" && precision != "bf16" && precision != "f16")
+      return emitError(module.getLoc(),
+                       "the precision must be f32, bf16 or f16, not '")
+             << precision << "'";
+    module->setAttr(
+        TargetAttr::kName,
+        (present ? present : described)
+            .withPrecision(precision == "f32" ? "" : StringRef(precision)));
     return success();
   }
 

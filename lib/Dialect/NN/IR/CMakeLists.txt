@@ -12,7 +12,7 @@ set(generators NNAttrsIncGen NNInterfacesIncGen)
 
 # The generated code of each family is a translation unit of its own.
 set(generated)
-foreach(family Activation Binary Contraction Indexing Movement Recurrent
+foreach(family Activation Binary Contraction Indexing Movement Quantization Recurrent
                Reduction Selection Unary Window)
   nn_tablegen(NN${family}OpsIncGen nn/Dialect/NN/IR/${family}Ops.td
     ${family}Ops.h.inc -gen-op-decls
@@ -40,6 +40,7 @@ nn_add_library(NNDialect
   Rules/Elementwise.cpp
   Rules/Indexing.cpp
   Rules/Movement.cpp
+  Rules/Quantization.cpp
   Rules/Recurrent.cpp
   Rules/Reduction.cpp
   Rules/Selection.cpp

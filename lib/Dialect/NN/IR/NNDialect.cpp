@@ -28,6 +28,7 @@ void NNDialect::initialize() {
   registerContractionOps();
   registerIndexingOps();
   registerMovementOps();
+  registerQuantizationOps();
   registerRecurrentOps();
   registerReductionOps();
   registerSelectionOps();
@@ -159,6 +160,8 @@ LogicalResult NNDialect::verifyOperationAttribute(Operation *op,
       name == kSeedAttr)
     return op->emitError() << "'" << name
                            << "' belongs on a function's argument or result";
+  if (name == kKeepFloatAttr && !isa<UnitAttr>(attribute.getValue()))
+    return op->emitError() << "'" << name << "' must be a unit attribute";
   return isa<ModuleOp>(op)
              ? verifyArtifactAttribute(op, name, attribute.getValue())
              : success();

@@ -80,7 +80,8 @@ LogicalResult nn::detail::verifyOp(Operation *op) {
     if (!attribute.getName().strref().contains('.'))
       return op->emitOpError() << "has no attribute " << attribute.getName();
   if (op->getInherentAttr("is_unsigned").value_or(nullptr) &&
-      isFloatTensor(op->getOperand(0).getType()))
+      isFloatTensor(op->getOperand(0).getType()) &&
+      llvm::none_of(op->getOperandTypes(), isIntegerTensor))
     return op->emitOpError() << "unsigned needs integers, got "
                              << getElementType(op->getOperand(0));
 

@@ -7,10 +7,16 @@ nn_add_library(NNTransforms
   FoldAffine.cpp
   FoldConstants.cpp
   FoldPadding.cpp
+  FuseQuantized.cpp
   InsertChecks.cpp
+  IntegerProducts.cpp
+  KeepFloat.cpp
   Layout.cpp
+  NarrowWeights.cpp
   Pipelines.cpp
+  Quantization.cpp
   Quantize.cpp
+  QuantizeStatic.cpp
   RaiseIdioms.cpp
   RefineShapes.cpp
   RemoveLastSoftmax.cpp

@@ -35,7 +35,8 @@ public:
   /// `fold`, but large constants of 16-bit floats stay that narrow for as long
   /// as they are only moved, or read by what cannot be folded.
   void foldKeepingHalves(Operation *op) {
-    if (getNarrowConstant(op->getResult(0)) || moveBeforeWidening(op))
+    if (isa<DequantizeBlocksOp>(op) || getNarrowConstant(op->getResult(0)) ||
+        moveBeforeWidening(op))
       return;
     if (llvm::all_of(op->getOperands(), [](Value x) {
           return ConstantData::get(x) || getNarrowConstant(x);
@@ -140,30 +141,45 @@ void nn::foldConstants(Operation *root) {
   foldConstants(root, /*keepHalves=*/true);
 }
 
+static void replaceByFoldedParts(ConstantFolder &folder, Operation *op) {
+  // Widened operands are folded first, and that replaces them.
+  for (OpOperand &operand : op->getOpOperands())
+    if (getNarrowConstant(operand.get()))
+      folder.fold(operand.get().getDefiningOp());
+  Operation *before = op->getPrevNode(), *after = op->getNextNode();
+  Block *block = op->getBlock();
+  IRRewriter rewriter(op);
+  TypeSwitch<Operation *>(op)
+      .Case<DequantizeBlocksOp, DequantizeOp, QuantizeLstmWeightsOp,
+            QuantizeOp>([&](auto op) {
+        replaceWithCasts(rewriter, op, op.decompose(rewriter));
+      });
+  SmallVector<Operation *> parts;
+  for (Operation *part = before ? before->getNextNode() : &block->front();
+       part != after; part = part->getNextNode())
+    if (isa<ShapeRuleOpInterface>(part))
+      parts.push_back(part);
+  for (Operation *part : parts)
+    folder.fold(part);
+}
+
+void nn::decomposeAndFold(Operation *op) {
+  ConstantFolder folder;
+  replaceByFoldedParts(folder, op);
+}
+
 void nn::foldConstants(Operation *root, bool keepHalves) {
   ConstantFolder folder;
   root->walk([&](ShapeRuleOpInterface op) {
-    auto quantize = dyn_cast<QuantizeLstmWeightsOp>(*op);
-    if (!quantize || !llvm::all_of(op->getOperands(), [](Value weights) {
-          return ConstantData::get(weights).has_value();
-        })) {
-      if (keepHalves && op->getNumResults() != 0)
-        folder.foldKeepingHalves(op);
-      else
-        folder.fold(op);
-      return;
-    }
-    Operation *before = op->getPrevNode(), *after = op->getNextNode();
-    Block *block = op->getBlock();
-    IRRewriter rewriter(op);
-    replaceWithCasts(rewriter, op, quantize.decompose(rewriter));
-    SmallVector<Operation *> parts;
-    for (Operation *part = before ? before->getNextNode() : &block->front();
-         part != after; part = part->getNextNode())
-      if (isa<ShapeRuleOpInterface>(part))
-        parts.push_back(part);
-    for (Operation *part : parts)
-      folder.fold(part);
+    if (isa<QuantizeLstmWeightsOp, QuantizeOp>(*op) &&
+        llvm::all_of(op->getOperands(), [](Value x) {
+          return ConstantData::get(x) || getNarrowConstant(x);
+        }))
+      replaceByFoldedParts(folder, op);
+    else if (!keepHalves || op->getNumResults() == 0)
+      folder.fold(op);
+    else
+      folder.foldKeepingHalves(op);
   });
 }
 

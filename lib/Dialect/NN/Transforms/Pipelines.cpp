@@ -24,6 +24,7 @@ void nn::buildOptimizePipeline(OpPassManager &pm,
     pm.addPass(createRemoveLastSoftmaxPass());
   // Sinking both uncovers padding and puts transposes in its way.
   pm.addPass(createFoldPaddingPass());
+  pm.addPass(createFuseQuantizedPass());
   pm.addPass(options.channelsLast ? createChannelsLastPass()
                                   : createSinkTransposesPass());
   pm.addPass(createFoldConstantsPass());

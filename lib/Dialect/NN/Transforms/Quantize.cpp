@@ -1,7 +1,7 @@
 //===- Quantize.cpp - Runs layers and matrix products in int8 -------------===//
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "nn/Dialect/NN/IR/NNOps.h"
+#include "nn/Dialect/NN/IR/OpKit.h"
 #include "nn/Dialect/NN/IR/Rewriting.h"
 #include "nn/Dialect/NN/Transforms/Passes.h"
 #include "nn/Dialect/NN/Transforms/Quantization.h"
@@ -35,8 +35,8 @@ QuantizedLines nn::quantizeLines(ImplicitLocOpBuilder &b, Value tensor,
 
 /// Whether `weights` is an f32 constant whose `axes` can be summed in i32.
 static bool isQuantizable(Value weights, ArrayRef<int64_t> axes) {
-  std::optional<ConstantData> data = ConstantData::get(weights);
-  if (!data || !getElementType(weights).isF32() || data->getNumElements() == 0)
+  std::optional<ConstantData> data = getFloatConstant(weights);
+  if (!data || data->getNumElements() == 0)
     return false;
   int64_t terms = 1;
   for (int64_t axis : axes)
@@ -64,7 +64,7 @@ struct FeatureSizes {
 } // namespace
 
 FeatureSizes::FeatureSizes(Value weights, ArrayRef<int64_t> axes) {
-  ConstantData data = ConstantData::get(weights)->expand();
+  ConstantData data = readFloats(weights);
   ArrayRef<int64_t> shape = data.getType().getShape();
   SmallVector<int64_t> strides(shape.size()), position(shape.size());
   int64_t count = 1, feature = 0;
@@ -179,12 +179,48 @@ static bool quantizeProduct(Operation *op, ArrayRef<int64_t> inputAxes,
   return true;
 }
 
+/// Gives the data of a product by blocks of integers such blocks too.
+static bool quantizeBlocks(Operation *op) {
+  constexpr int64_t usualBlock = 32;
+  DequantizeBlocksOp weights = getConstantBlocks(op->getOperand(1));
+  Value data = op->getOperand(0);
+  if (!weights || data.getDefiningOp<DequantizeBlocksOp>())
+    return bool(weights);
+  int64_t depth = weights.getType().getDimSize(weights.getAxis());
+  int64_t block = weights.getBlock() < depth ? weights.getBlock() : usualBlock;
+  if (weights.getAxis() != WeightsUse::of(op->getOpOperand(1))->depthAxis ||
+      depth % block != 0)
+    return false;
+
+  OpKit b(op->getLoc(), op);
+  Shape shape = b.getShape(data), blocks = shape;
+  shape.back() = depth;
+  blocks.back() = depth / block;
+  Shape split = blocks;
+  split.push_back(block);
+  QuantizedLines lines = quantizeLines(b, b.reshape(data, split), shape.size());
+  Value zeros =
+      b.broadcast(createSplat(b, b.getLoc(), b.getI8Type(), 0), blocks);
+  Value values = b.reshape(lines.values, shape);
+  op->setOperand(
+      0, b.build<DequantizeBlocksOp>(values, b.reshape(lines.scales, blocks),
+                                     zeros, shape.size() - 1, block));
+  return true;
+}
+
 namespace {
 struct Quantize : nn::impl::QuantizePassBase<Quantize> {
   void runOnOperation() override {
-    foldConstants(getOperation(), /*keepHalves=*/false);
+    foldConstants(getOperation());
     bool changed = false;
     getOperation()->walk([&](Operation *op) {
+      changed |= isa<QuantizeOp>(op);
+      if (!isNarrowableLayer(op))
+        return;
+      if (multipliesByMatrix(op) && quantizeBlocks(op)) {
+        changed = true;
+        return;
+      }
       changed |=
           TypeSwitch<Operation *, bool>(op)
               .Case<GruOp, LstmOp, RnnOp>(

@@ -130,3 +130,8 @@ module attributes {nn.shaders = [{name = "shader"}]} {
 module attributes {nn.target = "native"} {
   nnk.weights dense<0> : tensor<1xi8>
 }
+
+// -----
+
+// expected-error @below {{'bits' must be a power of two from 2 to 8, got 3}}
+#attribute = #nnk.blocks<bits = 3, group = 4, scale = f16>

@@ -194,7 +194,7 @@ func.func @f(%x: memref<1x4x4x8xf32>, %y: memref<1x1x1x25x8xf32>) {
 // -----
 
 func.func @f(%x: memref<1x4x4x7xf32>, %y: memref<1x1x1x16x8xf32>) {
-  // expected-error @below {{needs an f32 image with the channels of}}
+  // expected-error @below {{needs an image with the type and channels of}}
   nnk.winograd_input %x : memref<1x4x4x7xf32> outs(%y : memref<1x1x1x16x8xf32>)
       {left = 0, tile = 2, top = 0}
   return
@@ -203,9 +203,35 @@ func.func @f(%x: memref<1x4x4x7xf32>, %y: memref<1x1x1x16x8xf32>) {
 // -----
 
 func.func @f(%x: memref<1x1x1x16x8xf32>, %y: memref<1x4x4x8xf32>, %n: index) {
-  // expected-error @below {{needs 36 f32 points for each tile}}
+  // expected-error @below {{needs 36 f32 or i32 points for each tile}}
   nnk.winograd_output[%n, %n, %n, %n] %x : memref<1x1x1x16x8xf32> outs(%y : memref<1x4x4x8xf32>)
       attributes {tile = 4, tail_maps = [affine_map<(n, h, w, c) -> (n, h, w, c)>]} {
+  ^bb0(%sum: f32):
+    nnk.yield %sum : f32
+  }
+  return
+}
+
+// -----
+
+func.func @f(%w: memref<3x3x64xi8>, %y: memref<36x64xf32>) {
+  // expected-error @below {{cannot transform}}
+  nnk.winograd_weights %w : memref<3x3x64xi8> outs(%y : memref<36x64xf32>) {tile = 4}
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<32xf32>, %w: memref<1x1x40xi32>, %y: memref<8xf32>) {
+  %one = arith.constant 1 : index
+  %n = arith.constant 8 : index
+  %k = arith.constant 32 : index
+  // expected-error @below {{cannot read 'memref<1x1x40xi32>' as}}
+  nnk.contract[%n, %one, %k] %x, %w : memref<32xf32>, memref<1x1x40xi32> outs(%y : memref<8xf32>)
+      attributes {batch_rank = 0, row_rank = 0, panel = 8,
+                  blocks = #nnk.blocks<bits = 4, group = 4, scale = f16, zero_point = 8>,
+                  lhs_map = affine_map<(n, b, k) -> (b * 32 + k)>, rhs_map = affine_map<(n, b, k) -> ()>,
+                  tail_maps = [affine_map<(n) -> (n)>]} {
   ^bb0(%sum: f32):
     nnk.yield %sum : f32
   }

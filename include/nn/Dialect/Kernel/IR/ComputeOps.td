@@ -52,9 +52,19 @@ def Kernel_ContractOp : Kernel_ComputeOp<"contract",
     past the last are unspecified, and depth is a multiple of `group`.
 
     An operand may be stored narrower than the sums, and is then widened in
-    registers: f16 or bf16 for sums of f32, and i8 or i16 for sums of i32. With
-    a `group` above 1, `rhs` is i8 and `lhs` is what the target's integer dot
-    product takes.
+    registers: f16, bf16 or i16 for sums of f32, and i8 or i16 for sums of i32.
+    With a `group` above 1, both are what one of the target's dot products takes.
+
+    `run` promises that unsigned bytes times these weights cannot overflow 16
+    bits, if the first two depths of each group, or the last two, are added over
+    that many aligned groups. What had to be left out for that is in `excess`.
+    It starts with an index into itself for each panel, and one for the end. An
+    entry is the number of a group in its panel, then more weights for it.
+
+    With `blocks`, `rhs` is [leading..., column / panel, window..., word], and
+    the depth is that of one block. With `scaled`, `lhs` is signed integers too.
+    The two tensors are indexed as it is, but for its last axis. They hold each
+    block's scale, and that times the sum of its integers.
 
     To upstream's drivers it has only the result's loops, since the tail needs
     whole sums. A tile of packed columns must start at a panel.
@@ -63,15 +73,20 @@ def Kernel_ContractOp : Kernel_ComputeOp<"contract",
     the previous call are found in cache. It does not change the result.
   }];
   let arguments = (ins AnyShaped:$lhs, AnyShaped:$rhs, Variadic<Index>:$sizes,
-      Optional<I1>:$backwards, Variadic<Index>:$symbols,
+      Optional<I1>:$backwards, Optional<AnyShaped>:$excess,
+                       Variadic<AnyShaped>:$lhsBlocks, Variadic<Index>:$symbols,
       Variadic<AnyShaped>:$tailInputs, Variadic<AnyShaped>:$outputs,
       I64Attr:$batch_rank, I64Attr:$row_rank, AffineMapAttr:$lhs_map,
       AffineMapAttr:$rhs_map, AffineMapArrayAttr:$tail_maps,
-      OptionalAttr<I64Attr>:$panel, UnitAttr:$padded);
+      OptionalAttr<I64Attr>:$panel, UnitAttr:$padded,
+                       OptionalAttr<I64Attr>:$run,
+                       OptionalAttr<Kernel_BlocksAttr>:$blocks);
   let regions = (region SizedRegion<1>:$tail);
   let assemblyFormat = [{
     `[` $sizes `]` $lhs `,` $rhs `:` type($lhs) `,` type($rhs)
     (`backwards` `(` $backwards^ `)`)?
+    (`excess` `(` $excess^ `:` type($excess) `)`)?
+    (`scaled` `(` $lhsBlocks^ `:` type($lhsBlocks) `)`)?
   }] # tailFormat;
   let hasVerifier = 1;
   let extraClassDeclaration = [{
@@ -84,8 +99,10 @@ def Kernel_ContractOp : Kernel_ComputeOp<"contract",
     unsigned getDepthLoop() { return getSizes().size() - 1; }
     bool isDepthwise() { return getLhsMap().isFunctionOfDim(getColumnLoop()); }
     ::mlir::Type getSumType() { return getTail().getArgument(0).getType(); }
-    /// How many consecutive depths are stored together.
+    /// How many consecutive depths are multiplied together.
     int64_t getGroup() {
+      if (getBlocks())
+        return getLhsBlocks().empty() ? 1 : getBlocksAttr().getGroup();
       return getPanel() ? getRhs().getType().getShape().back() : 1;
     }
   }];
@@ -96,7 +113,8 @@ def Kernel_WinogradInputOp : Kernel_ComputeOp<"winograd_input"> {
   let description = [{
     Takes an NHWC image to [N, tiles down, tiles across, (tile + 2)^2, C]. The
     first window starts `top` rows above and `left` columns before the image,
-    outside of which everything is zero.
+    outside of which everything is zero. It works on f32, or on i16 that are differences of
+    bytes.
   }];
   let arguments = (ins AnyShaped:$image, AnyShaped:$output, I64Attr:$tile,
                        I64Attr:$top, I64Attr:$left);
@@ -112,12 +130,33 @@ def Kernel_WinogradInputOp : Kernel_ComputeOp<"winograd_input"> {
   }];
 }
 
+def Kernel_WinogradWeightsOp : Kernel_ComputeOp<"winograd_weights"> {
+  let summary = "the weights' transform of F(tile x tile, 3x3)";
+  let description = [{
+    Takes [3, 3, rest...] to [(tile + 2)^2, rest...], for weights that are
+    stored narrow. 16-bit floats give f32. Bytes give i16, with whole factors
+    that `nnk.winograd_output` divides out again.
+  }];
+  let arguments = (ins AnyShaped:$kernels, AnyShaped:$output,
+                       I64Attr:$tile);
+  let assemblyFormat = [{
+    $kernels `:` type($kernels) `outs` `(` $output `:` type($output) `)`
+    attr-dict (`->` type($results)^)?
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() { return getOutputMutable(); }
+  }];
+}
+
 def Kernel_WinogradOutputOp : Kernel_ComputeOp<"winograd_output",
     [AttrSizedOperandSegments, Kernel_TailOpInterface]> {
   let summary = "the output transform of F(tile x tile, 3x3), with a tail";
   let description = [{
     Takes products laid out as `nnk.winograd_input`'s result to an image. The
-    result's loops are N, H, W and C, with the extents `sizes`.
+    result's loops are N, H, W and C, with the extents `sizes`. Products of
+    i32 may wrap, and give exact sums of up to 2^29 for a tile of 2, and 2^25 for
+    one of 4.
   }];
   let arguments = (ins AnyShaped:$products, Variadic<Index>:$sizes,
       Variadic<Index>:$symbols, Variadic<AnyShaped>:$tailInputs,

@@ -51,12 +51,24 @@ def Kernel_CpuAttr : Kernel_Attr<"Cpu", "cpu"> {
     Kernel_Keyword<"::mlir::nn::IntegerDot", "how it multiplies bytes: `none`, `pairs`, `unsigned_quads`, `signed_quads` or `signed_blocks`">:$integer_dot,
     Kernel_Flag<"a multiply can take one lane of a register">:$by_lane,
     Kernel_Flag<"it has a prefetch instruction">:$prefetches,
-    Kernel_Flag<"one instruction converts f16 to f32">:$converts_halves);
+    Kernel_Flag<"one instruction converts f16 to f32">:$converts_halves,
+    Kernel_Flag<"it adds products of bf16 to f32">:$multiplies_bfloats,
+    Kernel_Flag<"it adds products of f16 to f32">:$multiplies_halves,
+    Kernel_Flag<"it has AMX">:$matrix_unit);
   let extraClassDeclaration = [{
     /// How many elements of a type fill a vector register.
     int64_t getLanes(::mlir::Type element) const;
     /// How many products of bytes along the depth one instruction adds up.
     int64_t getDotGroup() const;
+    /// The same for bf16.
+    int64_t getBFloatGroup() const;
+    /// The same for signed bytes by unsigned weights of `bits`.
+    int64_t getBlockGroup(int64_t bits) const;
+    /// Whether its dot product of bytes is pmaddubsw, which sums in 16 bits.
+    bool hasShortSums() const {
+      return getArchitecture() == Architecture::X86 &&
+             getIntegerDot() == IntegerDot::Pairs;
+    }
   }];
 }
 
@@ -83,7 +95,8 @@ def Kernel_TargetAttr : Kernel_Attr<"Target", "target"> {
   let parameters = (ins
     StringRefParameter<"as for `nn-compile --target`">:$name,
     StringRefParameter<"as for `nn-compile --cpu`", "\"\"">:$processor,
-    AttrParameter<"::mlir::Attribute", "the `#nnk.cpu` or `#nnk.gpu` that runs the kernels">:$unit);
+    AttrParameter<"::mlir::Attribute", "the `#nnk.cpu` or `#nnk.gpu` that runs the kernels">:$unit,
+    StringRefParameter<"`bf16` or `f16`, if products may round their operands to it", "\"\"">:$precision);
   let builders = [AttrBuilder<(ins "const ::mlir::nn::Target &":$target,
                                    "::llvm::StringRef":$processor)>];
   let extraClassDeclaration = [{
@@ -98,6 +111,52 @@ def Kernel_TargetAttr : Kernel_Attr<"Target", "target"> {
     /// Null if the unit is of the other kind.
     CpuAttr getCpu() const { return ::llvm::dyn_cast<CpuAttr>(getUnit()); }
     GpuAttr getGpu() const { return ::llvm::dyn_cast<GpuAttr>(getUnit()); }
+    TargetAttr withPrecision(::llvm::StringRef precision) const {
+      return get(getContext(), getName(), getProcessor(), getUnit(), precision);
+    }
+    /// The type to which products of f32 round their operands. Null for none.
+    ::mlir::Type getOperandType() const;
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Weights
+//===----------------------------------------------------------------------===//
+
+def Kernel_BlocksAttr : Kernel_Attr<"Blocks", "blocks"> {
+  let summary = "how packed weights of a few bits are stored";
+  let description = [{
+    A weight is `(q - zero point) * scale`, with an unsigned `q`. A block is a
+    run of 32-bit words: a scale for each of its columns, then a byte for each
+    zero point if they differ, then the integers. Those come a word per column
+    at a time, for as many depths as a word holds. A word has `group` equal
+    parts, and consecutive depths take the same bits of each, the lowest first.
+    So one shift and one mask give the operand of a dot product.
+  }];
+  let parameters = (ins
+    Kernel_Count<"those of each `q`: 2, 4 or 8">:$bits,
+    Kernel_Count<"1, 2 or 4">:$group,
+    AttrParameter<"::mlir::Type", "`f16`, `bf16` or `f32`">:$scale,
+    DefaultValuedParameter<"int64_t", "-1", "that of all weights, if they share one">:$zero_point);
+  let extraClassDeclaration = [{
+    bool storesZeroPoints() const { return getZeroPoint() < 0; }
+    int64_t getDepthsPerWord() const { return 32 / getBits(); }
+    /// Where in its word the integer of a depth lies. `T` may emit.
+    template <typename T> T getShift(T depth) const {
+      T within = depth % getDepthsPerWord();
+      T part = within % getGroup() * (32 / getGroup());
+      return part + within / getGroup() * getBits();
+    }
+    /// The words before the zero points, before the integers, and in all.
+    int64_t getScaleWords(int64_t columns) const {
+      return columns * getScale().getIntOrFloatBitWidth() / 32;
+    }
+    int64_t getHeaderWords(int64_t columns) const {
+      return getScaleWords(columns) + (storesZeroPoints() ? columns / 4 : 0);
+    }
+    int64_t getWords(int64_t columns, int64_t depth) const {
+      return getHeaderWords(columns) + depth / getDepthsPerWord() * columns;
+    }
   }];
 }
 
@@ -131,7 +190,9 @@ def Kernel_RegisterTileAttr : Kernel_Attr<"RegisterTile", "register_tile"> {
     Kernel_Count<"the most tiles in a block">:$block,
     DefaultValuedParameter<"int64_t", "0", "if not 0, the outermost summed loop goes in parts of this many steps, each over the whole block">:$part,
     DefaultValuedParameter<"int64_t", "1", "the panels of a tile if all rows fit in one; a dynamic number of rows does when it is 1">:$spread,
-    Kernel_Flag<"each tile fetches its share of the next panel">:$prefetch);
+    Kernel_Flag<"each tile fetches its share of the next panel">:$prefetch,
+    Kernel_Flag<"a task widens each part of its `#nnk.blocks` once, on the stack, for all its tiles">:$unpack,
+    Kernel_Flag<"the matrix unit multiplies, wherever enough rows lie evenly apart">:$matrix);
 }
 
 def Kernel_PixelRunAttr : Kernel_Attr<"PixelRun", "pixel_run"> {

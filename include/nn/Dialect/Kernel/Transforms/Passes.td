@@ -12,7 +12,9 @@ def SetTargetPass : Kernel_Pass<"set-target"> {
   let options = [
     Option<"targetName", "target", "std::string", "",
            "As for nn-compile; by default the module's, or else native">,
-    Option<"cpu", "cpu", "std::string", "", "An LLVM processor name">];
+    Option<"cpu", "cpu", "std::string", "", "An LLVM processor name">,
+    Option<"precision", "precision", "std::string", "",
+           "As for nn-compile; by default the module's, or else f32">];
 }
 
 def NormalizePass : Kernel_Pass<"normalize"> {

@@ -47,6 +47,8 @@ def NN_Dialect : Dialect {
     /// On a function argument of type `tensor<i64>`: it is the seed of the call,
     /// and no input of the compiled model.
     static constexpr ::llvm::StringLiteral kSeedAttr = "nn.seed";
+    /// On a layer: no option narrows its weights or its arithmetic.
+    static constexpr ::llvm::StringLiteral kKeepFloatAttr = "nn.keep_float";
 
   private:
     void registerAttributes();
@@ -57,6 +59,7 @@ def NN_Dialect : Dialect {
     void registerContractionOps();
     void registerIndexingOps();
     void registerMovementOps();
+    void registerQuantizationOps();
     void registerRecurrentOps();
     void registerReductionOps();
     void registerSelectionOps();

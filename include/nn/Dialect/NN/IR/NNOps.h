@@ -14,6 +14,7 @@
 #include "nn/Dialect/NN/IR/ContractionOps.h"
 #include "nn/Dialect/NN/IR/IndexingOps.h"
 #include "nn/Dialect/NN/IR/MovementOps.h"
+#include "nn/Dialect/NN/IR/QuantizationOps.h"
 #include "nn/Dialect/NN/IR/RecurrentOps.h"
 #include "nn/Dialect/NN/IR/ReductionOps.h"
 #include "nn/Dialect/NN/IR/SelectionOps.h"

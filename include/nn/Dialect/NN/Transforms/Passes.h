@@ -19,6 +19,13 @@ void foldConstants(Operation *root, bool keepHalves);
 /// the constant. Otherwise null.
 Value getNarrowConstant(Value tensor);
 
+/// Replaces an op that has a `decompose` by its parts, and folds those that
+/// have constant operands.
+void decomposeAndFold(Operation *op);
+
+/// Does what `--nn-fuse-quantized` does, to the ops within `root`.
+void fuseQuantized(Operation *root);
+
 /// Does what `--nn-raise-idioms` does, to the ops within `root`.
 void raiseIdioms(Operation *root);
 

@@ -53,8 +53,8 @@ def RaiseIdiomsPass : Pass<"nn-raise-idioms"> {
 def FoldConstantsPass : Pass<"nn-fold-constants"> {
   let summary = "Evaluate ops on constants of any size";
   let description = [{
-    Evaluates data movement, casts, elementwise ops, plain reductions and
-    `nn.quantize_lstm_weights`. Canonicalization does so only for splats and for
+    Evaluates data movement, casts, elementwise ops, plain reductions, `nn.quantize`
+    and `nn.quantize_lstm_weights`. Canonicalization does so only for splats and for
     up to 1,024 elements. A result with more than twice the elements of its
     operands is left to run time, so that a small constant is not blown up.
 
@@ -149,6 +149,9 @@ def QuantizePass : Pass<"nn-quantize"> {
     calibration, and a row's result does not depend on the rest of the batch. A
     row with NaN or infinity gives NaN.
 
+    A product whose weights are `nn.dequantize_blocks` keeps them, and its data
+    gets a scale for each block.
+
     Weights show the scale of each input feature: a large feature has small
     weights. If some are over 8 times larger or smaller than the median, each
     feature is multiplied by its largest weight, and its weights are divided by
@@ -156,6 +159,71 @@ def QuantizePass : Pass<"nn-quantize"> {
     unit are over 16 times the median. The pass also warns if it finds nothing
     to quantize.
   }];
+}
+
+def FuseQuantizedPass : Pass<"nn-fuse-quantized"> {
+  let summary = "Compute on the integers between `quantize` and `dequantize`";
+  let description = [{
+    A `conv`, an `average_pool` or a product of dequantized bytes, with constant
+    weights, sums the bytes exactly and scales the sums. Moves and `max_pool`
+    work on the bytes. The division of a `quantize` that follows such a layer
+    joins its scales, so a result near a tie may round the other way.
+
+    Bytes that are weights of a layer on floats become `nn.dequantize_blocks`.
+    Any other dequantized constant is evaluated.
+  }];
+  let dependentDialects = ["::mlir::nn::NNDialect"];
+}
+
+def NarrowWeightsPass : Pass<"nn-narrow-weights"> {
+  let summary = "Store the weights of layers and tables in fewer bits";
+  let description = [{
+    Applies to constants of more than 1,024 elements. `int8` and `int4` have a
+    `bf16` scale for each 32 weights along the summed axis, or along a table's
+    row. Where that axis is under 16, as in a depthwise convolution, they give
+    `f16`. Weights that a type cannot hold stay as they are, with a warning.
+  }];
+  let options = [
+    Option<"type", "type", "std::string", "\"f16\"", "f16, bf16, int8 or int4">
+  ];
+}
+
+def ObserveRangesPass : Pass<"nn-observe-ranges", "::mlir::ModuleOp"> {
+  let summary = "Return the range of each layer's data, in place of the results";
+  let description = [{
+    The one result holds the least and the largest element of the data of each
+    layer that `--nn-quantize-static` applies to.
+  }];
+}
+
+def QuantizeStaticPass : Pass<"nn-quantize-static", "::mlir::ModuleOp"> {
+  let summary = "Run convolutions and products in int8, with fixed scales";
+  let description = [{
+    Applies outside control flow, where the weights are `f32` constants. Weights
+    get a symmetric scale per output feature. Data is unsigned, with 0 exact,
+    and saturates outside its range.
+  }];
+  let options = [
+    ListOption<"ranges", "ranges", "double", "What `--nn-observe-ranges` gave">,
+    Option<"products", "products", "bool", "true",
+           "Quantize matrix products too">
+  ];
+}
+
+def KeepFloatPass : Pass<"nn-keep-float", "::mlir::ModuleOp"> {
+  let summary = "Exempt layers from quantization and narrowing";
+  let description = [{
+    Marks them `nn.keep_float`. A layer's name is that of its node, or else its
+    op and place, as in `nn.conv at model.mlir:3:8`.
+
+    With `switch`, every other layer is computed both ways. A new boolean
+    argument, named `layer:` and its name, chooses the narrow result.
+  }];
+  let options = [
+    ListOption<"names", "names", "std::string", "The layers to exempt">,
+    Option<"addSwitches", "switch", "bool", "false",
+           "Add an argument for each other layer">
+  ];
 }
 
 #endif // NN_DIALECT_NN_TRANSFORMS_PASSES_TD
