@@ -112,7 +112,10 @@ MODELS = {
     for name in IMAGE_MODELS
     for form, write in _FORMS.items()
 } | {
-    "minilm_dynamic": partial(_dynamic, name="minilm"),
+    **{
+        f"{name}_dynamic_int8": partial(_dynamic, name=name)
+        for name in ("minilm", "lstm_256", "bilstm")
+    },
     "minilm_q4": partial(_four_bits, name="minilm"),
     "minilm_q4_level4": partial(_four_bits, name="minilm", accuracy_level=4),
 }

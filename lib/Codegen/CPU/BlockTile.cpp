@@ -1,7 +1,9 @@
 // The steps of a register tile whose weights are `#nnk.blocks`. A vector of
 // words holds several depths of one vector of columns:
 //
-//   on floats     w = f32(word >> shift & mask) * scale - zero * scale
+//   on floats     dot += x * ((word >> shift & mask) - zero), and after the
+//   block
+//                 sum += dot * scale
 //   on integers   dot += bytes . (word >> shift & masks), and after the block
 //                 sum += (dot * data's scale - zero * data's total) * scale
 
@@ -51,15 +53,19 @@ public:
            words.like(static_cast<int32_t>(mask));
   }
 
-  /// Prepares `widen`.
-  void loadParameters() {
-    scale = loadScale();
-    offset = -loadZeroPoint() * scale;
-  }
-
-  Value widen(Scalar words, int64_t depth) const {
-    return emitMultiplyAdd(b, extract(words, depth, 1).to(b.getF32Type()),
-                           scale, offset);
+  /// The integers at `depth` less their zero point, as floats.
+  Scalar widen(Scalar words, int64_t depth) const {
+    int64_t bits = format.getBits();
+    if (format.getZeroPoint() != 1 << (bits - 1))
+      return extract(words, depth, 1).to(b.getF32Type()) - loadZeroPoint();
+    // Flipping its top bit subtracts that from an integer, if it reads as
+    // signed.
+    auto signs =
+        static_cast<int32_t>(UINT32_MAX / llvm::maxUIntN(bits) << (bits - 1));
+    Scalar top = words.apply<arith::XOrIOp>(words.like(signs));
+    top =
+        top.apply<arith::ShLIOp>(top.like(32 - bits - format.getShift(depth)));
+    return top.apply<arith::ShRSIOp>(top.like(32 - bits)).to(b.getF32Type());
   }
 
 private:
@@ -73,7 +79,6 @@ private:
   BlocksAttr format;
   Pointer block;
   int64_t lanes, width, first;
-  Scalar scale, offset;
 };
 
 class BlockEmitter {
@@ -87,12 +92,11 @@ public:
         columns.emplace_back(b, shape, block, vector);
   }
 
-  /// Calls `use` with each depth's vectors of weights, and the carried values.
+  /// Calls `use` with each depth's vectors of unscaled weights, and the carried
+  /// values.
   Values
   forEachDepth(const Values &initial,
                function_ref<void(Extent, const Values &, Values &)> use) {
-    for (BlockColumns &vector : columns)
-      vector.loadParameters();
     return emitSum(b, 0, words, 1, initial, [&](Extent word, Values carried) {
       Scalars loaded = loadWords(word);
       for (int64_t depth = 0; depth < perWord; ++depth) {
@@ -105,17 +109,26 @@ public:
     });
   }
 
-  Values multiplyFloats(ArrayRef<Pointer> lhs, const Values &sums) {
-    return forEachDepth(sums, [&](Extent k, const Values &weights,
-                                  Values &now) {
+  Scalars loadScales() const {
+    return llvm::map_to_vector(columns, std::mem_fn(&BlockColumns::loadScale));
+  }
+
+  Values multiplyFloats(ArrayRef<Pointer> lhs, Values sums) {
+    auto addDepth = [&](Extent k, const Values &weights, Values &dots) {
       for (auto [row, start] : llvm::enumerate(lhs)) {
         Value x = loadRepeated(b, shape, start + k * shape.lhs.strides.back());
         for (auto [j, w] : llvm::enumerate(weights)) {
-          Value &sum = now[row * weights.size() + j];
-          sum = emitMultiplyAdd(b, x, w, sum);
+          Value &dot = dots[row * weights.size() + j];
+          dot = emitMultiplyAdd(b, x, w, dot);
         }
       }
-    });
+    };
+    Value zero = b.constant(sums[0].getType(), 0);
+    Values dots = forEachDepth(Values(sums.size(), zero), addDepth);
+    Scalars scales = loadScales();
+    for (auto [i, sum] : llvm::enumerate(sums))
+      sum = emitMultiplyAdd(b, dots[i], scales[i % scales.size()], sum);
+    return sums;
   }
 
   Values multiplyIntegers(const BlockOperands &operands, Values sums) {
@@ -205,7 +218,7 @@ Values emitBlockProducts(Kit &b, const ContractShape &shape,
                          const BlockOperands &operands, Values sums) {
   BlockEmitter emitter(b, shape, operands.rhs);
   return operands.scales.empty()
-             ? emitter.multiplyFloats(operands.lhs, sums)
+             ? emitter.multiplyFloats(operands.lhs, std::move(sums))
              : emitter.multiplyIntegers(operands, std::move(sums));
 }
 
@@ -215,12 +228,13 @@ void emitUnpack(Kit &b, const ContractShape &shape, const Pointer &from,
   b.emitFor(0, count, 1, [&](Extent i) {
     Pointer block = (from + i * shape.stepElements).rebase(b);
     Pointer floats = (to + i * shape.depth * width).rebase(b);
-    BlockEmitter(b, shape, block)
-        .forEachDepth({}, [&](Extent k, const Values &weights, Values &) {
-          for (auto [j, vector] : llvm::enumerate(weights))
-            (floats + (k * width + j * shape.lanes))
-                .store(b, vector, shape.lanes);
-        });
+    BlockEmitter emitter(b, shape, block);
+    Scalars scales = emitter.loadScales();
+    emitter.forEachDepth({}, [&](Extent k, const Values &weights, Values &) {
+      for (auto [j, vector] : llvm::enumerate(weights))
+        (floats + (k * width + j * shape.lanes))
+            .store(b, b.scalar(vector) * scales[j], shape.lanes);
+    });
   });
 }
 

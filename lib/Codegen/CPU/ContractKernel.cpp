@@ -349,14 +349,14 @@ private:
   void finishInLoop(const Tile &tile, const Values &sums, Extent rows,
                     Extent columns) {
     save(sums, spill);
+    int64_t lanes =
+        tail.chooseLanes(shape.lanes, shape.sums == 1 ? columns : Extent());
     b.emitFor(0, rows, 1, [&](Extent i) {
-      forEachVector(
-          b, 0, columns, shape.lanes, [&](Extent column, Width width) {
-            finishVector(
-                tile, tile.rows[0] + i, i, column, width, [&](Extent j) {
-                  return (spill + j * shape.lanes).load(b, shape.lanes);
-                });
-          });
+      forEachVector(b, 0, columns, lanes, [&](Extent column, Width width) {
+        finishVector(tile, tile.rows[0] + i, i, column, width, [&](Extent j) {
+          return (spill + j * shape.lanes).load(b, lanes);
+        });
+      });
     });
   }
 

@@ -29,6 +29,10 @@ public:
   Tail(Kit &b, TailOpInterface op);
   void emit(ArrayRef<Extent> position, ValueRange sums, Width width) const;
 
+  /// `lanes`, or for `columns` of small integers twice that: packing two
+  /// registers takes no more instructions than packing one.
+  int64_t chooseLanes(int64_t lanes, Extent columns) const;
+
   /// The tail's inputs, then its outputs.
   SmallVector<Access> accesses;
 

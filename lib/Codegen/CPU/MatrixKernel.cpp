@@ -213,12 +213,13 @@ private:
         Shape position = locate(batch, first + row, tail.accesses);
         position.push_back(0);
         forEachVector(
-            b, 0, columns, shape.lanes, [&](Extent column, Width lanes) {
+            b, 0, columns, tail.chooseLanes(shape.lanes, columns),
+            [&](Extent column, Width lanes) {
               Values values;
               for (int64_t sum = 0; sum < shape.sums; ++sum)
                 values.push_back(
                     (saved + (row * width + sum * shape.panel + column))
-                        .load(b, shape.lanes));
+                        .load(b, lanes.lanes));
               position.back() = start + column;
               tail.emit(position, values, lanes);
             });

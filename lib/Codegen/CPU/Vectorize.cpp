@@ -40,6 +40,13 @@ Tail::Tail(Kit &b, TailOpInterface op)
     accesses.push_back(Access::of(b, operand, map, symbols));
 }
 
+int64_t Tail::chooseLanes(int64_t lanes, Extent columns) const {
+  Type stored = accesses.back().elementType;
+  bool isSmall = stored.isInteger(8) || stored.isInteger(16);
+  return isSmall && columns.getStaticOr(1) % (2 * lanes) == 0 ? 2 * lanes
+                                                              : lanes;
+}
+
 void Tail::emit(ArrayRef<Extent> position, ValueRange sums, Width width) const {
   BodyVectorizer vectorizer(b, width);
   Values arguments = sums;

@@ -19,10 +19,19 @@ func.func @halves(%x: tensor<?x24xf16>) -> tensor<?x64xf16> {
 
 // Bytes are grouped as the target's dot product takes them.
 // CHECK-LABEL: @bytes
-// V3: nnk.contract{{.*}} tensor<5x24xi16>, tensor<1x12x1x16x2xi8>
+// V3: nnk.contract{{.*}} tensor<5x24xi8>, tensor<1x6x1x16x4xi8>{{.*}} run = 4
 // GPU: nnk.contract{{.*}} tensor<5x24xi16>, tensor<1x24x1x16x1xi8>
 func.func @bytes(%x: tensor<5x24xi8>) -> tensor<5x16xi32> {
   %w = arith.constant dense<3> : tensor<24x16xi8>
+  %y = nn.matmul %x, %w : (tensor<5x24xi8>, tensor<24x16xi8>) -> tensor<5x16xi32>
+  return %y : tensor<5x16xi32>
+}
+
+// Two products of these weights overflow 16 bits, so AVX2 widens the data.
+// CHECK-LABEL: @large_bytes
+// V3: nnk.contract{{.*}} tensor<5x24xi16>, tensor<1x12x1x16x2xi8>
+func.func @large_bytes(%x: tensor<5x24xi8>) -> tensor<5x16xi32> {
+  %w = arith.constant dense<120> : tensor<24x16xi8>
   %y = nn.matmul %x, %w : (tensor<5x24xi8>, tensor<24x16xi8>) -> tensor<5x16xi32>
   return %y : tensor<5x16xi32>
 }

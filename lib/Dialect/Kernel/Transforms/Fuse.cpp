@@ -77,6 +77,31 @@ static bool fitsInTail(linalg::GenericOp op) {
                       });
 }
 
+/// Whether `op` takes a product's sums to small integers. It should then join
+/// that product before any reader, so that the sums are never stored.
+static bool narrowsProduct(Operation *op) {
+  auto generic = dyn_cast_if_present<linalg::GenericOp>(op);
+  return generic && fitsInTail(generic) &&
+         getElementType(generic.getResult(0)).isInteger(8) &&
+         llvm::any_of(generic.getInputs(), [](Value input) {
+           return input.getDefiningOp<TailOpInterface>();
+         });
+}
+
+/// Skips a truncation that is known to lose nothing, where `op` widens again.
+/// LLVM would do the arithmetic around it on bytes, and shuffle them twice.
+template <typename ExtOp, arith::IntegerOverflowFlags Lossless>
+static LogicalResult skipTruncation(ExtOp op, PatternRewriter &rewriter) {
+  auto narrow = op.getIn().template getDefiningOp<arith::TruncIOp>();
+  if (!narrow || !bitEnumContainsAll(narrow.getOverflowFlags(), Lossless) ||
+      !narrow.getIn().getType().isInteger(32) ||
+      op.getType().getIntOrFloatBitWidth() > 32)
+    return failure();
+  Kit b(op.getLoc(), rewriter);
+  rewriter.replaceOp(op, Value(b.scalar(narrow.getIn()).to(op.getType())));
+  return success();
+}
+
 /// Whether an elementwise op that reads a reshaped product should move above
 /// the reshape, to reach the product's tail.
 static bool shouldPassReshape(OpOperand *operand) {
@@ -233,12 +258,19 @@ struct FusePass : impl::FusePassBase<FusePass> {
     // Elementwise ops merge first, so that a tail arrives in one piece.
     for (bool tails : {false, true}) {
       RewritePatternSet patterns(&getContext());
-      linalg::populateElementwiseOpsFusionPatterns(patterns,
-                                                   shouldFuseElementwise);
+      linalg::populateElementwiseOpsFusionPatterns(
+          patterns, [&](OpOperand *operand) {
+            return shouldFuseElementwise(operand) &&
+                   (tails || !narrowsProduct(operand->get().getDefiningOp()));
+          });
       memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
       tensor::DimOp::getCanonicalizationPatterns(patterns, &getContext());
       if (tails) {
-        patterns.add(fuseIntoProducer).add(absorbTranspose);
+        using Flags = arith::IntegerOverflowFlags;
+        patterns.add(fuseIntoProducer)
+            .add(absorbTranspose)
+            .add(skipTruncation<arith::ExtSIOp, Flags::nsw>)
+            .add(skipTruncation<arith::ExtUIOp, Flags::nuw>);
         linalg::populateFoldReshapeOpsByCollapsingPatterns(patterns,
                                                            shouldPassReshape);
         linalg::populateFoldReshapeOpsByExpansionPatterns(patterns,
