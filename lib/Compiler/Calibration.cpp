@@ -181,7 +181,7 @@ LogicalResult compiler::calibrate(ModuleOp module, CompileOptions &options) {
     return check(
         Status::failure("cannot make a temporary folder: " + error.message()));
   llvm::scope_exit remove(
-      [&] { (void)llvm::sys::fs::remove_directories(folder); });
+      [&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
   std::string artifact = (folder + "/ranges.so").str();
 
   // Only what decides the layers carries over.

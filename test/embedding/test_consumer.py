@@ -23,7 +23,7 @@ def build(folder, *options, source=CONSUMER):
 def check_lowering_from_c(folder):
     lowered = run(folder / "lower-from-c")
     assert lowered.startswith("NHWC\n")
-    assert all(op in lowered for op in ("camera.frame", "linalg.generic", "screen.show"))
+    assert all(op in lowered for op in ("camera.frame", "linalg.pooling_nhwc_max", "screen.show"))
     assert "nn." not in lowered
 
 

@@ -87,6 +87,9 @@ def integer_conv(r):
     x, shape, attributes = _convolution(r)
     values, _, zero = _quantize(r, x)
     weights, _, zeros = _weights(r, shape, 0)
+    # ONNX Runtime's sums are wrong for these.
+    if (values.array.dtype, weights.dtype) == (np.int8, np.uint8):
+        raise Rejected
     if r.sometimes(0.3):
         zero = r.input(np.asarray(zero))
     sums = r.apply("ConvInteger", values, weights, zero, zeros.flat[0], noise=0, **attributes)

@@ -43,8 +43,8 @@ class Target:
         if isinstance(model, str) and "func.func" in model:
             model = nn_mlir.Source("mlir", model)
         options = {"cpu": self.cpu, "reference": self.reference, **options}
+        compiled = nn_mlir.compile(model, target=self.name, **options)
         with mock.patch.dict(os.environ, self.env):
-            compiled = nn_mlir.compile(model, target=self.name, **options)
             compiled.start()
         # Another process has buffers of its own, and fills them with junk itself.
         return GuardedModel(compiled) if self.in_process else compiled

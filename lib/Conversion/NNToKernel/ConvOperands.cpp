@@ -33,7 +33,9 @@ ConvOperands::ConvOperands(Kit &b, ConvOp op)
 
 std::optional<int64_t> ConvOperands::findBytes(TargetAttr target) {
   std::optional<ConstantData> data = ConstantData::get(kernels);
-  if (!data || !target.getCpu() || !(bytes = CenteredBytes::find(image)))
+  if (data && target.getCpu())
+    bytes = CenteredBytes::find(image);
+  if (!bytes)
     return std::nullopt;
   image = bytes->getValues(b);
   ConstantData all = data->expand();

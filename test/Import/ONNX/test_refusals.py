@@ -84,12 +84,12 @@ def test_refusals_of_one_kind_take_one_line(refusal):
     x = y = g.input(g.random(2))
     for i in range(200):
         y = g.Mystery(y, name=f"m{i}", domain="acme")
-        g.initializers.append(helper.make_tensor(f"w{i}", TensorProto.INT4, [2], [1, 2]))
-        g.output(g.DequantizeLinear(f"w{i}", 1.0, name=f"d{i}"))
+        g.initializers.append(helper.make_tensor(f"w{i}", TensorProto.COMPLEX64, [1], [1j]))
+        g.output(g.Abs(f"w{i}", name=f"d{i}"))
     g.output(y, g.Elu(x, name="a", beta=1.0), g.Elu(x, name="b", gamma=1.0))
     mystery, weights, first, second = refusal(g).splitlines()
     assert mystery.endswith("not supported; likewise 'm1', 'm2', 'm3' and 196 more")
-    assert "'w0' has the element type int4" in weights and weights.endswith("196 more")
+    assert "'w0' has the element type complex64" in weights and weights.endswith("196 more")
     assert "'beta'" in first and "'gamma'" in second
 
 

@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nn/Dialect/NN/IR/ExtentResolver.h"
 #include "nn/Dialect/NN/IR/NNOps.h"
@@ -196,8 +197,10 @@ void Checker::checkData() {
 }
 
 static bool needsChecks(Operation *op) {
+  // Serial code cannot fail, so its casts are checked before it starts.
   if (auto cast = dyn_cast<tensor::CastOp>(op))
-    return isTensor(cast.getSource().getType()) && isTensor(cast.getType());
+    return isTensor(cast.getSource().getType()) && isTensor(cast.getType()) &&
+           !op->getParentOfType<scf::ExecuteRegionOp>();
   return isa<ShapeRuleOpInterface>(op);
 }
 

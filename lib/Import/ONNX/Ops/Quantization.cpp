@@ -140,8 +140,8 @@ static void importQuantizeLinear(Node &node) {
   const StorageType *storage = zeroPoint.getStorage();
   Type type =
       zeroPoint ? zeroPoint.type() : node.emitter.getType(DataType::UInt8);
-  if (auto declared = static_cast<DataType>(node.intAttr("output_dtype", 0));
-      declared != DataType()) {
+  if (int64_t number = node.intAttr("output_dtype", 0)) {
+    auto declared = static_cast<DataType>(number);
     storage = StorageType::get(declared);
     type = node.emitter.getType(storage ? storage->holder : declared);
   }
