@@ -170,3 +170,19 @@ typedef struct nn_call_options {
 } nn_call_options;
 
 #endif /* NN_C_ARTIFACT_CALL_OPTIONS */
+
+#ifndef NN_C_ARTIFACT_ROLES
+#define NN_C_ARTIFACT_ROLES
+
+/** What a stream with a context does with an input. */
+enum {
+  NN_ROLE_NONE = 0,
+  /** A state whose output may have the same `data`, which saves copying it. */
+  NN_ROLE_CACHE = 1,
+  /** The state that counts the tokens in the caches: one int64_t. */
+  NN_ROLE_LENGTH = 2,
+  /** An input that must stay the same while that count is above 0. */
+  NN_ROLE_ONCE = 3
+};
+
+#endif /* NN_C_ARTIFACT_ROLES */

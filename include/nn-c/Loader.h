@@ -38,6 +38,9 @@ void nnModelReadArtifact(const NNLoadedModel *model, size_t offset, void *data,
 /** Valid until the model is closed. */
 const nn_model_info *nnModelDescribe(const NNLoadedModel *model);
 
+/** The artifact's `role`. */
+int32_t nnModelGetRole(const NNLoadedModel *model, int32_t input);
+
 /** The artifact's `devices`. */
 NNError *nnModelListDevices(const NNLoadedModel *model, nn_device_info *devices,
                             int32_t *count);

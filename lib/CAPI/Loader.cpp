@@ -72,6 +72,12 @@ NNError *nnModelOpenBytes(const void *data, size_t size,
 
 void nnModelClose(NNLoadedModel *model) { delete model; }
 
+int32_t nnModelGetRole(const NNLoadedModel *model, int32_t input) {
+  const std::vector<TensorInfo> &inputs = model->model->getDescription().inputs;
+  return static_cast<size_t>(input) < inputs.size() ? inputs[input].role
+                                                    : NN_ROLE_NONE;
+}
+
 size_t nnModelGetArtifactSize(const NNLoadedModel *model) {
   return model->model->getArtifactSize();
 }

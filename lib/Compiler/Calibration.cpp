@@ -5,6 +5,7 @@
 
 #include "nn/Runtime/Model.h"
 #include "nn/Runtime/Npy.h"
+#include "nn/Support/Constants.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
@@ -193,6 +194,7 @@ LogicalResult compiler::calibrate(ModuleOp module, CompileOptions &options) {
   observer.pipeline.observeRanges = true;
   OwningOpRef<ModuleOp> copy = module.clone();
   (*copy)->removeAttr("nnk.target");
+  (*copy)->removeAttr(kOwnsBlobsAttr);
   if (failed(compileModule(*copy, artifact, observer)))
     return failure();
   return check(observe(artifact, files, options.pipeline.ranges));

@@ -6,8 +6,11 @@
 #include "nn/Compiler/Load.h"
 #include "nn/Dialect/Kernel/IR/KernelOps.h"
 #include "nn/Dialect/NN/IR/NNDialect.h"
+#include "nn/Support/Constants.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/ELF.h"
@@ -69,6 +72,13 @@ static Error startProgram(StringRef output, const CompileOptions &options,
   const PipelineOptions &pipeline = options.pipeline;
   if (!options.calibration.empty() && pipeline.quantize.empty())
     return llvm::createStringError("--calibration needs --quantize=int8");
+  if (pipeline.context != 0 && !pipeline.streaming)
+    return llvm::createStringError("--context needs --streaming");
+  if (pipeline.context == 0 && (pipeline.lastToken || !pipeline.cache.empty()))
+    return llvm::createStringError("--cache and --last-token need --context");
+  if (pipeline.context != 0 && !options.calibration.empty())
+    return llvm::createStringError(
+        "--calibration cannot be combined with --context");
   if (program.target.vulkan && StringRef(pipeline.weights).starts_with("int"))
     return llvm::createStringError("--target=vulkan has no --weights=" +
                                    pipeline.weights + "; use f16 or bf16");
@@ -155,12 +165,19 @@ static Error resume(ModuleOp module, PipelineOptions &options) {
   return Error::success();
 }
 
+namespace {
+struct BlobCollector : PassInstrumentation {
+  void runAfterPass(Pass *, Operation *op) override { releaseUnusedBlobs(op); }
+};
+} // namespace
+
 static LogicalResult lower(ModuleOp module, const CompileOptions &options) {
   // What `nn-opt --nn-to-llvm` prints has been through the pipeline already.
   if (module->hasAttr("nn.messages") && options.emit != EmitKind::SPIRV)
     return success();
   announce(options, "optimizing");
   PassManager passes(module.getContext());
+  passes.addInstrumentation(std::make_unique<BlobCollector>());
   if (options.emit == EmitKind::SPIRV) {
     buildToSPIRVPipeline(passes, options.pipeline);
     passes.addPass(kernel::createSerializeShadersPass());
@@ -238,5 +255,14 @@ LogicalResult nn::compile(const ModelSource &source, StringRef output,
   // Without MLIR source, the importer ran, and has pinned the inputs.
   if (sources.getNumBuffers() == 0)
     remaining.inputs = {};
+  // For a small model, looking for garbage would cost more than it saves.
+  constexpr int64_t manyBytes = 32 << 20;
+  int64_t bytes = 0;
+  module->walk([&](arith::ConstantOp op) {
+    if (auto blob = dyn_cast<DenseResourceElementsAttr>(op.getValue()))
+      bytes += blob.getData().size();
+  });
+  if (bytes > manyBytes)
+    (*module)->setAttr(kOwnsBlobsAttr, UnitAttr::get(&context));
   return compileModule(*module, output, remaining);
 }

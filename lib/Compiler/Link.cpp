@@ -4,6 +4,8 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/BinaryFormat/ELF.h"
+#include "llvm/Object/ELFObjectFile.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Signals.h"
 
 #include <csignal>
@@ -30,8 +32,8 @@ compiler::WeightsSection Program::getWeightsSection() const {
   return {".nn_weights", ELF::SHF_ALLOC | ELF::SHF_WRITE};
 }
 
-/// Returns the start of an object file that the raw weights complete.
-static std::string createWeightsHeader(const Program &program) {
+/// Returns the start of an object file that `bytes` of raw weights complete.
+static std::string createWeightsHeader(const Program &program, size_t bytes) {
   enum { kNull, kNames, kSymbols, kStack, kBss, kWeights, kSectionCount };
   struct {
     ELF::Elf64_Ehdr file;
@@ -88,9 +90,8 @@ static std::string createWeightsHeader(const Program &program) {
   addSection(kBss, ".bss", ELF::SHT_NOBITS, ELF::SHF_ALLOC | ELF::SHF_WRITE, 0,
              0);
   compiler::WeightsSection section = program.getWeightsSection();
-  ELF::Elf64_Shdr &weights =
-      addSection(kWeights, section.name, ELF::SHT_PROGBITS, section.flags, 0,
-                 program.weights.size());
+  ELF::Elf64_Shdr &weights = addSection(
+      kWeights, section.name, ELF::SHT_PROGBITS, section.flags, 0, bytes);
   weights.sh_addralign = weightsAlignment;
   ELF::Elf64_Shdr &table =
       addSection(kNames, ".strtab", ELF::SHT_STRTAB, 0, sizeof header, 0);
@@ -121,6 +122,32 @@ static Error runLinker(ArrayRef<std::string> command) {
   return Error::success();
 }
 
+/// Writes the weights into the room that a shared library has for them.
+static Error fillWeights(StringRef path, const Program &program) {
+  auto file = object::ObjectFile::createObjectFile(path);
+  if (!file)
+    return file.takeError();
+  for (object::ELFSectionRef section : file->getBinary()->sections()) {
+    if (expectedToOptional(section.getName()) !=
+        program.getWeightsSection().name)
+      continue;
+    std::error_code error;
+    raw_fd_ostream os(path, error, sys::fs::CD_OpenExisting, sys::fs::FA_Write,
+                      sys::fs::OF_None);
+    if (!error) {
+      os.seek(section.getOffset());
+      os.write(program.weights.data(), program.weights.size());
+      os.close();
+      error = os.error();
+      os.clear_error();
+    }
+    return error ? createStringError("cannot write the weights: " +
+                                     error.message())
+                 : Error::success();
+  }
+  return createStringError("linking left no room for the weights");
+}
+
 Error compiler::link(StringRef code, const Program &program,
                      OutputFiles &files) {
   auto output = files.add(files.getName());
@@ -144,8 +171,12 @@ Error compiler::link(StringRef code, const Program &program,
 
   addInput("code.o", code);
   bool relocatable = program.emit == EmitKind::Object;
+  // lld would hold two more copies of the weights, so it only leaves room.
+  size_t linked = program.weights.size();
   if (relocatable)
     command.emplace_back("-r");
+  else if (!program.isWasm())
+    linked = std::min(linked, weightsAlignment);
   if (program.isWasm()) {
     if (!relocatable) {
       // With the stack first, overflowing it traps instead of changing weights.
@@ -156,8 +187,8 @@ Error compiler::link(StringRef code, const Program &program,
       addLibrary("libm", ".o");
     }
   } else {
-    addInput("weights.o", {createWeightsHeader(program),
-                           {program.weights.data(), program.weights.size()}});
+    addInput("weights.o", {createWeightsHeader(program, linked),
+                           {program.weights.data(), linked}});
     if (!relocatable) {
       append_values(command, "-shared", "--no-undefined", "-Bsymbolic", "-znow",
                     "--eh-frame-hdr", "--as-needed");
@@ -173,11 +204,15 @@ Error compiler::link(StringRef code, const Program &program,
       // Last, the weights push nothing out of the reach of 32-bit offsets.
       command.emplace_back("-T");
       StringRef weights = program.getWeightsSection().name;
-      addInput("script", {"SECTIONS { ", weights, " : { *(", weights,
-                          ") } } INSERT AFTER .bss"});
+      addInput("script", {"SECTIONS { ", weights, " : { *(", weights, ") . += ",
+                          std::to_string(program.weights.size() - linked),
+                          "; } } INSERT AFTER .bss"});
     }
   }
   if (errors)
     return errors;
-  return runLinker(command);
+  if (Error error = runLinker(command))
+    return error;
+  return linked < program.weights.size() ? fillWeights(*output, program)
+                                         : Error::success();
 }

@@ -1,5 +1,6 @@
 #include "nn/Compiler/Compiler.h"
 #include "nn/Compiler/Flags.h"
+#include "nn/Dialect/NN/Transforms/Passes.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -48,7 +49,7 @@ Error CompileOptions::set(StringRef key, StringRef value) {
   if (auto *flag = llvm::StringSwitch<bool *>(key)
                        .Case("reference", &pipeline.reference)
                        .Case("winograd", &pipeline.winograd)
-                       .Case("streaming", &pipeline.streaming)
+                       .Case("last-token", &pipeline.lastToken)
                        .Case("switch-layers", &pipeline.switchLayers)
                        .Case("remove-last-softmax", &pipeline.removeLastSoftmax)
                        .Default(nullptr)) {
@@ -57,6 +58,25 @@ Error CompileOptions::set(StringRef key, StringRef value) {
     *flag = value == "true";
     return Error::success();
   }
+  if (key == "streaming") {
+    if (value != "true" && value != "false" && value != "all")
+      return badValue(key, value, "true or false, or all");
+    pipeline.streaming = value != "false";
+    pipeline.streamWindows = value == "all";
+    return Error::success();
+  }
+  if (key == "context") {
+    pipeline.context = 0;
+    if (!value.empty() &&
+        (value.getAsInteger(10, pipeline.context) || pipeline.context < 1 ||
+         pipeline.context > kLongestContext))
+      return badValue(key, value,
+                      "a number of tokens from 1 to " +
+                          std::to_string(kLongestContext));
+    return Error::success();
+  }
+  if (key == "cache")
+    return choose(key, value, {"f32", "f16"}, pipeline.cache);
   if (key == "quantize")
     return choose(key, value, {"int8"}, pipeline.quantize);
   if (key == "weights")

@@ -5,6 +5,7 @@
 
 #include "nn/Codegen/GPU/Passes.h"
 #include "nn/Dialect/Kernel/IR/KernelOps.h"
+#include "nn/Dialect/NN/IR/NNDialect.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -63,6 +64,13 @@ static LogicalResult readTensors(ModuleOp module, StringRef kind,
           to = text.getValue().split('\0').first;
     if (auto state = entry.getAs<IntegerAttr>("state"))
       info.state = state.getInt();
+    if (auto role = entry.getAs<StringAttr>("role"))
+      info.role = role == NNDialect::kCacheRole    ? NN_ROLE_CACHE
+                  : role == NNDialect::kLengthRole ? NN_ROLE_LENGTH
+                                                   : NN_ROLE_ONCE;
+    if (info.role == NN_ROLE_LENGTH &&
+        (info.state < 0 || info.type != NN_INT64 || !info.shape.empty()))
+      return refuse() << "counts tokens, so it must be a state of one int64";
   }
   return success();
 }
@@ -262,8 +270,11 @@ void compiler::defineProgram(llvm::Module &module, const Program &program,
   llvm::GlobalVariable *variable = data.global(data.record(
       {info, data.integer(inputExtents), data.integer(outputExtents),
        data.strings(expectations), data.strings(program.messages),
-       data.strings(program.kernelNames), featureTable, shaders, weights,
-       data.integer(program.weights.size(), 64),
+       data.strings(program.kernelNames), featureTable, shaders,
+       data.array(
+           description.inputs,
+           [&](const TensorInfo &input) { return data.integer(input.role); }),
+       weights, data.integer(program.weights.size(), 64),
        data.integer(program.kernelNames.size()), data.integer(features.size()),
        data.integer(program.shaders.size()), data.integer(program.slots)}));
   variable->setLinkage(llvm::GlobalValue::ExternalLinkage);

@@ -20,9 +20,9 @@ inline constexpr StringLiteral weightsSymbol = "nn_weights";
 /// The runtime's name for an exported function is this, and then its suffix.
 inline constexpr StringLiteral exportPrefix = "nnrt_export";
 inline constexpr StringLiteral exportSuffixes[] = {
-    "_describe", "_create",      "_query",         "_run",
-    "_destroy",  "_reset_state", "_advance_state", "_profile",
-    "_devices",  "_explain",     "_invoke"};
+    "_describe",    "_create",        "_query",       "_run",     "_destroy",
+    "_reset_state", "_advance_state", "_profile",     "_devices", "_explain",
+    "_invoke",      "_role",          "_rewind_state"};
 
 /// A SPIR-V binary, and what its pipeline needs.
 struct Shader {

@@ -48,13 +48,26 @@ static void addLowPrecision(OpPassManager &pm, const PipelineOptions &options) {
     pm.addPass(createNarrowWeightsPass({options.weights}));
 }
 
+static void addCaches(OpPassManager &pm, const PipelineOptions &options) {
+  pm.addPass(createRefineShapesPass());
+  pm.addPass(createCSEPass());
+  pm.addPass(createRaiseAttentionPass());
+  pm.addPass(createExposeCachesPass({options.context, options.cache == "f16"}));
+  if (options.lastToken)
+    pm.addPass(createKeepLastTokenPass());
+  addCleanUp(pm);
+}
+
 void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createSelectEntryPass({options.entry}));
   buildFromUpstreamPipeline(pm);
   if (options.streaming)
-    pm.addPass(createExposeStatesPass());
+    pm.addPass(createExposeStatesPass(
+        {options.streamWindows, /*caches=*/options.context != 0}));
   // Checks come first: an optimization may remove the op that needed one.
   pm.addPass(createInsertChecksPass());
+  if (options.context != 0)
+    addCaches(pm, options);
   if (options.reference) {
     if (options.removeLastSoftmax)
       pm.addPass(createRemoveLastSoftmaxPass());

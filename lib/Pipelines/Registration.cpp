@@ -57,6 +57,13 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
   Option<bool> winograd{*this, "winograd", Help("Allow Winograd convolution"),
                         llvm::cl::init(true)};
   Option<bool> streaming{*this, "streaming", Help("Expose recurrent states")};
+  Option<bool> streamWindows{*this, "stream-windows",
+                             Help("As --streaming=all")};
+  Option<int64_t> context{*this, "context",
+                          Help("Expose attention caches of so many tokens")};
+  Option<std::string> cache{*this, "cache", Help("Store them as f32 or f16")};
+  Option<bool> lastToken{*this, "last-token",
+                         Help("Return only the last token")};
   Option<bool> removeLastSoftmax{*this, "remove-last-softmax",
                                  Help("Return logits")};
 
@@ -66,6 +73,11 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
         reference, winograd, streaming, removeLastSoftmax};
     options.weights = weights;
     options.precision = precision;
+    options.streaming |= streamWindows;
+    options.streamWindows = streamWindows;
+    options.context = context;
+    options.cache = cache;
+    options.lastToken = lastToken;
     return options;
   }
 };

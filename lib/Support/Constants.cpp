@@ -3,11 +3,14 @@
 #include "nn/Support/Constants.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 #include "nn/Support/Tensors.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/xxhash.h"
+
+#include <malloc.h>
 
 using namespace mlir;
 using namespace mlir::nn;
@@ -166,4 +169,46 @@ Value nn::createSplat(OpBuilder &builder, Location loc, Type elementType,
       builder, loc,
       DenseElementsAttr::get(RankedTensorType::get(shape, elementType),
                              element));
+}
+
+using BlobEntry = DialectResourceBlobManager::BlobEntry;
+
+static void release(ArrayRef<BlobEntry *> entries) {
+  constexpr size_t worthTrimming = 1 << 20;
+  size_t bytes = 0;
+  for (BlobEntry *entry : entries) {
+    bytes += entry->getBlob() ? entry->getBlob()->getData().size() : 0;
+    entry->setBlob(AsmResourceBlob());
+  }
+  // The allocator would keep the pages, though the next blob may not fit them.
+  if (bytes >= worthTrimming)
+    malloc_trim(0);
+}
+
+void nn::releaseUnusedBlobs(Operation *module) {
+  if (!module->hasAttr(kOwnsBlobsAttr))
+    return;
+  DenseSet<const BlobEntry *> used;
+  module->walk([&](Operation *op) {
+    op->getAttrDictionary().walk([&](DenseResourceElementsAttr resource) {
+      used.insert(resource.getRawHandle().getResource());
+    });
+  });
+  DialectResourceBlobManager &manager =
+      DenseResourceElementsHandle::getManagerInterface(module->getContext())
+          .getBlobManager();
+  SmallVector<StringRef> names;
+  manager.getBlobMap([&](const llvm::StringMap<BlobEntry> &entries) {
+    for (const auto &entry : entries)
+      if (!used.contains(&entry.second))
+        names.push_back(entry.first());
+  });
+  release(llvm::map_to_vector(
+      names, [&](StringRef name) { return manager.lookup(name); }));
+}
+
+void nn::releaseBlob(Operation *module, Attribute constant) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
+      resource && module->hasAttr(kOwnsBlobsAttr))
+    release(resource.getRawHandle().getResource());
 }

@@ -145,7 +145,10 @@ public:
   nb::list getProfile();
   void start();
   nb::tuple query(nb::handle inputs);
+  /// With `InPlace`, a cache's output is its input.
+  template <bool InPlace>
   nb::list run(nb::handle inputs, Seed seed);
+  int32_t getRole(int32_t input) const { return nnModelGetRole(model, input); }
   nb::list runInto(nb::handle inputs, const nb::list &outputs,
                    nb::handle workspace, Seed seed);
 
@@ -320,12 +323,21 @@ nb::tuple Model::query(nb::handle inputs) {
   return nb::make_tuple(shapes, frame->workspaceBytes);
 }
 
+template <bool InPlace>
 nb::list Model::run(nb::handle inputs, Seed seed) {
   FramePtr frame = prepare(inputs);
   nb::list results;
   size_t boundBytes = 0, realBytes = 0;
   for (int32_t i = 0; i < info->output_count; ++i) {
     nn_tensor &output = frame->outputs()[i];
+    if (int32_t input = info->outputs[i].state;
+        InPlace && nnModelGetRole(model, input) == NN_ROLE_CACHE) {
+      if (!PyArray_ISWRITEABLE(asArray(frame->inputs[input])))
+        raiseError("a stream's cache must be writable");
+      output.data = frame->tensors[input].data;
+      results.append(frame->inputs[input]);
+      continue;
+    }
     boundBytes += nn_tensor_bytes(&output);
     results.append(isUnbounded(output)
                        ? nb::none()
@@ -412,6 +424,7 @@ NB_MODULE(_runtime, module) {
       .def("_artifact_size", &Model::getArtifactSize)
       .def("_read_artifact", &Model::readArtifact)
       .def("_describe", &Model::getDescription)
+      .def("_role", &Model::getRole)
       .def("_profile", &Model::getProfile);
   const char *mapping = "one mapping from input names to arrays, by position";
   bindGuarded(type, "devices", &Model::getDevices, "no arguments",
@@ -419,11 +432,14 @@ NB_MODULE(_runtime, module) {
   bindGuarded(type, "start", &Model::start, "no arguments",
               "Checks the CPU and starts threads or the device, ahead of the "
               "first call.");
-  bindGuarded(type, "run", &Model::run,
+  bindGuarded(type, "run", &Model::run<false>,
               "one mapping from input names to arrays, by position, and "
               "perhaps a seed from 0 to 2**64 - 1",
               "Computes the outputs from a mapping of input names to arrays.",
               nb::arg(), nb::kw_only(), "seed"_a = nb::none());
+  bindGuarded(type, "_run_in_place", &Model::run<true>, mapping,
+              "Like run, for a stream.", nb::arg(), nb::kw_only(),
+              "seed"_a = nb::none());
   bindGuarded(type, "query", &Model::query, mapping,
               "Returns the outputs' shapes and the workspace's size in bytes.");
   bindGuarded(

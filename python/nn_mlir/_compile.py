@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -107,7 +107,10 @@ def compile(
     entry: str | None = None,
     reference: bool = False,
     winograd: bool = True,
-    streaming: bool = False,
+    streaming: bool | Literal["all"] = False,
+    context: int | None = None,
+    cache: str | None = None,
+    last_token: bool = False,
     remove_last_softmax: bool = False,
     device: int | str | None = None,
     profile: bool = False,
@@ -122,11 +125,13 @@ def compile(
     compiler: Compiler = import_compiler().Compiler()
     texts = {"target": target, "cpu": cpu, "name": name, "entry": entry, "quantize": quantize}
     texts |= {"soname": soname, "weights": weights, "precision": precision}
+    texts |= {"context": None if context is None else str(context), "cache": cache}
     for key, text in texts.items():
         _set(compiler, key, "" if text is None else str(text))
     _set(compiler, "reference", bool(reference))
     _set(compiler, "winograd", bool(winograd))
-    _set(compiler, "streaming", bool(streaming))
+    _set(compiler, "streaming", "all" if streaming == "all" else bool(streaming))
+    _set(compiler, "last-token", bool(last_token))
     _set(compiler, "remove-last-softmax", bool(remove_last_softmax))
     _set(compiler, "switch-layers", bool(switch_layers))
     with explained("keep_float must be the names of layers"):

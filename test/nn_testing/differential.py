@@ -16,6 +16,7 @@ import onnx
 
 from .detours import DETOURS, NotTosa
 from .onnx_graphs import assert_outputs_match
+from .random_attention import ATTENTION_PROPOSALS
 from .random_extremes import EXTREME_PROPOSALS
 from .random_graphs import generate, shrink
 from .random_nodes import PROPOSALS
@@ -32,8 +33,16 @@ def selects(seed):
     return seed % 3 == 2
 
 
+def attends(seed):
+    return seed % 6 == 3
+
+
 def make_case(seed):
-    extra = [[], QUANTIZED_PROPOSALS * 4, SELECTION_PROPOSALS * 2][seed % 3]
+    extra = [
+        ATTENTION_PROPOSALS * 3 * attends(seed),
+        QUANTIZED_PROPOSALS * 4,
+        SELECTION_PROPOSALS * 2,
+    ][seed % 3]
     return generate(seed, PROPOSALS + EXTREME_PROPOSALS + extra)
 
 
@@ -97,7 +106,9 @@ def check_through_tosa(case, target):
 def checks_for(seed, target):
     if target in DETOURS.values():
         return [check_through_tosa if target.dialect == "tosa" else check_finite]
-    has_non_finite = seed % 8 == 7 and not (target.is_vulkan or target.reference or selects(seed))
+    # Attention may ignore the NaN of a hidden key.
+    is_plain = not selects(seed) and not attends(seed)
+    has_non_finite = seed % 8 == 7 and is_plain and not (target.is_vulkan or target.reference)
     return [check_finite, check_non_finite] if has_non_finite else [check_finite]
 
 

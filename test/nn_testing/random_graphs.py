@@ -203,12 +203,23 @@ class Generator:
             [n if self.sometimes(0.7) else 1 for n in x.shape[self.integer(0, x.rank) :]]
         )
 
-    def apply(self, op, *operands, outputs=1, noise=3e-7, hidden=False, wide=False, **attributes):
+    def apply(
+        self,
+        op,
+        *operands,
+        outputs=1,
+        noise=3e-7,
+        hidden=False,
+        wide=False,
+        bounded=True,
+        **attributes,
+    ):
         """Adds a node.
 
         A `noise` of 0 says that it does not round, or rounds alike everywhere. A `hidden` result
         may be of any size and magnitude, and only the caller uses it. With `wide`, the oracle
-        computes in float64, because its own long sums drift.
+        computes in float64, because its own long sums drift. Unless it is `bounded`, it may
+        take and give any finite number.
         """
         inputs = [x if x is None or isinstance(x, Value) else self.constant(x) for x in operands]
         given = [x for x in inputs if x is not None]
@@ -238,10 +249,11 @@ class Generator:
             if array.dtype.kind == "f":
                 array = array.astype(np.float32)
                 largest = np.abs(array).max(initial=0)
-                if not largest < (1e30 if hidden else 1e4):
+                if not largest < (np.inf if not bounded else 1e30 if hidden else 1e4):
                     raise Rejected
                 # An error is relative to what was summed, which may have cancelled.
                 reach = max(largest, *(np.abs(x.array).max(initial=0) / 4 for x in given[:1]))
+                reach = reach if bounded else largest
                 twin = np.asarray(
                     twin + self.rng.uniform(-1, 1, twin.shape) * noise * reach, np.float32
                 )

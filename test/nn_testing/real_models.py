@@ -139,10 +139,14 @@ def minilm(path, file="model.onnx"):
     return minilm_inputs(1, 128)
 
 
+#: Three seconds of a LibriVox reading at 16 kHz, from Debian's pocketsphinx-testdata.
+SPEECH = Path(
+    "/usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0880.wav"
+)
+
+
 def speech():
-    """Three seconds of a LibriVox reading at 16 kHz, from Debian's pocketsphinx-testdata."""
-    folder = Path("/usr/share/pocketsphinx/test/data/librivox")
-    with wave.open(str(folder / "sense_and_sensibility_01_austen_64kb-0880.wav")) as file:
+    with wave.open(str(SPEECH)) as file:
         return np.frombuffer(file.readframes(file.getnframes()), "<i2") / np.float32(32768)
 
 

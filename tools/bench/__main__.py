@@ -10,7 +10,7 @@ from typing import Any
 import nn_mlir
 from nn_testing.onnx_graphs import run_onnxruntime
 
-from . import costs, kit, measure, modes, report, rows
+from . import costs, generation, kit, measure, modes, report, rows
 from .peers import PEERS, VARIANTS, Call
 from .report import OURS, Result
 
@@ -39,6 +39,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--kit", type=Path, help="also fill this folder with what another machine needs")
     add("--costs", action="store_true", help="instead, time calls, and how costs grow with size")
     add("--modes", action="store_true", help="instead, compare the modes of low precision")
+    add("--generation", action="store_true", help="instead, time language models")
     arguments = parser.parse_args()
     arguments.sets = arguments.sets or ["suite"]
     arguments.peers = arguments.peers or ([] if arguments.baseline else ["onnxruntime"])
@@ -138,6 +139,14 @@ def main() -> None:
             return costs.report(Path(folder), arguments.rounds)
         if arguments.modes:
             return modes.report(arguments.pattern, arguments.rounds, Path(folder))
+        if arguments.generation:
+            return generation.report(
+                arguments.pattern,
+                arguments.threads,
+                arguments.rounds,
+                arguments.details,
+                Path(folder),
+            )
         artifact = Path(folder, "model.so")
         for row in rows.select(arguments.sets, arguments.pattern, Path(folder), arguments.seed):
             results.append(_run_row(row, arguments, artifact))

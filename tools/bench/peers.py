@@ -17,14 +17,18 @@ from .rows import Arrays, Row
 Call = Callable[[], Sequence[Any]]
 
 
-def onnxruntime(path: Path, inputs: Arrays, threads: int) -> Call:
+def open_onnxruntime(path: Path, threads: int) -> Any:
     import onnxruntime as ort
 
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
     options.log_severity_level = 3
-    session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+
+
+def onnxruntime(path: Path, inputs: Arrays, threads: int) -> Call:
+    session = open_onnxruntime(path, threads)
     return lambda: session.run(None, inputs)
 
 

@@ -75,6 +75,19 @@ def whole(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
         yield replace(row, arrange=pipelines.by_place) if "image" in row.inputs else row
 
 
+def attention(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Attention over many tokens."""
+    if wanted("causal_attention"):
+        g = GraphBuilder(23)
+        g.output(g.Attention(*(g.input(g.random(1, 8, 1024, 64)) for _ in "qkv"), is_causal=1))
+        onnx.save(onnx.shape_inference.infer_shapes(g.model()), folder / "attention.onnx")
+        yield Row("causal_attention", folder / "attention.onnx", g.feeds)
+    if wanted("whisper_encoder"):
+        yield _model("whisper_encoder")
+    if wanted("minilm_512"):
+        yield Row("minilm_512", models.get("minilm").path, real_models.minilm_inputs(1, 512))
+
+
 def int8(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
     """Our int8 beside ONNX Runtime's. Both are checked against f32."""
     from onnxruntime.quantization import quantize_dynamic
@@ -159,7 +172,19 @@ def shapes(wanted: Callable[[str], bool], folder: Path, seed: int = 0) -> Iterat
 
 SETS = {
     rows.__name__: rows
-    for rows in (suite, real, whole, int8, quantized, narrow, bf16, others, torch_mlir, round_trip)
+    for rows in (
+        suite,
+        real,
+        whole,
+        attention,
+        int8,
+        quantized,
+        narrow,
+        bf16,
+        others,
+        torch_mlir,
+        round_trip,
+    )
 }
 
 

@@ -50,6 +50,9 @@ def _reshape(x: torch.Tensor, shape: torch.Tensor, **_: Any) -> torch.Tensor:
 
 _OPS: dict[str, Callable[..., Any]] = {
     "Add": torch.add,
+    "Attention": lambda q, k, v, is_causal=0: functional.scaled_dot_product_attention(
+        q, k, v, is_causal=bool(is_causal)
+    ),
     "Clip": lambda x, low, high: functional.hardtanh(x, float(low), float(high)),
     "Conv": lambda x, w, b, *, strides, pads, dilations, group, **_: functional.conv2d(
         x, w, b, strides, pads[:2], dilations, group
@@ -105,6 +108,7 @@ class _Graph:
 def prepare(path: Path, inputs: Arrays, threads: int) -> Call:
     torch.set_num_threads(threads)
     torch.set_grad_enabled(False)
-    arguments = tuple(_to_torch(array) for array in inputs.values())
     graph = _Graph(onnx.load(path).graph, list(inputs))
+    convolves = any(node.op_type == "Conv" for _, node, _ in graph.steps)
+    arguments = [_to_torch(x) if convolves else torch.tensor(x) for x in inputs.values()]
     return lambda: graph.run(*arguments)

@@ -2,6 +2,7 @@
 
 #include "nn/Compiler/Compiler.h"
 
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Process.h"
@@ -73,8 +74,18 @@ int main(int argc, char **argv) {
   cl::opt<bool> winograd(
       "winograd", cl::init(true),
       desc("Allow Winograd convolution (default); =false keeps weights small"));
-  cl::opt<bool> streaming(
-      "streaming", desc("Make the states of recurrent layers caller-owned"));
+  Text streaming("streaming", cl::ValueOptional, cl::init("false"),
+                 cl::value_desc("all"),
+                 desc("Make the states of recurrent layers caller-owned; =all "
+                      "adds causal convolutions and pools"));
+  Text context(
+      "context", cl::value_desc("tokens"),
+      desc("With --streaming: make attention caches states of this size"));
+  Text cache("cache", cl::value_desc("f32|f16"),
+             desc("How those caches are stored"));
+  cl::opt<bool> lastToken(
+      "last-token",
+      desc("With --context: compute only the last token's outputs"));
   cl::opt<bool> removeSoftmax("remove-last-softmax",
                               desc("Return logits in place of probabilities"));
   cl::SetVersionPrinter(
@@ -96,10 +107,15 @@ int main(int argc, char **argv) {
     }
   };
   for (Text *flag : {&target, &cpu, &emit, &name, &soname, &entry, &quantize,
-                     &calibration, &weights, &precision})
+                     &calibration, &weights, &precision, &context, &cache})
     set(*flag, *flag);
+  // These are the spellings of a switch.
+  set(streaming, StringSwitch<StringRef>(streaming)
+                     .Cases({"", "1", "True", "TRUE"}, "true")
+                     .Cases({"0", "False", "FALSE"}, "false")
+                     .Default(streaming));
   for (auto *flag :
-       {&reference, &winograd, &streaming, &removeSoftmax, &switchLayers})
+       {&reference, &winograd, &lastToken, &removeSoftmax, &switchLayers})
     set(*flag, *flag ? "true" : "false");
   for (const cl::list<std::string> &list :
        {std::cref(shapes), std::cref(values), std::cref(keptLayers)})

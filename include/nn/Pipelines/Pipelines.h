@@ -3,6 +3,7 @@
 #ifndef NN_PIPELINES_PIPELINES_H
 #define NN_PIPELINES_PIPELINES_H
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,14 @@ struct PipelineOptions {
   bool observeRanges = false;
   /// What that model gave. With them, `quantize` uses static scales.
   std::vector<double> ranges = {};
+  /// With `streaming`: causal windows get states even beside recurrent layers.
+  bool streamWindows = false;
+  /// With `streaming`: if not 0, attention caches are states of so many tokens.
+  int64_t context = 0;
+  /// How those are stored: empty, "f32" or "f16".
+  std::string cache = {};
+  /// With `context`: outputs have only the last token.
+  bool lastToken = false;
 };
 
 /// nn to nn: selects the entry function, optimizes it and adds run-time checks.

@@ -23,6 +23,8 @@ struct TensorInfo {
   std::vector<int64_t> shape;
   std::vector<std::string> dimNames;
   int32_t state = -1;
+  /// For an input, an NN_ROLE.
+  int32_t role = NN_ROLE_NONE;
 };
 
 /// An owning nn_model_info.

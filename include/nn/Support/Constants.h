@@ -81,6 +81,16 @@ Value createConstant(OpBuilder &builder, Location loc, RankedTensorType type,
 Value createSplat(OpBuilder &builder, Location loc, Type elementType,
                   double number, ArrayRef<int64_t> shape = {});
 
+/// On a module: nothing else in its context uses a blob, so passes may free
+/// those that it no longer needs. A context otherwise keeps every blob for
+/// good.
+constexpr StringLiteral kOwnsBlobsAttr = "nn.owns_blobs";
+
+/// If `module` has that attribute, frees the blobs that none of its ops holds.
+void releaseUnusedBlobs(Operation *module);
+/// Likewise for the blob of one constant, which the caller knows to be dead.
+void releaseBlob(Operation *module, Attribute constant);
+
 } // namespace mlir::nn
 
 #endif // NN_SUPPORT_CONSTANTS_H

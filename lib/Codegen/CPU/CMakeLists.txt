@@ -3,6 +3,8 @@ nn_tablegen(NNCPUPassesGen nn/Codegen/CPU/Passes.td
 
 nn_add_library(NNCodegenCPU
   ApproximateMath.cpp
+  AttentionInParts.cpp
+  AttentionKernel.cpp
   BlockTile.cpp
   BodyVectorizer.cpp
   ContractKernel.cpp

@@ -39,6 +39,17 @@ struct ConvertOffset : ConvertOpToLLVMPattern<OffsetOp> {
   }
 };
 
+struct ConvertDiffer : ConvertOpToLLVMPattern<DifferOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+  LogicalResult
+  matchAndRewrite(DifferOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    rewriter.replaceOpWithNewOp<LLVM::ICmpOp>(
+        op, LLVM::ICmpPredicate::ne, adaptor.getLhs(), adaptor.getRhs());
+    return success();
+  }
+};
+
 struct ConvertZeros : ConvertOpToLLVMPattern<ZerosOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
   LogicalResult
@@ -141,8 +152,8 @@ struct ConvertToLLVMPass : impl::ConvertToLLVMPassBase<ConvertToLLVMPass> {
     converter.addConversion([](BufferType type) { return getLLVMType(type); });
     RewritePatternSet patterns(&getContext());
     SymbolTableCollection symbols;
-    patterns.add<ConvertOffset, ConvertScratch, ConvertZeros, ConvertView>(
-        converter);
+    patterns.add<ConvertDiffer, ConvertOffset, ConvertScratch, ConvertZeros,
+                 ConvertView>(converter);
     arith::populateArithToLLVMConversionPatterns(converter, patterns);
     cf::populateControlFlowToLLVMConversionPatterns(converter, patterns);
     populateFinalizeMemRefToLLVMConversionPatterns(converter, patterns,

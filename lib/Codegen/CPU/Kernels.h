@@ -16,9 +16,15 @@ LogicalResult emitGenerics(Kit &b, ArrayRef<linalg::GenericOp> ops,
 /// These fail, after an error, if the op's schedule does not fit it.
 LogicalResult emitContract(Kit &b, CpuAttr cpu, ContractOp op);
 LogicalResult emitDepthwise(Kit &b, CpuAttr cpu, ContractOp op);
+void emitAttention(Kit &b, CpuAttr cpu, AttendOp op);
 void emitWinogradInput(Kit &b, CpuAttr cpu, WinogradInputOp op);
 void emitWinogradWeights(Kit &b, CpuAttr cpu, WinogradWeightsOp op);
 void emitWinogradOutput(Kit &b, CpuAttr cpu, WinogradOutputOp op);
+
+struct AttendShape;
+
+/// Emits attention for as few queries as `parts` has room for.
+void emitAttentionInParts(CpuAttr cpu, const AttendShape &shape, Value parts);
 
 /// Roughly how many vector instructions one run of `body` takes.
 int64_t estimateInstructions(Block &body);

@@ -454,4 +454,37 @@ Values emitRegisterTile(Kit &b, const ContractShape &shape, const Tile &tile) {
   return TileEmitter(b, shape, tile).run();
 }
 
+Values emitPlainTile(Kit &b, CpuAttr cpu, const Strided &lhs,
+                     const Strided &rhs, int64_t rows, int64_t columns,
+                     Extent depth) {
+  AffineExpr row, column, k;
+  bindDims(b.getContext(), row, column, k);
+  auto view = [&](const Pointer &start, int64_t stride) -> Value {
+    return ViewOp::create(b, MemRefType::get({1, stride}, start.element),
+                          start.rebase(b).buffer, ValueRange());
+  };
+  Value left = view(lhs.start, lhs.stride), right = view(rhs.start, rhs.stride);
+  auto getMap = [&](AffineExpr major, AffineExpr minor) {
+    return AffineMap::get(3, 0, {major, minor}, b.getContext());
+  };
+  // The op only describes the product, and leaves again.
+  auto op = ContractOp::create(
+      b, TypeRange(), left, right, b.materialize({rows, columns, depth}),
+      Value(), Value(), ValueRange(), ValueRange(), ValueRange(), ValueRange(),
+      /*batch_rank=*/0, /*row_rank=*/1,
+      lhs.isTransposed ? getMap(k, row) : getMap(row, k), getMap(k, column),
+      b.getArrayAttr({}), IntegerAttr(), /*padded=*/false, IntegerAttr(),
+      BlocksAttr());
+  op.getTail().emplaceBlock().addArgument(b.getF32Type(), b.getLoc());
+  Tile tile;
+  llvm::append_range(tile.rows, llvm::seq(rows));
+  tile.panels = {0};
+  tile.end = depth;
+  tile.isPart = true;
+  int64_t panel = llvm::alignTo(columns, cpu.getLanes(b.getF32Type()));
+  Values sums = emitRegisterTile(b, ContractShape(b, cpu, op, panel), tile);
+  op.erase();
+  return sums;
+}
+
 } // namespace mlir::nn::kernel

@@ -55,6 +55,20 @@ struct Tile {
 /// The tile's sums, by row, then panel, then sum, then vector.
 Values emitRegisterTile(Kit &b, const ContractShape &shape, const Tile &tile);
 
+/// A matrix whose rows lie `stride` elements apart, or else its columns.
+struct Strided {
+  Pointer start;
+  int64_t stride;
+  bool isTransposed = false;
+};
+
+/// The register tile of f32 for `rows` x `depth` of `lhs`, and `depth` x
+/// `columns` of `rhs`, which is not transposed. The depth must be short enough
+/// to add in one run.
+Values emitPlainTile(Kit &b, CpuAttr cpu, const Strided &lhs,
+                     const Strided &rhs, int64_t rows, int64_t columns,
+                     Extent depth);
+
 /// Where one tap of a tile finds its block of weights, and the data for it.
 struct BlockOperands {
   /// For each row, and for each panel.

@@ -165,6 +165,26 @@ static PixelRunAttr scheduleDepthwise(CpuAttr cpu, ContractOp op) {
   return PixelRunAttr::get(op.getContext(), run);
 }
 
+static ScoreTileAttr scheduleAttention(CpuAttr cpu, AttendOp op) {
+  constexpr int64_t stackFloats = 24 << 10, mostPanels = 6, keyBytes = 24 << 10;
+  int64_t lanes = cpu.getVectorBytes() / 4;
+  int64_t features = op.getQuery().getType().getDimSize(3) +
+                     op.getValue().getType().getDimSize(3);
+  // Wider panels would be part empty for short sequences.
+  int64_t vectors = std::clamp<int64_t>(32 / lanes, 1, cpu.getTileVectors());
+  int64_t rows =
+      std::min<int64_t>(cpu.getTileRows() * cpu.getTileVectors() / vectors, 8);
+  // A block's keys and values stay in L1 while the panels meet them.
+  int64_t whole = std::lcm(rows, lanes);
+  int64_t block =
+      std::clamp<int64_t>(keyBytes / 4 / features, whole, 96) / whole * whole;
+  return ScoreTileAttr::get(
+      op.getContext(), rows, vectors,
+      std::clamp<int64_t>(stackFloats / (features * vectors * lanes), 1,
+                          mostPanels),
+      block);
+}
+
 /// The lanes for an op that only walks along small integers, or else 0.
 static int64_t findNarrowLanes(CpuAttr cpu, linalg::GenericOp op) {
   if (op.getNumLoops() == 0 || op.getNumReductionLoops() != 0)
@@ -216,6 +236,8 @@ struct ScheduleCpuPass : impl::ScheduleCpuPassBase<ScheduleCpuPass> {
         return;
       if (auto generic = dyn_cast<linalg::GenericOp>(op))
         op->setAttr(scheduleAttrName, scheduleGeneric(cpu, generic));
+      else if (auto attend = dyn_cast<AttendOp>(op))
+        op->setAttr(scheduleAttrName, scheduleAttention(cpu, attend));
       else if (auto contract = dyn_cast<ContractOp>(op);
                contract && contract.isDepthwise())
         op->setAttr(scheduleAttrName, scheduleDepthwise(cpu, contract));

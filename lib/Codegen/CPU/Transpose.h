@@ -7,6 +7,12 @@
 
 namespace mlir::nn::kernel {
 
+/// Transposes as many vectors as each has lanes.
+Values transposeSquare(Kit &b, Values square);
+
+/// The sums of such vectors, one to a lane.
+Value sumEachVector(Kit &b, Values square);
+
 /// Reads a run of `along` from each of `rows.active` rows, `stride` apart, and
 /// writes their transposition to `to`, a square of `rows.lanes` a side.
 void emitTransposedCopy(Kit &b, const Pointer &from, Extent stride, Width rows,

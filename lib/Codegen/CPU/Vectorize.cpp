@@ -78,6 +78,8 @@ static LogicalResult emitProduct(CpuAttr cpu, Operation *op) {
     emitWinogradWeights(b, cpu, weights);
   else if (!op->hasAttr(scheduleAttrName))
     return op->emitOpError("has no schedule; --nnk-schedule-cpu chooses one");
+  else if (auto attend = dyn_cast<AttendOp>(op))
+    emitAttention(b, cpu, attend);
   else if (auto contract = cast<ContractOp>(op);
            failed((contract.isDepthwise() ? emitDepthwise
                                           : emitContract)(b, cpu, contract)))

@@ -2,6 +2,7 @@ nn_tablegen(NNGPUPassesGen nn/Codegen/GPU/Passes.td
   Passes.h.inc "-gen-pass-decls -name GPU")
 
 nn_add_library(NNCodegenGPU
+  AttentionShader.cpp
   ContractShader.cpp
   Distribute.cpp
   LegalizeMath.cpp

@@ -171,7 +171,7 @@ static void emitPerRow(ShaderBuilder &shader, ArrayRef<Operation *> ops,
 }
 
 static bool isSupportedIn(FuncOp kernel, Operation *op) {
-  if (isa<ContractOp, linalg::GenericOp>(op))
+  if (isa<AttendOp, ContractOp, linalg::GenericOp>(op))
     return op->getParentOp() == kernel;
   // A binding is a whole argument, and needs a size.
   if (auto view = dyn_cast<ViewOp>(op))
@@ -195,7 +195,7 @@ static LogicalResult checkKernel(FuncOp kernel, ArrayRef<Operation *> ops) {
       return op->emitError("an indexing map that divides cannot run on Vulkan");
     if (!isSupportedIn(kernel, op))
       return op->emitOpError("cannot run on Vulkan");
-    if ((contract || generic) && !op->hasAttr(scheduleAttrName))
+    if (isCompute(op) && !op->hasAttr(scheduleAttrName))
       return op->emitOpError("has no schedule; --nnk-schedule-gpu chooses one");
     return WalkResult::advance();
   });
@@ -232,6 +232,8 @@ static LogicalResult distribute(FuncOp kernel) {
     std::optional<unsigned> rowRank = getSharedRowRank(generic);
     rowRank ? emitPerRow(shader, ops, *rowRank)
             : emitPerElement(shader, generic);
+  } else if (auto attend = dyn_cast<AttendOp>(ops.front())) {
+    emitAttentionShader(shader, attend);
   } else if (auto contract = dyn_cast<ContractOp>(ops.front())) {
     emitContractShaders(shader, getSchedule<WorkgroupTileAttr>(contract),
                         contract);

@@ -66,6 +66,11 @@ struct ScheduleGpuPass : impl::ScheduleGpuPassBase<ScheduleGpuPass> {
         return;
       if (auto generic = dyn_cast<linalg::GenericOp>(op))
         op->setAttr(scheduleAttrName, scheduleGeneric(gpu, generic));
+      else if (isa<AttendOp>(op))
+        op->setAttr(
+            scheduleAttrName,
+            WorkgroupAttr::get(op->getContext(),
+                               std::min<int64_t>(gpu.getInvocations(), 64)));
       else if (auto contract = dyn_cast<ContractOp>(op);
                contract && !contract.isDepthwise())
         op->setAttr(scheduleAttrName, scheduleContract(gpu, contract));

@@ -47,6 +47,8 @@ private:
   DenseMap<std::tuple<Value, Type, int64_t>, Value> flatViews;
 };
 
+void emitAttentionShader(ShaderBuilder &shader, AttendOp op);
+
 /// Emits the launches for a contraction.
 void emitContractShaders(ShaderBuilder &shader, WorkgroupTileAttr schedule,
                          ContractOp op);

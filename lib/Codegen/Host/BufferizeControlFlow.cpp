@@ -244,8 +244,42 @@ LogicalResult Bufferizer::convertWhile(scf::WhileOp op) {
   return success();
 }
 
+bool Bufferizer::joinInCache(scf::IfOp branch, OpResult result,
+                             ArrayRef<Values> yields) {
+  unsigned number = result.getResultNumber();
+  auto isFreeCache = [&](unsigned side) {
+    Stored stored = tensors.lookup(yields[side][number]);
+    Operation *yield =
+        result.getOwner()->getRegion(side).front().getTerminator();
+    return canOverwrite(stored, yield->getOpOperand(number)) &&
+           stored.buffer.getDefiningOp<BaseOp>();
+  };
+  unsigned side = isFreeCache(0) ? 0 : 1;
+  if (!isFreeCache(side))
+    return false;
+  Stored cache = tensors.lookup(yields[side][number]),
+         other = tensors.lookup(yields[1 - side][number]);
+  bool isThere = other.buffer == cache.buffer;
+  if (llvm::count_if(yields[1 - side],
+                     [&](Value x) {
+                       return tensors.lookup(x).buffer == cache.buffer;
+                     }) != isThere ||
+      (isThere ? !isFreeCache(1 - side)
+               : other.buffer && other.buffer.getDefiningOp<BaseOp>()))
+    return false;
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(branch->getRegion(1 - side).front().getTerminator());
+  requireSameDims(other.dims, cache.dims);
+  if (!isThere)
+    copy(other, view(cache));
+  tensors[result] = cache;
+  return true;
+}
+
 void Bufferizer::joinSides(scf::IfOp branch, Value result,
                            ArrayRef<Extent> dims, ArrayRef<Values> yields) {
+  if (joinInCache(branch, cast<OpResult>(result), yields))
+    return;
   b.setInsertionPoint(branch);
   Stored room = findRoom(getElementType(result), dims);
   for (auto [yielded, region] : llvm::zip_equal(yields, branch->getRegions())) {

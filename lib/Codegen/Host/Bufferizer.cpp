@@ -37,9 +37,43 @@ LogicalResult Bufferizer::run() {
       ++nextDim;
     }
   }
+  for (BlockArgument argument : model.getArguments())
+    if (failed(takeOverCache(argument)))
+      return failure();
   if (failed(convertBlock(model.front())))
     return failure();
   return convertReturn(cast<func::ReturnOp>(model.front().getTerminator()));
+}
+
+LogicalResult Bufferizer::takeOverCache(BlockArgument argument) {
+  unsigned number = argument.getArgNumber();
+  auto role = model.getArgAttrOfType<StringAttr>(number, NNDialect::kRoleAttr);
+  if (!role || role != NNDialect::kCacheRole)
+    return success();
+  Attribute pair = model.getArgAttr(number, NNDialect::kStateAttr);
+  auto positions = llvm::seq(model.getNumResults());
+  auto position = llvm::find_if(positions, [&](unsigned result) {
+    return pair && model.getResultAttr(result, NNDialect::kStateAttr) == pair;
+  });
+  if (position == positions.end() ||
+      failed(verifyCompatibleShape(model.getResultTypes()[*position],
+                                   argument.getType())) ||
+      getElementTypeOrSelf(model.getResultTypes()[*position]) !=
+          getElementType(argument))
+    return emitError(argument.getLoc(),
+                     "a cache must be a state, with a result of its type");
+  Stored given = tensors.lookup(argument), own = given;
+  own.buffer = BaseOp::create(b, BaseKind::Output, *position);
+  own.owned = true;
+  tensors[argument] = caches[*position] = own;
+  // A device has a buffer for each, wherever the caller's lie.
+  auto target =
+      model->getParentOp()->getAttrOfType<TargetAttr>(TargetAttr::kName);
+  b.emitIf(target && target.getGpu()
+               ? Value(b.constant(b.getI1Type(), 1))
+               : DifferOp::create(b, given.buffer, own.buffer),
+           [&] { copy(given, view(own)); });
+  return success();
 }
 
 void Bufferizer::atTopLevel(function_ref<void()> emit) {
@@ -234,8 +268,9 @@ LogicalResult Bufferizer::convert(Operation *operation) {
       .Case([&](scf::ForOp op) { return convertFor(op); })
       .Case([&](scf::WhileOp op) { return convertWhile(op); })
       .Case([&](scf::IfOp op) { return convertIf(op); })
-      .Case<linalg::GenericOp, ContractOp, WinogradInputOp, WinogradOutputOp,
-            WinogradWeightsOp>([&](auto op) { return convertCompute(op); })
+      .Case<linalg::GenericOp, AttendOp, ContractOp, WinogradInputOp,
+            WinogradOutputOp, WinogradWeightsOp>(
+          [&](auto op) { return convertCompute(op); })
       .Default([&](Operation *op) { return convertArithmetic(op); });
 }
 
@@ -361,8 +396,20 @@ LogicalResult Bufferizer::convertReturn(func::ReturnOp op) {
   Shape dims;
   SmallVector<std::pair<AllocOp, Value>> direct;
   SmallVector<std::pair<size_t, Value>> reports;
+  SmallVector<std::pair<Stored, Stored>, 0> movedCaches;
   for (auto [position, result] : llvm::enumerate(op.getOperands())) {
     Stored stored = tensors.lookup(result);
+    if (auto cache = caches.find(position); cache != caches.end()) {
+      requireSameDims(stored.dims, cache->second.dims);
+      llvm::append_range(dims, stored.dims = cache->second.dims);
+      // Another cache's buffer may be written before this is.
+      bool isInPlace = stored.buffer == cache->second.buffer;
+      if (!isInPlace && stored.buffer && stored.buffer.getDefiningOp<BaseOp>())
+        stored = duplicate(stored);
+      if (!isInPlace)
+        movedCaches.emplace_back(stored, cache->second);
+      continue;
+    }
     std::optional<Shape> capacity = findCapacity(stored.element, stored.dims);
     if (!followFromShapes(stored.dims))
       reports.emplace_back(position, capacity ? Value() : read(result).buffer);
@@ -384,6 +431,8 @@ LogicalResult Bufferizer::convertReturn(func::ReturnOp op) {
     else
       copy(stored, view(output));
   }
+  for (auto &[from, to] : movedCaches)
+    copy(from, view(to));
   for (auto [position, contents] : reports)
     ReportOp::create(
         b, position,

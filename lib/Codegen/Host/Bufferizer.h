@@ -47,6 +47,8 @@ public:
   LogicalResult run();
 
 private:
+  /// If `argument` is a cache, has it live in its result's buffer.
+  LogicalResult takeOverCache(BlockArgument argument);
   LogicalResult convertBlock(Block &block);
   LogicalResult convert(Operation *op);
   LogicalResult convertArithmetic(Operation *op);
@@ -83,6 +85,8 @@ private:
   /// Moves a loop's next tensors into the buffers that it carries. Where
   /// `maySwap`, two may instead trade places. Returns the next buffers.
   Values carry(ValueRange next, ArrayRef<Carried> carried, bool maySwap);
+  /// If a branch leaves `result` in a cache, has the other put it there too.
+  bool joinInCache(scf::IfOp branch, OpResult result, ArrayRef<Values> yields);
   /// Gives `result` one buffer, which both branches of `branch` write.
   void joinSides(scf::IfOp branch, Value result, ArrayRef<Extent> dims,
                  ArrayRef<Values> yields);
@@ -130,6 +134,8 @@ private:
   TensorLiveness liveness;
   IRMapping scalars;
   DenseMap<Value, Stored> tensors;
+  /// The results that are caches, by position.
+  DenseMap<size_t, Stored> caches;
   /// Scalars that depend on nothing but the input shapes.
   DenseSet<Value> shapeValues;
   ExtentBounds bounds{b, shapeValues};

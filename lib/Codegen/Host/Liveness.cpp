@@ -1,6 +1,5 @@
-// Numbers the ops in program order, and keeps the two latest uses of each piece
-// of memory. A use is the last if it is the latest, and strictly after the
-// other.
+// Numbers the ops in program order, and keeps the latest uses of each piece of
+// memory.
 
 #include "Liveness.h"
 
@@ -48,10 +47,20 @@ void TensorLiveness::number(Operation *op, unsigned &time) {
   spans[op] = {begin, time};
 }
 
+/// Whether `a` and `b` lie in different branches of an `scf.if`.
+static bool excludeEachOther(Operation *a, Operation *b) {
+  for (Region *region = a->getParentRegion(); region;
+       region = region->getParentRegion())
+    if (isa_and_present<scf::IfOp>(region->getParentOp()) &&
+        region->getParentOp()->isProperAncestor(b))
+      return !region->findAncestorOpInRegion(*b);
+  return false;
+}
+
 void TensorLiveness::record(OpOperand &use) {
   Value root = roots.lookup_or(use.get(), use.get());
-  Uses &latest = uses[root];
   unsigned time = spans.lookup(use.getOwner()).begin;
+  Latest latest{&use, /*isAlone=*/true, time};
   // What a kernel defines lives on in the region around it.
   Region *home = root.getParentRegion();
   if (isa<KernelOp>(home->getParentOp()))
@@ -60,16 +69,23 @@ void TensorLiveness::record(OpOperand &use) {
   for (Operation *op = use.getOwner(); op->getParentRegion() != home;) {
     op = op->getParentOp();
     if (!isa<scf::ExecuteRegionOp, scf::IfOp, KernelOp>(op))
-      latest.otherTime = std::max(latest.otherTime, spans.lookup(op).end);
+      latest = {&use, false, spans.lookup(op).end};
   }
-  latest.otherTime = std::max(latest.otherTime, latest.lastTime);
-  latest.last = &use;
-  latest.lastTime = time;
+  SmallVector<Latest, 1> &all = uses[root];
+  llvm::erase_if(all, [&](const Latest &earlier) {
+    if (earlier.end < time)
+      return !excludeEachOther(earlier.use->getOwner(), use.getOwner());
+    latest = {&use, false, std::max(latest.end, earlier.end)};
+    return true;
+  });
+  all.push_back(latest);
 }
 
 bool TensorLiveness::isLastUse(OpOperand &use) const {
-  Uses latest = uses.lookup(roots.lookup_or(use.get(), use.get()));
-  return latest.last == &use && latest.otherTime < latest.lastTime;
+  return llvm::any_of(uses.lookup(roots.lookup_or(use.get(), use.get())),
+                      [&](const Latest &latest) {
+                        return latest.use == &use && latest.isAlone;
+                      });
 }
 
 } // namespace mlir::nn::kernel

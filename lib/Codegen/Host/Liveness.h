@@ -24,17 +24,20 @@ private:
   struct Span {
     unsigned begin = 0, end = 0;
   };
-  /// The two latest uses of a tensor's memory.
-  struct Uses {
-    OpOperand *last = nullptr;
-    unsigned lastTime = 0, otherTime = 0;
+  /// A use that no other follows. Each branch of an `scf.if` may have one.
+  struct Latest {
+    OpOperand *use;
+    /// Whether no other use comes at the same time or later.
+    bool isAlone;
+    /// When it has run for the last time.
+    unsigned end;
   };
 
   void number(Operation *op, unsigned &time);
   void record(OpOperand &use);
 
   DenseMap<Operation *, Span> spans;
-  DenseMap<Value, Uses> uses;
+  DenseMap<Value, SmallVector<Latest, 1>> uses;
   DenseMap<Value, Value> roots;
 };
 

@@ -344,10 +344,17 @@ static LogicalResult layOutWeights(ModuleOp module, HostOp host) {
   auto type = RankedTensorType::get({size}, b.getI8Type());
   AsmResourceBlob blob = allocateBlob(type);
   char *next = blob.getMutableData().begin();
-  for (auto &[data, offset] : llvm::make_second_range(entries)) {
+  // A reshaped constant shares its blob, which must outlast its last copy.
+  DenseMap<const char *, int> readers;
+  for (auto &[data, offset] : llvm::make_second_range(entries))
+    ++readers[data.getBytes().data()];
+  for (auto &[constant, entry] : entries) {
+    auto &[data, offset] = entry;
     std::fill(next, blob.getMutableData().begin() + offset, 0);
     ConstantData whole = data.expand();
     next = llvm::copy(whole.getBytes(), blob.getMutableData().begin() + offset);
+    if (--readers[data.getBytes().data()] == 0)
+      releaseBlob(module, constant);
   }
   std::fill(next, blob.getMutableData().end(), 0);
   OpBuilder top(module.getBodyRegion());

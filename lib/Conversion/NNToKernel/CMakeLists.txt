@@ -2,6 +2,7 @@ nn_tablegen(NNToKernelPassesGen nn/Conversion/NNToKernel/Passes.td
   Passes.h.inc "-gen-pass-decls -name NNToKernel")
 
 nn_add_library(NNToKernel
+  Attention.cpp
   Blocks.cpp
   Contraction.cpp
   Conv.cpp

@@ -35,12 +35,28 @@ static void widenRemainingBlocks(Operation *root) {
     foldConstants(root);
 }
 
+static int64_t countConstantBytes(Operation *op) {
+  int64_t bytes = 0;
+  for (Value operand : op->getOperands())
+    if (std::optional<ConstantData> data = ConstantData::get(operand))
+      bytes += data->getBytes().size();
+  return bytes;
+}
+
+static void eraseDeadConstants(Operation *root) {
+  root->walk([](arith::ConstantOp op) {
+    if (op->use_empty())
+      op.erase();
+  });
+}
+
 namespace {
 struct LowerProductsPass : impl::LowerProductsPassBase<LowerProductsPass> {
   using Base::Base;
 
   Values lower(Kit &b, TargetAttr target, Operation *op) {
     return TypeSwitch<Operation *, Values>(op)
+        .Case([&](AttentionOp op) { return lowerAttention(b, target, op); })
         .Case([&](MatmulOp op) { return lowerMatmul(b, target, op); })
         .Case([&](TensordotOp op) {
           return lowerTensordot(b, target, op.getLhs(), op.getRhs(),
@@ -68,19 +84,33 @@ struct LowerProductsPass : impl::LowerProductsPassBase<LowerProductsPass> {
       return signalPassFailure();
     if (target.getGpu())
       widenRemainingBlocks(getOperation());
+    getOperation().walk([](AttentionOp op) {
+      if (!isFusible(op))
+        decomposeAndFold(op);
+    });
+    SmallVector<Operation *> ops;
+    getOperation().walk([&](ShapeRuleOpInterface op) { ops.push_back(op); });
     IRRewriter rewriter(&getContext());
-    getOperation().walk([&](Operation *op) {
+    int64_t packedBytes = 0;
+    for (Operation *op : ops) {
       if (hasEmptyOperand(op))
-        return;
+        continue;
       Kit b(op->getLoc(), op);
       bool isKept = op->hasAttr(NNDialect::kKeepFloatAttr);
-      if (Values results =
-              lower(b, isKept ? target.withPrecision("") : target, op);
-          !results.empty()) {
-        rewriter.setInsertionPoint(op);
-        replaceWithCasts(rewriter, op, results);
+      Values results = lower(b, isKept ? target.withPrecision("") : target, op);
+      if (results.empty())
+        continue;
+      packedBytes += countConstantBytes(op);
+      rewriter.setInsertionPoint(op);
+      replaceWithCasts(rewriter, op, results);
+      // Otherwise all the weights would be in memory twice.
+      constexpr int64_t mostGarbage = 32 << 20;
+      if (packedBytes > mostGarbage) {
+        packedBytes = 0;
+        eraseDeadConstants(getOperation());
+        releaseUnusedBlobs(getOperation());
       }
-    });
+    }
     lowerTables(getOperation(), target);
     widenRemainingBlocks(getOperation());
   }

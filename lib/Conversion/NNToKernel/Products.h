@@ -10,6 +10,9 @@
 
 namespace mlir::nn::kernel {
 
+/// Whether `lowerAttention` takes `op`.
+bool isFusible(AttentionOp op);
+Values lowerAttention(Kit &b, TargetAttr target, AttentionOp op);
 Values lowerMatmul(Kit &b, TargetAttr target, MatmulOp op);
 Values lowerTensordot(Kit &b, TargetAttr target, Value lhs, Value rhs,
                       ArrayRef<int64_t> lhsAxes, ArrayRef<int64_t> rhsAxes);

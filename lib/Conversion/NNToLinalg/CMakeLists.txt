@@ -3,6 +3,7 @@ nn_tablegen(NNConversionIncGen nn/Conversion/NNToLinalg/Passes.td
 
 nn_add_library(NNConversion
   Activation.cpp
+  Attention.cpp
   Contraction.cpp
   Elementwise.cpp
   Indexing.cpp

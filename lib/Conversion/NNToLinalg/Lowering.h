@@ -84,6 +84,7 @@ void addLowerings(LoweringSet patterns, Function lower) {
    ...);
 }
 
+void populateAttentionLowerings(LoweringSet patterns);
 void populateContractionLowerings(LoweringSet patterns);
 void populateElementwiseLowerings(LoweringSet patterns);
 void populateIndexingLowerings(LoweringSet patterns);

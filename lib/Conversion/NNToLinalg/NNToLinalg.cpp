@@ -10,6 +10,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 #include "mlir/Transforms/WalkPatternRewriteDriver.h"
+#include "nn/Dialect/NN/IR/AttentionOps.h"
 #include "nn/Dialect/NN/IR/IndexingOps.h"
 #include "nn/Dialect/NN/Transforms/Passes.h"
 
@@ -27,6 +28,7 @@ void nn::populateNNToLinalgPatterns(RewritePatternSet &patterns) {
 
 void nn::populateNNToLinalgPatterns(RewritePatternSet &patterns, bool named) {
   LoweringSet lowerings{patterns, named};
+  populateAttentionLowerings(lowerings);
   populateContractionLowerings(lowerings);
   populateElementwiseLowerings(lowerings);
   populateIndexingLowerings(lowerings);
@@ -87,6 +89,8 @@ struct ConvertNNToLinalg
   using Base::Base;
 
   void runOnOperation() override {
+    // This driver does not visit the ops that a pattern creates.
+    getOperation()->walk([](AttentionOp op) { decomposeAndFold(op); });
     RewritePatternSet patterns(&getContext());
     populateNNToLinalgPatterns(patterns, named);
     if (keepResizable)

@@ -181,6 +181,16 @@ static Value lower(Lowering &l, LayerNormOp op) {
   });
 }
 
+static Value lower(Lowering &l, RmsNormOp op) {
+  Reducer r(l, op.getInput(),
+            llvm::to_vector(llvm::seq(op.getAxis(), getRank(op.getInput()))));
+  Indexed squares = r.sum(r.input, [](Elements x) { return x[0] * x[0]; });
+  return l.map({r.input, squares}, [&](Elements x) {
+    Scalar root = (x[1] / r.getCount() + op.getEpsilon()).apply<math::SqrtOp>();
+    return x[0] * (root.like(1) / root);
+  });
+}
+
 static Value lower(Lowering &l, NormalizeOp op) {
   Reducer r(l, op.getInput(), op.getAxis());
   Indexed squares = r.sum(r.input, [](Elements x) { return x[0] * x[0]; });
@@ -295,6 +305,7 @@ static Values lower(Lowering &l, CumsumOp op) {
 
 void nn::populateReductionLowerings(LoweringSet patterns) {
   addLowerings<ArgmaxOp, ArgminOp, CumsumOp, LayerNormOp, LogSoftmaxOp, LrnOp,
-               MaxOp, MeanOp, MinOp, NormalizeOp, ProdOp, SoftmaxOp, SumOp>(
-      patterns, [](Lowering &l, auto op) { return lower(l, op); });
+               MaxOp, MeanOp, MinOp, NormalizeOp, ProdOp, RmsNormOp, SoftmaxOp,
+               SumOp>(patterns,
+                      [](Lowering &l, auto op) { return lower(l, op); });
 }

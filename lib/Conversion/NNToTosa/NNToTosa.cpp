@@ -46,7 +46,8 @@ namespace {
 struct ConvertNNToTosa : nn::impl::ConvertNNToTosaPassBase<ConvertNNToTosa> {
   void runOnOperation() override {
     getOperation()->walk([](Operation *op) {
-      if (isa<DequantizeBlocksOp, DequantizeOp, QuantizeOp>(op))
+      if (isa<AttentionOp, DequantizeBlocksOp, DequantizeOp, QuantizeOp,
+              RotaryOp>(op))
         decomposeAndFold(op);
     });
     getOperation()->walk([&](Operation *op) {

@@ -115,6 +115,12 @@ Values nn::convertReductionToTosa(TosaKit &b, Operation *op) {
             return x * (getMean(b, x * x, axes) + op.getEpsilon())
                            .apply<tosa::RsqrtOp>();
           })
+          .Case([&](RmsNormOp op) {
+            TosaTensor x = widen();
+            auto axes = llvm::to_vector(llvm::seq(op.getAxis(), getRank(x)));
+            return x * (getMean(b, x * x, axes) + op.getEpsilon())
+                           .apply<tosa::RsqrtOp>();
+          })
           .Case([&](NormalizeOp op) {
             TosaTensor x = widen();
             return x / ((x * x).reduce<tosa::ReduceSumOp>(op.getAxis()).sqrt() +

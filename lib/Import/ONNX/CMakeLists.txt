@@ -38,6 +38,7 @@ nn_add_library(NNImportONNX
   Ops/Sequence.cpp
   Ops/Shape.cpp
   Ops/Signal.cpp
+  Ops/TransformerContrib.cpp
   Ops/Window.cpp
   Precision.cpp
   Problems.cpp

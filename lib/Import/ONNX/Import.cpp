@@ -17,6 +17,8 @@
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 
+#include <fstream>
+
 namespace mlir::nn {
 
 using namespace importer;
@@ -104,13 +106,10 @@ static Attempt importWithBestBranches(MLIRContext *context, const Model &model,
   return best;
 }
 
-OwningOpRef<ModuleOp> importONNXBuffer(llvm::MemoryBufferRef buffer,
-                                       MLIRContext *context,
-                                       const ONNXImportOptions &options,
-                                       StringRef folder) {
-  StringRef name = buffer.getBufferIdentifier();
+static OwningOpRef<ModuleOp> importModel(llvm::Expected<Model> model,
+                                         StringRef name, MLIRContext *context,
+                                         const ONNXImportOptions &options) {
   Location loc = UnknownLoc::get(context);
-  llvm::Expected<Model> model = readModel(buffer.getBuffer(), folder);
   if (!model) {
     emitError(loc) << "cannot import '" << name
                    << "': " << llvm::toString(model.takeError());
@@ -131,6 +130,14 @@ OwningOpRef<ModuleOp> importONNXBuffer(llvm::MemoryBufferRef buffer,
   return module;
 }
 
+OwningOpRef<ModuleOp> importONNXBuffer(llvm::MemoryBufferRef buffer,
+                                       MLIRContext *context,
+                                       const ONNXImportOptions &options,
+                                       StringRef folder) {
+  return importModel(readModel(buffer.getBuffer(), folder),
+                     buffer.getBufferIdentifier(), context, options);
+}
+
 OwningOpRef<ModuleOp> importONNXFile(StringRef path, MLIRContext *context,
                                      const ONNXImportOptions &options) {
   auto file = llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
@@ -141,8 +148,14 @@ OwningOpRef<ModuleOp> importONNXFile(StringRef path, MLIRContext *context,
     return nullptr;
   }
   StringRef parent = llvm::sys::path::parent_path(path);
-  return importONNXBuffer(**file, context, options,
-                          parent.empty() ? "." : parent);
+  // Parsed from its mapping, the file would be in memory beside its weights.
+  std::optional<std::ifstream> stream;
+  if ((*file)->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap)
+    stream.emplace(path.str(), std::ios::binary);
+  return importModel(readModel((*file)->getBuffer(),
+                               parent.empty() ? "." : parent,
+                               stream ? &*stream : nullptr),
+                     path, context, options);
 }
 
 std::vector<ONNXOpInfo> getSupportedONNXOps() {

@@ -161,8 +161,10 @@ struct Model {
 };
 
 /// Parses a serialized `ModelProto`. The paths of external data are relative to
-/// `folder` and may not leave it. Without a folder there can be none.
-llvm::Expected<Model> readModel(StringRef bytes, StringRef folder);
+/// `folder` and may not leave it. Without a folder there can be none. A
+/// `stream` of the same bytes is read in their place.
+llvm::Expected<Model> readModel(StringRef bytes, StringRef folder,
+                                std::istream *stream = nullptr);
 
 } // namespace mlir::nn::importer
 

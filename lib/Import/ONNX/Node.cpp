@@ -292,16 +292,33 @@ Ints Node::resolveAxes(ArrayRef<int64_t> axes, int64_t rank) {
 //===----------------------------------------------------------------------===//
 
 OpTable::OpTable() {
-  for (auto addFamily :
-       {addActivationOps,   addAttentionOps,     addControlFlowOps,
-        addConvolutionOps,  addElementwiseOps,   addGeneratorOps,
-        addIndexingOps,     addLossOps,          addMatrixOps,
-        addMovementOps,     addNormalizationOps, addPoolingOps,
-        addQuantizationOps, addRecurrentOps,     addReductionOps,
-        addResizeOps,       addSamplingOps,      addShapeOps,
-        addSignalOps,       addLoopOps,          addRandomOps,
-        addSelectionOps,    addSequenceOps,      addQuantizedContribOps,
-        addWideArithmetic,  addLegacyForms})
+  for (auto addFamily : {addActivationOps,
+                         addAttentionOps,
+                         addControlFlowOps,
+                         addConvolutionOps,
+                         addElementwiseOps,
+                         addGeneratorOps,
+                         addIndexingOps,
+                         addLossOps,
+                         addMatrixOps,
+                         addMovementOps,
+                         addNormalizationOps,
+                         addPoolingOps,
+                         addQuantizationOps,
+                         addRecurrentOps,
+                         addReductionOps,
+                         addResizeOps,
+                         addSamplingOps,
+                         addShapeOps,
+                         addSignalOps,
+                         addLoopOps,
+                         addRandomOps,
+                         addSelectionOps,
+                         addSequenceOps,
+                         addQuantizedContribOps,
+                         addTransformerContribOps,
+                         addWideArithmetic,
+                         addLegacyForms})
     addFamily(*this);
 }
 

@@ -214,6 +214,7 @@ void addSelectionOps(OpTable &table);
 void addSequenceOps(OpTable &table);
 void addShapeOps(OpTable &table);
 void addSignalOps(OpTable &table);
+void addTransformerContribOps(OpTable &table);
 // These wrap the handlers of the families.
 void addLegacyForms(OpTable &table);
 void addWideArithmetic(OpTable &table);

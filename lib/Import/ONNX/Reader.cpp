@@ -407,7 +407,8 @@ llvm::Expected<Model> Reader::read(onnx::ModelProto &proto) {
   return model;
 }
 
-llvm::Expected<Model> readModel(StringRef bytes, StringRef folder) {
+llvm::Expected<Model> readModel(StringRef bytes, StringRef folder,
+                                std::istream *stream) {
   if (bytes.empty())
     return llvm::createStringError("the file is empty");
   if (isGitLFSPointer(bytes))
@@ -417,7 +418,9 @@ llvm::Expected<Model> readModel(StringRef bytes, StringRef folder) {
     return llvm::createStringError("an ONNX file cannot exceed 2 GB; save the "
                                    "model's weights as external data");
   onnx::ModelProto proto;
-  if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+  if (stream
+          ? !proto.ParseFromIstream(stream)
+          : !proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
     return llvm::createStringError("it is truncated, damaged or nested too "
                                    "deeply, or is not an ONNX model");
   return Reader(folder).read(proto);

@@ -250,6 +250,33 @@ void nnrt_export_advance_state(nn_tensor *inputs, nn_tensor *outputs) {
   }
 }
 
+int32_t nnrt_export_role(int32_t input) {
+  return input >= 0 && input < nnrt_program.info.input_count
+             ? nnrt_program.roles[input]
+             : NN_ROLE_NONE;
+}
+
+nn_status nnrt_export_rewind_state(const nn_tensor *inputs, int64_t length) {
+  void *count = NULL;
+  for (int32_t i = 0; inputs && i < nnrt_program.info.input_count; ++i) {
+    if (nnrt_program.roles[i] == NN_ROLE_LENGTH)
+      count = inputs[i].data;
+    else if (nnrt_program.info.inputs[i].state >= 0 &&
+             nnrt_program.roles[i] != NN_ROLE_CACHE)
+      return invalidArgument(
+          "a recurrent state cannot be rewound; go back to a copy of it");
+  }
+  if (!count)
+    return invalidArgument("only a stream with a context can be rewound");
+  int64_t now;
+  memcpy(&now, count, sizeof now);
+  if (length < 0 || length > now)
+    return invalidArgument(
+        "a stream can be rewound only to a length from 0 to its own");
+  memcpy(count, &length, sizeof length);
+  return success();
+}
+
 void nnrt_record_kernel(nn_model *model, int64_t site, int64_t nanoseconds,
                         int64_t flops) {
 #ifndef __wasm__

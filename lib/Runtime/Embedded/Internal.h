@@ -36,6 +36,8 @@ typedef struct Program {
   const char *const *kernelNames;
   const CpuFeature *features;
   const Shader *shaders;
+  /// For each input, an NN_ROLE.
+  const int32_t *roles;
   const char *weights;
   int64_t weightBytes;
   int32_t kernelCount, featureCount, shaderCount, slotCount;

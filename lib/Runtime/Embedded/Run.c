@@ -18,6 +18,13 @@ static nn_status checkOutputs(const nn_tensor *outputs,
   return success();
 }
 
+static bool isInPlace(const nn_tensor *inputs, const nn_tensor *outputs,
+                      int32_t input) {
+  return nnrt_program.roles[input] == NN_ROLE_CACHE &&
+         inputs[input].data ==
+             outputs[nnrt_program.info.inputs[input].state].data;
+}
+
 /// Kernels assume that what they write overlaps nothing else.
 static nn_status checkMemory(const nn_tensor *inputs, const nn_tensor *outputs,
                              const void *workspace, size_t workspaceBytes) {
@@ -36,7 +43,8 @@ static nn_status checkMemory(const nn_tensor *inputs, const nn_tensor *outputs,
       begin = (uintptr_t)tensor->data;
       bytes = nn_tensor_bytes(tensor);
     }
-    if (!bytes)
+    // Its output stands for a cache that stays where it is.
+    if (!bytes || (i < inputCount && isInPlace(inputs, outputs, i)))
       continue;
     if (!begin)
       return invalidArgument("the data of an input or an output is null");

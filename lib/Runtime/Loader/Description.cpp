@@ -1,5 +1,6 @@
 #include "nn/Runtime/Description.h"
 
+#include <algorithm>
 #include <charconv>
 #include <iterator>
 
@@ -26,6 +27,12 @@ std::string runtime::serializeDescription(const Description &description) {
       }
     }
   }
+  // An older reader stops before these.
+  if (std::any_of(
+          description.inputs.begin(), description.inputs.end(),
+          [](const TensorInfo &input) { return input.role != NN_ROLE_NONE; }))
+    for (const TensorInfo &input : description.inputs)
+      number(input.role);
   return bytes;
 }
 
@@ -87,6 +94,9 @@ Status runtime::parseDescription(std::string_view bytes,
       }
     }
   }
+  if (!reader.rest.empty() && reader.rest.front() != '\0')
+    for (TensorInfo &input : description.inputs)
+      input.role = reader.number(NN_ROLE_NONE, NN_ROLE_ONCE);
   if (!reader.valid ||
       !areStatesPaired(description.inputs, description.outputs) ||
       !areStatesPaired(description.outputs, description.inputs))

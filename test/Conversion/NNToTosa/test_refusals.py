@@ -24,4 +24,6 @@ def test_every_op_converts_or_is_listed():
         target = "specification_version=1.1.draft profiles=pro_int,pro_fp extensions=int64"
         stock.mlir_opt(text, f"--tosa-attach-target={target}", "--tosa-validate")
     row = re.search(r"^\| ops \|(.*)", (ROOT / "docs/interchange.md").read_text(), re.M)[1]
-    assert refused | {"col2im", "partial_sort", "suppress"} == set(re.findall(r"`(\w+)`", row))
+    assert refused | {"col2im", "overwrite", "partial_sort", "suppress"} == set(
+        re.findall(r"`(\w+)`", row)
+    )

@@ -15,6 +15,7 @@ nn_tablegen(NNKernelInterfacesGen nn/Dialect/Kernel/IR/KernelInterfaces.td
 
 nn_add_library(NNKernelDialect
   Access.cpp
+  Attention.cpp
   ComputeOps.cpp
   ContractTiling.cpp
   HostOps.cpp

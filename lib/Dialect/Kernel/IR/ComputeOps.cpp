@@ -8,8 +8,8 @@
 namespace mlir::nn::kernel {
 
 bool isCompute(Operation *op) {
-  return isa<linalg::GenericOp, ContractOp, WinogradInputOp, WinogradOutputOp,
-             WinogradWeightsOp>(op);
+  return isa<linalg::GenericOp, AttendOp, ContractOp, WinogradInputOp,
+             WinogradOutputOp, WinogradWeightsOp>(op);
 }
 
 using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
@@ -25,6 +25,9 @@ static void getMemRefEffects(DestinationStyleOpInterface op, Effects &effects) {
   }
 }
 
+void AttendOp::getEffects(Effects &effects) {
+  getMemRefEffects(*this, effects);
+}
 void ContractOp::getEffects(Effects &effects) {
   getMemRefEffects(*this, effects);
 }

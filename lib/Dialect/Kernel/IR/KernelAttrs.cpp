@@ -246,6 +246,15 @@ LogicalResult RegisterTileAttr::verify(ErrorEmitter emitError, int64_t rows,
                                  {"spread", spread, 1, 8}});
 }
 
+LogicalResult ScoreTileAttr::verify(ErrorEmitter emitError, int64_t rows,
+                                    int64_t vectors, int64_t panels,
+                                    int64_t block) {
+  return checkBounds(emitError, {{"rows", rows, 1, 16},
+                                 {"vectors", vectors, 1, 8},
+                                 {"panels", panels, 1, 64},
+                                 {"block", block, 1, 1024}});
+}
+
 LogicalResult PixelRunAttr::verify(ErrorEmitter emitError, int64_t pixels) {
   return checkBounds(emitError, Bound{"pixels", pixels, 1, 16});
 }

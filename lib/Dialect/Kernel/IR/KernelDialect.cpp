@@ -35,6 +35,8 @@ static bool fits(Attribute schedule, Operation *op, Attribute unit) {
   bool isForGpu = isa<WorkgroupAttr, WorkgroupTileAttr>(schedule);
   if (unit && isa<GpuAttr>(unit) != isForGpu)
     return false;
+  if (isa<AttendOp>(op))
+    return isa<ScoreTileAttr, WorkgroupAttr>(schedule);
   auto contract = dyn_cast<ContractOp>(op);
   if (!contract)
     return isa<linalg::GenericOp>(op) &&

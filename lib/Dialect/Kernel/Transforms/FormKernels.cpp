@@ -145,6 +145,12 @@ static KernelOp wrap(ArrayRef<Operation *> ops, IntegerAttr rowRank = {}) {
     if (auto contract = dyn_cast<ContractOp>(op))
       flops = flops + product(b.extents(contract.getSizes())) *
                           (2 * contract.getNumSums());
+    if (auto attend = dyn_cast<AttendOp>(op);
+        attend && attend.hasPureTensorSemantics()) {
+      Shape query = b.getShape(attend.getQuery());
+      query.back() = 2 * (query.back() + b.getShape(attend.getValue()).back());
+      flops = flops + product(query) * b.extent(attend.getKeys());
+    }
     for (Value result : op->getResults())
       if (llvm::any_of(result.getUsers(), [&](Operation *user) {
             return !llvm::is_contained(ops, user);

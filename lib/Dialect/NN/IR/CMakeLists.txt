@@ -12,8 +12,8 @@ set(generators NNAttrsIncGen NNInterfacesIncGen)
 
 # The generated code of each family is a translation unit of its own.
 set(generated)
-foreach(family Activation Binary Contraction Indexing Movement Quantization Recurrent
-               Reduction Selection Unary Window)
+foreach(family Activation Attention Binary Contraction Indexing Movement Quantization
+               Recurrent Reduction Selection Unary Window)
   nn_tablegen(NN${family}OpsIncGen nn/Dialect/NN/IR/${family}Ops.td
     ${family}Ops.h.inc -gen-op-decls
     ${family}Ops.cpp.inc -gen-op-defs)
@@ -36,6 +36,7 @@ nn_add_library(NNDialect
   OpSupport.cpp
   Products.cpp
   RecurrentLayer.cpp
+  Rules/Attention.cpp
   Rules/Contraction.cpp
   Rules/Elementwise.cpp
   Rules/Indexing.cpp

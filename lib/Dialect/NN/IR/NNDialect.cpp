@@ -24,6 +24,7 @@ struct Inliner : DialectInlinerInterface {
 void NNDialect::initialize() {
   registerAttributes();
   registerActivationOps();
+  registerAttentionOps();
   registerBinaryOps();
   registerContractionOps();
   registerIndexingOps();
@@ -71,6 +72,15 @@ static LogicalResult verifySignatureAttribute(Operation *op, Type type,
     auto number = dyn_cast<IntegerAttr>(value);
     return require(number && number.getValue().isNonNegative(),
                    "an integer that is not negative");
+  }
+  if (name == NNDialect::kRoleAttr) {
+    auto role = dyn_cast<StringAttr>(value);
+    return require(
+        role &&
+            (role == NNDialect::kCacheRole || role == NNDialect::kOnceRole ||
+             (role == NNDialect::kLengthRole &&
+              type == RankedTensorType::get({}, Builder(op).getI64Type()))),
+        "\"cache\", \"once\", or on tensor<i64> \"length\"");
   }
   if (name == NNDialect::kDimNamesAttr) {
     auto names = dyn_cast<ArrayAttr>(value);
@@ -157,7 +167,7 @@ LogicalResult NNDialect::verifyOperationAttribute(Operation *op,
                                                   NamedAttribute attribute) {
   StringRef name = attribute.getName();
   if (name == kUnsignedAttr || name == kDimNamesAttr || name == kStateAttr ||
-      name == kSeedAttr)
+      name == kSeedAttr || name == kRoleAttr)
     return op->emitError() << "'" << name
                            << "' belongs on a function's argument or result";
   if (name == kKeepFloatAttr && !isa<UnitAttr>(attribute.getValue()))

@@ -3,7 +3,9 @@ nn_tablegen(NNTransformsIncGen nn/Dialect/NN/Transforms/Passes.td
 
 nn_add_library(NNTransforms
   Decompose.cpp
+  ExposeCaches.cpp
   ExposeStates.cpp
+  ExtentProver.cpp
   FoldAffine.cpp
   FoldConstants.cpp
   FoldPadding.cpp
@@ -11,16 +13,21 @@ nn_add_library(NNTransforms
   InsertChecks.cpp
   IntegerProducts.cpp
   KeepFloat.cpp
+  KeepLastToken.cpp
   Layout.cpp
+  Masks.cpp
   NarrowWeights.cpp
   Pipelines.cpp
   Quantization.cpp
   Quantize.cpp
   QuantizeStatic.cpp
+  RaiseAttention.cpp
   RaiseIdioms.cpp
   RefineShapes.cpp
   RemoveLastSoftmax.cpp
   SelectEntry.cpp
+  States.cpp
+  StreamWindows.cpp
   TilingInterfaceImpl.cpp
   ValueBoundsOpInterfaceImpl.cpp
   LINK NNDialect

@@ -1,11 +1,10 @@
-//===- ExposeStates.cpp - Prepares recurrent layers for streaming ---------===//
+//===- ExposeStates.cpp - Prepares a model over time for streaming --------===//
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "States.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "nn/Dialect/NN/IR/NNOps.h"
 #include "nn/Dialect/NN/Transforms/Passes.h"
 #include "nn/Support/Constants.h"
-#include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::nn {
@@ -80,84 +79,76 @@ static LogicalResult collectStates(Operation *op, const RecurrentLayer &layer,
   return success();
 }
 
+static LogicalResult collectState(LinearAttentionOp op, unsigned number,
+                                  SmallVectorImpl<State> &states) {
+  Value initial = op.getInitial();
+  bool isZeros = !initial || comesFrom(initial, isZero);
+  if (!isa<func::FuncOp>(op->getParentOp()) ||
+      !ShapedType::isStaticShape(
+          op.getState().getType().getShape().drop_front()) ||
+      !(isZeros || comesFrom(initial, llvm::IsaPred<BlockArgument>)))
+    return emitError(op.getLoc(),
+                     "cannot stream 'nn.linear_attention': it must be "
+                     "outside control flow, with static heads, and start from "
+                     "zero or an input");
+  if (isZeros)
+    states.push_back({op, 1, number});
+  return success();
+}
+
 static void setInitialState(const State &state, Value value) {
   TypeSwitch<Operation *>(state.op)
       .Case<LstmOp, QuantizedLstmOp>([&](auto op) {
         (state.result == 1 ? op.getInitialHMutable() : op.getInitialCMutable())
             .assign(value);
       })
+      .Case([&](LinearAttentionOp op) { op.getInitialMutable().assign(value); })
       .Case<GruOp, RnnOp>(
           [&](auto op) { op.getInitialHMutable().assign(value); });
 }
 
-static void expose(func::FuncOp function, ArrayRef<State> states) {
-  llvm::StringSet<> names;
-  int64_t pair = 0;
-  for (ArrayAttr all :
-       {function.getAllArgAttrs(), function.getAllResultAttrs()})
-    for (Attribute each : all ? all.getValue() : ArrayRef<Attribute>()) {
-      auto attributes = cast<DictionaryAttr>(each);
-      if (auto name = attributes.getAs<StringAttr>(NNDialect::kNameAttr))
-        names.insert(name);
-      if (auto number = attributes.getAs<IntegerAttr>(NNDialect::kStateAttr))
-        pair = std::max(pair, number.getValue().getSExtValue() + 1);
-    }
-
-  Builder b(function);
-  auto getAttributes = [&](std::string name) {
-    while (!names.insert(name).second)
-      name += '_';
-    return b.getDictionaryAttr(
-        {b.getNamedAttr(NNDialect::kNameAttr, b.getStringAttr(name)),
-         b.getNamedAttr(NNDialect::kStateAttr, b.getI64IntegerAttr(pair))});
-  };
-  for (const State &state : states) {
-    Value last = state.op->getResult(state.result);
-    std::string name =
-        (state.result == 1 ? "h" : "c") + std::to_string(state.layerNumber);
-    (void)function.insertArgument(function.getNumArguments(), last.getType(),
-                                  getAttributes("initial_" + name),
-                                  last.getLoc());
-    setInitialState(state, function.getArguments().back());
-    unsigned end = function.getNumResults();
-    (void)function.insertResult(end, last.getType(),
-                                getAttributes("final_" + name));
-    function.front().getTerminator()->insertOperands(end, last);
-    ++pair;
-  }
-}
-
-static LogicalResult exposeStates(func::FuncOp function) {
-  SmallVector<State> states;
-  unsigned layers = 0;
-  bool isValid = true;
-  function.walk([&](Operation *op) {
-    TypeSwitch<Operation *>(op).Case<RecurrentOpInterface, QuantizedLstmOp>(
-        [&](auto layer) {
-          isValid &=
-              succeeded(collectStates(op, layer.getLayer(), layers++, states));
-        });
-  });
-  if (!isValid)
-    return failure();
-  if (layers == 0)
-    return emitError(function.getLoc())
-           << "cannot stream '" << function.getSymName()
-           << "': it has no recurrent layer";
-  if (!function.getBody().hasOneBlock() ||
-      !function.symbolKnownUseEmpty(function->getParentOp()))
-    return emitError(function.getLoc())
-           << "cannot stream '" << function.getSymName()
-           << "': it has callers or several blocks";
-  expose(function, states);
-  return success();
-}
-
 namespace {
 struct ExposeStates : nn::impl::ExposeStatesPassBase<ExposeStates> {
+  using Base::Base;
+
+  LogicalResult expose(func::FuncOp function) {
+    SmallVector<State> states;
+    unsigned layers = 0;
+    bool isValid = true;
+    function.walk([&](Operation *op) {
+      TypeSwitch<Operation *>(op)
+          .Case<RecurrentOpInterface, QuantizedLstmOp>([&](auto layer) {
+            isValid &= succeeded(
+                collectStates(op, layer.getLayer(), layers++, states));
+          })
+          .Case([&](LinearAttentionOp layer) {
+            isValid &= succeeded(collectState(layer, layers++, states));
+          });
+    });
+    Signature signature(function);
+    if (!isValid || failed(signature.check()))
+      return failure();
+    for (const State &state : states) {
+      Value last = state.op->getResult(state.result);
+      BlockArgument initial =
+          signature.addState(last.getType(), (state.result == 1 ? "h" : "c") +
+                                                 Twine(state.layerNumber));
+      setInitialState(state, initial);
+      signature.setNext(initial, last);
+    }
+    if (failed(streamWindows(function, signature,
+                             windows || caches || layers == 0, caches)))
+      return failure();
+    if (layers == 0 && !caches && !signature.hasNewStates())
+      return refuseToStream(function)
+             << "it has no recurrent layer, and no causal convolution or pool; "
+                "an attention cache needs --context";
+    return success();
+  }
+
   void runOnOperation() override {
     getOperation()->walk([&](func::FuncOp function) {
-      if (!function.isExternal() && failed(exposeStates(function)))
+      if (!function.isExternal() && failed(expose(function)))
         signalPassFailure();
     });
   }

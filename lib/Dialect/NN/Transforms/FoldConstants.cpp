@@ -150,8 +150,8 @@ static void replaceByFoldedParts(ConstantFolder &folder, Operation *op) {
   Block *block = op->getBlock();
   IRRewriter rewriter(op);
   TypeSwitch<Operation *>(op)
-      .Case<DequantizeBlocksOp, DequantizeOp, QuantizeLstmWeightsOp,
-            QuantizeOp>([&](auto op) {
+      .Case<AttentionOp, DequantizeBlocksOp, DequantizeOp,
+            QuantizeLstmWeightsOp, QuantizeOp, RotaryOp>([&](auto op) {
         replaceWithCasts(rewriter, op, op.decompose(rewriter));
       });
   SmallVector<Operation *> parts;

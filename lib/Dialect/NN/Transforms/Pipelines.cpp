@@ -20,6 +20,7 @@ void nn::buildOptimizePipeline(OpPassManager &pm,
   pm.addPass(createCSEPass());
   pm.addPass(createFoldConstantsPass());
   pm.addPass(createCanonicalizerPass());
+  pm.addPass(createRaiseAttentionPass());
   if (options.removeLastSoftmax)
     pm.addPass(createRemoveLastSoftmaxPass());
   // Sinking both uncovers padding and puts transposes in its way.

@@ -168,6 +168,21 @@ static Value raiseLayerNorm(OpBuilder &builder, Operation *op) {
   return LayerNormOp::create(builder, op->getLoc(), x, axis, *epsilon);
 }
 
+/// x / sqrt(mean(x^2) + epsilon), over trailing axes.
+static Value raiseRmsNorm(OpBuilder &builder, Operation *op) {
+  auto [x, radicand] = matchDividedByRoot(op);
+  auto sum = getOp<AddOp>(radicand);
+  // A layer norm that was not raised is better left to show what it is.
+  if (!sum || matchCentered(x).first)
+    return {};
+  unsigned side = getNumber(sum.getLhs()).has_value();
+  std::optional<double> epsilon = getNumber(sum->getOperand(1 - side));
+  auto [squares, axis] = matchTrailingMean(sum->getOperand(side));
+  if (!epsilon || !(*epsilon >= 0) || matchPower(squares, 2) != x)
+    return {};
+  return RmsNormOp::create(builder, op->getLoc(), x, axis, *epsilon);
+}
+
 /// Returns the maximum if `shifted` is x - max(x) along one axis, and `total`
 /// is the sum of exp(`shifted`) along it.
 static MaxOp matchSumOfPowers(Value shifted, Value total) {
@@ -317,16 +332,75 @@ static void narrowComparison(OpBuilder &builder, Operation *op) {
     op->setOperands({x, bound});
 }
 
+//===----------------------------------------------------------------------===//
+// Rotary embedding
+//===----------------------------------------------------------------------===//
+
+/// Returns x if `value` is the first or the second half of its last axis.
+static Value matchHalf(Value value, bool isSecond) {
+  auto slice = getOp<SliceOp>(value);
+  if (!slice || slice.getAxes() != ArrayRef(getRank(value) - 1) ||
+      slice.getSteps()[0] != 1)
+    return {};
+  int64_t half = slice.getType().getShape().back();
+  bool matches = half > 0 &&
+                 slice.getInput().getType().getShape().back() == 2 * half &&
+                 slice.getStaticStarts()[0] == (isSecond ? half : 0);
+  return matches ? slice.getInput() : Value();
+}
+
+/// Returns x if `value` is its second half, negated, and then its first.
+static Value matchTurned(Value value) {
+  auto concat = getOp<ConcatOp>(value);
+  if (!concat || concat->getNumOperands() != 2 ||
+      concat.getAxis() != getRank(value) - 1)
+    return {};
+  auto negated = getOp<NegOp>(concat->getOperand(0));
+  Value x = matchHalf(concat->getOperand(1), /*isSecond=*/false);
+  return negated && matchHalf(negated.getInput(), /*isSecond=*/true) == x
+             ? x
+             : Value();
+}
+
+/// Whether `factor` broadcasts to `x` without enlarging it.
+static bool spreadsOver(Value factor, Value x) {
+  return getRank(factor) <= getRank(x) &&
+         llvm::all_of(llvm::zip(llvm::reverse(getTensorType(factor).getShape()),
+                                llvm::reverse(getTensorType(x).getShape())),
+                      [](auto pair) {
+                        return std::get<0>(pair) == 1 || std::get<1>(pair) != 1;
+                      });
+}
+
+/// x * cos + turned(x) * sin, in any order.
+static Value raiseRotary(OpBuilder &builder, AddOp op) {
+  for (unsigned order : llvm::seq(8)) {
+    auto kept = getOp<MulOp>(op->getOperand(order & 1));
+    auto turned = getOp<MulOp>(op->getOperand(~order & 1));
+    if (!kept || !turned || !isFloatTensor(op.getType()))
+      return {};
+    Value x = kept->getOperand(order >> 1 & 1),
+          cos = kept->getOperand(~order >> 1 & 1);
+    Value sin = turned->getOperand(~order >> 2 & 1);
+    if (matchTurned(turned->getOperand(order >> 2 & 1)) == x &&
+        spreadsOver(cos, x) && spreadsOver(sin, x))
+      return RotaryOp::create(builder, op.getLoc(), x, cos, sin);
+  }
+  return {};
+}
+
 static Value raiseIdiom(Operation *op) {
   OpBuilder builder(op);
   return TypeSwitch<Operation *, Value>(op)
       .Case<DivOp, MulOp>([&](Operation *) -> Value {
-        for (auto *raise : {raiseLayerNorm, raiseSoftmax, raiseAveragePool})
+        for (auto *raise :
+             {raiseLayerNorm, raiseRmsNorm, raiseSoftmax, raiseAveragePool})
           if (Value raised = raise(builder, op))
             return raised;
         auto mul = dyn_cast<MulOp>(op);
         return mul ? raiseGelu(builder, mul) : Value();
       })
+      .Case([&](AddOp add) { return raiseRotary(builder, add); })
       .Case([&](SubOp sub) { return raiseLogSoftmax(builder, sub); })
       .Case([&](SelectOp select) { return raiseChoice(builder, select); })
       .Case<MaximumOp, MinimumOp>([&](auto pair) {

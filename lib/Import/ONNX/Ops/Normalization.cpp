@@ -102,9 +102,14 @@ static void importLayerNormalization(Node &node) {
 
 static void importRMSNormalization(Node &node) {
   Tensor x = toStashType(node, node.input(0)), scale = node.input(1);
-  Ints axes = axisRange(node.axisAttr(x.rank(), -1), x.rank());
-  Tensor y = x * emit<RsqrtOp>(mean(x * x, axes, true) + readEpsilon(node));
+  int64_t axis = node.axisAttr(x.rank(), -1);
+  double epsilon = readEpsilon(node);
+  Tensor y = emit<RmsNormOp>(x, axis, epsilon);
   node.setOutput(convert(y * fitTo(node, scale, x), scale.type()));
+  if (node.hasOutput(1))
+    node.setOutput(
+        1,
+        emit<RsqrtOp>(mean(x * x, axisRange(axis, x.rank()), true) + epsilon));
 }
 
 static void importMeanVarianceNormalization(Node &node) {
@@ -145,6 +150,8 @@ void addNormalizationOps(OpTable &table) {
   table.add("LpNormalization", importLpNormalization);
   table.add("MeanVarianceNormalization", importMeanVarianceNormalization);
   table.add("RMSNormalization", importRMSNormalization);
+  // ONNX Runtime's name for it, which it writes in ONNX's own domain.
+  table.add("SimplifiedLayerNormalization", importRMSNormalization);
 }
 
 } // namespace mlir::nn::importer

@@ -135,3 +135,8 @@ module attributes {nn.target = "native"} {
 
 // expected-error @below {{'bits' must be a power of two from 2 to 8, got 3}}
 #attribute = #nnk.blocks<bits = 3, group = 4, scale = f16>
+
+// -----
+
+// expected-error @below {{'rows' must be from 1 to 16, got 0}}
+#attribute = #nnk.score_tile<rows = 0, vectors = 2, panels = 6, block = 48>

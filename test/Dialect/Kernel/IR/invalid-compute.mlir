@@ -237,3 +237,12 @@ func.func @f(%x: memref<32xf32>, %w: memref<1x1x40xi32>, %y: memref<8xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @f(%q: tensor<1x?x2x8xf32>, %n: index) {
+  // expected-error @below {{needs static heads and features}}
+  %0 = nnk.attend[%n] %q, %q, %q : tensor<1x?x2x8xf32>, tensor<1x?x2x8xf32>, tensor<1x?x2x8xf32>
+      outs(%q : tensor<1x?x2x8xf32>) {scale = 1.0, soft_cap = 0.0, fill = 0.0} -> tensor<1x?x2x8xf32>
+  return
+}

@@ -172,3 +172,11 @@ module attributes {nn.outputs = [{name = "y", type = tensor<?xf32>}]} {
     nnk.return
   }
 }
+
+// -----
+
+func.func @f(%n: index) {
+  // expected-error @below {{operand #0 must be}}
+  %0 = "nnk.differ"(%n, %n) : (index, index) -> i1
+  return
+}

@@ -80,3 +80,24 @@ func.func @wide_comparisons(%x: !x) -> (tensor<?x4x8xi1>, tensor<?x4x8xi1>) {
   %b = nn.less %wide, %tenth : (tensor<?x4x8xf64>, tensor<f64>) -> tensor<?x4x8xi1>
   return %a, %b : tensor<?x4x8xi1>, tensor<?x4x8xi1>
 }
+
+// CHECK-LABEL: func @rms_norm_and_rotary
+// CHECK: %[[X:.*]] = nn.rms_norm %arg0 axis = 1
+// CHECK-NEXT: nn.rotary %[[X]], %arg1, %arg2
+func.func @rms_norm_and_rotary(%in: tensor<?x4xf32>, %cos: tensor<4xf32>, %sin: tensor<4xf32>)
+    -> tensor<?x4xf32> {
+  %epsilon = arith.constant dense<1.0e-5> : tensor<f32>
+  %squares = nn.mul %in, %in : tensor<?x4xf32>
+  %mean = nn.mean %squares axes = [1] keep_dims : (tensor<?x4xf32>) -> tensor<?x1xf32>
+  %sum = nn.add %mean, %epsilon : (tensor<?x1xf32>, tensor<f32>) -> tensor<?x1xf32>
+  %factor = nn.rsqrt %sum : tensor<?x1xf32>
+  %x = nn.mul %in, %factor : (tensor<?x4xf32>, tensor<?x1xf32>) -> tensor<?x4xf32>
+  %first = nn.slice %x axes = [1] starts = [0] ends = [2] steps = [1] : (tensor<?x4xf32>) -> tensor<?x2xf32>
+  %second = nn.slice %x axes = [1] starts = [2] ends = [4] steps = [1] : (tensor<?x4xf32>) -> tensor<?x2xf32>
+  %negated = nn.neg %second : tensor<?x2xf32>
+  %turned = nn.concat %negated, %first axis = 1 : (tensor<?x2xf32>, tensor<?x2xf32>) -> tensor<?x4xf32>
+  %a = nn.mul %cos, %x : (tensor<4xf32>, tensor<?x4xf32>) -> tensor<?x4xf32>
+  %b = nn.mul %turned, %sin : (tensor<?x4xf32>, tensor<4xf32>) -> tensor<?x4xf32>
+  %y = nn.add %b, %a : tensor<?x4xf32>
+  return %y : tensor<?x4xf32>
+}

@@ -108,6 +108,50 @@ def Kernel_ContractOp : Kernel_ComputeOp<"contract",
   }];
 }
 
+def Kernel_AttendOp : Kernel_ComputeOp<"attend", [AttrSizedOperandSegments]> {
+  let summary = "`nn.attention`, with no tensor of scores";
+  let description = [{
+    It computes in f32, on the first `keys` tokens of `key` and `value`. Heads and
+    features are static, `mask` and `bias` have rank 4, and the diagonals lie
+    from minus the queries to `keys`. With `tokens_first` the output is
+    [batch, queries, heads, features].
+
+    `parts` is room to split the keys among tasks, which is worth it for as many
+    queries as it holds. It is [batch, heads, queries, parts, features + 2], and
+    its contents mean nothing afterwards.
+  }];
+  let arguments = (ins AnyShaped:$query, AnyShaped:$key, AnyShaped:$value,
+      Index:$keys, Optional<AnyShaped>:$mask, Optional<AnyShaped>:$bias,
+      Optional<Index>:$lowest, Optional<Index>:$highest,
+      Variadic<AnyShaped>:$outputs, F64Attr:$scale, F64Attr:$soft_cap,
+      F64Attr:$fill, UnitAttr:$replace, UnitAttr:$zero_blind, UnitAttr:$zero_nan,
+      UnitAttr:$tokens_first);
+  let assemblyFormat = [{
+    `[` $keys `]` $query `,` $key `,` $value `:`
+    type($query) `,` type($key) `,` type($value)
+    (`mask` `(` $mask^ `:` type($mask) `)`)?
+    (`bias` `(` $bias^ `:` type($bias) `)`)?
+    (`lowest` $lowest^)? (`highest` $highest^)?
+    `outs` `(` $outputs `:` type($outputs) `)` attr-dict (`->` type($results)^)?
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The most features of a key and a value together, and of a whole group of
+    /// heads.
+    static constexpr int64_t kMostFeatures = 768, kMostGroupFeatures = 16384;
+
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputsMutable();
+    }
+    /// Null if there is no such room.
+    ::mlir::Value getParts() {
+      return getOutputs().size() > 1 ? getOutputs()[1] : ::mlir::Value();
+    }
+    /// Whether it can take such a query and such values.
+    static bool fits(::llvm::ArrayRef<int64_t> query, ::llvm::ArrayRef<int64_t> value);
+  }];
+}
+
 def Kernel_WinogradInputOp : Kernel_ComputeOp<"winograd_input"> {
   let summary = "the input transform of F(tile x tile, 3x3)";
   let description = [{

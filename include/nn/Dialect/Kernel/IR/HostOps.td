@@ -152,6 +152,13 @@ def Kernel_OffsetOp : Kernel_Op<"offset", [Pure]> {
   let hasFolder = 1;
 }
 
+def Kernel_DifferOp : Kernel_Op<"differ", [Pure]> {
+  let summary = "whether two buffers start at different addresses";
+  let arguments = (ins Kernel_Buffer:$lhs, Kernel_Buffer:$rhs);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$lhs `,` $rhs attr-dict";
+}
+
 def Kernel_ViewOp : Kernel_Op<"view", [Pure]> {
   let summary = "a buffer seen as a dense row-major memref";
   let description = [{

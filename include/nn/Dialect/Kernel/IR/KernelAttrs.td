@@ -195,6 +195,18 @@ def Kernel_RegisterTileAttr : Kernel_Attr<"RegisterTile", "register_tile"> {
     Kernel_Flag<"the matrix unit multiplies, wherever enough rows lie evenly apart">:$matrix);
 }
 
+def Kernel_ScoreTileAttr : Kernel_Attr<"ScoreTile", "score_tile"> {
+  let summary = "the schedule of attention on a CPU";
+  let description = [{
+    A task has some panels of queries, which meet the keys a block at a time.
+  }];
+  let parameters = (ins
+    Kernel_Count<"the rows of a register tile">:$rows,
+    Kernel_Count<"the vectors of queries in a panel">:$vectors,
+    Kernel_Count<"the panels of a task">:$panels,
+    Kernel_Count<"the keys of a block">:$block);
+}
+
 def Kernel_PixelRunAttr : Kernel_Attr<"PixelRun", "pixel_run"> {
   let summary = "the schedule of a depthwise contraction on a CPU";
   let parameters = (ins
@@ -222,10 +234,11 @@ def Kernel_WorkgroupTileAttr : Kernel_Attr<"WorkgroupTile", "workgroup_tile"> {
 }
 
 def Kernel_WorkgroupAttr : Kernel_Attr<"Workgroup", "workgroup"> {
-  let summary = "the schedule of a `linalg.generic` on a GPU";
+  let summary = "the schedule of a `linalg.generic` or of attention on a GPU";
   let description = [{
     A workgroup takes that many elements, or in a kernel of rows, one row. The
-    ops of one kernel share the largest of their workgroups.
+    ops of one kernel share the largest of their workgroups. In attention it
+    takes a few queries, and that many keys at a time.
   }];
   let parameters = (ins Kernel_Count<"the invocations of a workgroup">:$invocations);
 }

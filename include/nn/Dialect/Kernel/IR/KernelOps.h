@@ -26,7 +26,7 @@ constexpr int64_t bufferAlignment = 64;
 
 LogicalResult verifyTail(Operation *op);
 
-/// Whether `op` is a generic, a contraction or a transform of Winograd's.
+/// Whether `op` is a generic, or an op of ComputeOps.td.
 bool isCompute(Operation *op);
 
 /// Fails, with an error, if kernels have been formed within `module`.

@@ -44,6 +44,14 @@ def NN_Dialect : Dialect {
     /// On a function argument and on the result that is fed back to it in the
     /// next call: the number of the pair.
     static constexpr ::llvm::StringLiteral kStateAttr = "nn.state";
+    /// On a function argument: what a stream with a context does with it.
+    static constexpr ::llvm::StringLiteral kRoleAttr = "nn.role";
+    /// A state whose result may take the memory of its argument.
+    static constexpr ::llvm::StringLiteral kCacheRole = "cache";
+    /// The state that counts the tokens in the caches.
+    static constexpr ::llvm::StringLiteral kLengthRole = "length";
+    /// An input whose elements are read only while that count is 0.
+    static constexpr ::llvm::StringLiteral kOnceRole = "once";
     /// On a function argument of type `tensor<i64>`: it is the seed of the call,
     /// and no input of the compiled model.
     static constexpr ::llvm::StringLiteral kSeedAttr = "nn.seed";
@@ -55,6 +63,7 @@ def NN_Dialect : Dialect {
     void registerBytecodeInterface();
     void registerFoldInterface();
     void registerActivationOps();
+    void registerAttentionOps();
     void registerBinaryOps();
     void registerContractionOps();
     void registerIndexingOps();

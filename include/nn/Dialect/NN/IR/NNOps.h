@@ -10,6 +10,7 @@
 #define NN_DIALECT_NN_IR_NNOPS_H
 
 #include "nn/Dialect/NN/IR/ActivationOps.h"
+#include "nn/Dialect/NN/IR/AttentionOps.h"
 #include "nn/Dialect/NN/IR/BinaryOps.h"
 #include "nn/Dialect/NN/IR/ContractionOps.h"
 #include "nn/Dialect/NN/IR/IndexingOps.h"

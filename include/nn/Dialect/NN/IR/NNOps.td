@@ -4,6 +4,7 @@
 #define NN_DIALECT_NN_IR_NNOPS_TD
 
 include "nn/Dialect/NN/IR/ActivationOps.td"
+include "nn/Dialect/NN/IR/AttentionOps.td"
 include "nn/Dialect/NN/IR/BinaryOps.td"
 include "nn/Dialect/NN/IR/ContractionOps.td"
 include "nn/Dialect/NN/IR/IndexingOps.td"

@@ -7,6 +7,8 @@
 #include "nn/Dialect/NN/IR/NNDialect.h"
 #include "nn/Support/Shapes.h"
 
+#include <cmath>
+
 namespace mlir::nn {
 
 /// Marks an op whose result at each position depends only on its broadcast
@@ -36,6 +38,18 @@ struct Window {
   int64_t getSpan(size_t axis) const {
     return (kernel[axis] - 1) * dilations[axis] + 1;
   }
+};
+
+/// The attributes of `nn.attention`.
+struct Scoring {
+  double scale = 1;
+  /// 0 for none.
+  double softCap = 0;
+  double fill = -HUGE_VAL;
+  bool replace = false, zeroBlind = false, zeroNaN = false;
+
+  /// Whether a hidden key has no weight beside one that is seen.
+  bool hidesWholly() const { return fill <= -1e9; }
 };
 
 /// The operands and attributes of a recurrent op. Absent operands are null. A

@@ -94,6 +94,9 @@ def NN_LayerNormOp : NN_AlongAxisOp<"layer_norm", "Standardize the trailing axes
     "`y = (x - mean(x)) / sqrt(variance(x) + epsilon)`, over `axis` and every " #
     "axis after it.", (ins NN_Float:$epsilon), NN_Key<"epsilon">.text,
     " epsilon = 1.0e-5">;
+def NN_RmsNormOp : NN_AlongAxisOp<"rms_norm", "Scale the trailing axes to a mean square of 1",
+    "`y = x / sqrt(mean(x^2) + epsilon)`, over `axis` and every axis after it.",
+    (ins NN_Float:$epsilon), NN_Key<"epsilon">.text, " epsilon = 1.0e-5">;
 def NN_NormalizeOp : NN_AlongAxisOp<"normalize", "Scale to unit length along an axis",
     "`y = x / (sqrt(sum(x^2)) + epsilon)`", (ins NN_Float:$epsilon),
     NN_Key<"epsilon">.text, " epsilon = 1.0e-5">;

@@ -10,6 +10,9 @@ namespace mlir::nn {
 #define GEN_PASS_DECL
 #include "nn/Dialect/NN/Transforms/Passes.h.inc"
 
+/// The most tokens that `--nn-expose-caches` makes room for.
+constexpr int64_t kLongestContext = 1 << 24;
+
 /// Does what `--nn-fold-constants` does, to the ops within `root`.
 void foldConstants(Operation *root);
 /// Without `keepHalves`, it also widens large constants of 16-bit floats.

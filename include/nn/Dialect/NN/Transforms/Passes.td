@@ -43,11 +43,26 @@ def InsertChecksPass : Pass<"nn-insert-checks"> {
 def RaiseIdiomsPass : Pass<"nn-raise-idioms"> {
   let summary = "Recognize the ops that exporters spell out";
   let description = [{
-    Finds `softmax`, `log_softmax`, `layer_norm`, `gelu`, `average_pool`, the
-    rectifiers, and a `maximum` or `minimum` with a number, by their structure.
+    Finds `softmax`, `log_softmax`, `layer_norm`, `rms_norm`, `rotary`, `gelu`,
+    `average_pool`, the rectifiers, and a `maximum` or `minimum` with a number, by
+    their structure.
     Run `--cse` first. The results may round differently: a variance that was
     summed in f64, for one, is then summed in f32.
   }];
+}
+
+def RaiseAttentionPass : Pass<"nn-raise-attention"> {
+  let summary = "Recognize attention, and the bands in its masks";
+  let description = [{
+    Finds a product, a softmax along its last axis and a second product, with
+    any scales, soft cap, masks, biases and guard against NaN between them. Heads
+    that are repeated become groups. A mask or a bias that compares the positions
+    of queries and keys becomes `lowest` and `highest`, so that it is never
+    stored. Scores that anything else reads are left alone.
+
+    Run `--nn-refine-shapes` and `--cse` first.
+  }];
+  let dependentDialects = ["::mlir::nn::NNDialect"];
 }
 
 def FoldConstantsPass : Pass<"nn-fold-constants"> {
@@ -137,7 +152,46 @@ def ExposeStatesPass : Pass<"nn-expose-states"> {
     starts at zero, so that a sequence can arrive in chunks. A state that is
     already an argument stays as it is. Any other initial state, a backward pass,
     `repeat_masked` and a layer inside control flow are errors.
+
+    With `windows`, or if there is no recurrent layer, causal convolutions and
+    pools over time get states too. Any other op that mixes time steps gets a
+    warning.
   }];
+  let options = [
+    Option<"windows", "windows", "bool", "false", "Give causal windows states">,
+    Option<"caches", "caches", "bool", "false",
+           "`--nn-expose-caches` follows, so the model needs no other state">
+  ];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect", "::mlir::nn::NNDialect"];
+}
+
+def ExposeCachesPass : Pass<"nn-expose-caches"> {
+  let summary = "Make attention caches states that grow in place";
+  let description = [{
+    An argument whose concatenation with new rows is a result becomes a state
+    with room for `context` rows, and one more state counts them. The arguments
+    `attention_mask`, `position_ids` and `cache_position`, and the flag of a
+    merged decoder, follow from that count and are removed. Keys and values that
+    do not depend on the new tokens become states that the first call fills.
+    `nn.role` marks all of these.
+
+    Run `--nn-insert-checks` and `--nn-raise-attention` first.
+  }];
+  let options = [
+    Option<"context", "context", "int64_t", "2048", "The most tokens">,
+    Option<"halves", "halves", "bool", "false", "Store f32 as f16">
+  ];
+  let dependentDialects = ["::mlir::cf::ControlFlowDialect", "::mlir::nn::NNDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
+def KeepLastTokenPass : Pass<"nn-keep-last-token"> {
+  let summary = "Compute only the last token of each output";
+  let description = [{
+    Cuts each result of rank 3 that is no state to the last element of its axis
+    1, as early as ops that work row by row allow.
+  }];
+  let dependentDialects = ["::mlir::nn::NNDialect"];
 }
 
 def QuantizePass : Pass<"nn-quantize"> {

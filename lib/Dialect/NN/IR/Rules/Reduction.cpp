@@ -70,6 +70,10 @@ LogicalResult LayerNormOp::shapeRule(ShapeContext &context, Adaptor op) {
   return alongAxisRule(context, op);
 }
 
+LogicalResult RmsNormOp::shapeRule(ShapeContext &context, Adaptor op) {
+  return alongAxisRule(context, op);
+}
+
 LogicalResult NormalizeOp::shapeRule(ShapeContext &context, Adaptor op) {
   return alongAxisRule(context, op);
 }
