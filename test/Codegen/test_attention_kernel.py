@@ -3,7 +3,7 @@
 import nn_mlir
 import numpy as np
 import pytest
-from nn_testing import numpy_attention
+from nn_testing import instruction_sets, numpy_attention
 from nn_testing.op_cases import BF16, Case, Random, check_cases, describe_mismatch, tensor_type
 
 LOWEST = float(np.finfo(np.float32).min)
@@ -94,6 +94,12 @@ def test_attention(target, name):
     model = target.compile(layer.text())
     for size in SIZES:
         layer.check(model, layer.sample(random, *size))
+
+
+@pytest.mark.parametrize("name", ["grouped", "everything"])
+@pytest.mark.parametrize("machine", ["emulated-avx-512", "avx-512", "wasm-mvp"])
+def test_other_vectors(machine, name):
+    test_attention(instruction_sets.get_target(machine), name)
 
 
 @pytest.mark.cpu_only("Vulkan promises nothing about NaN")

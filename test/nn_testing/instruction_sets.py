@@ -39,9 +39,11 @@ class EmulatedX86(Target):
     """Lowers for `cpu`, and runs here with its special instructions written in C."""
 
     def compile(self, model, quantize=None, **options):
-        with tempfile.TemporaryDirectory() as folder:
-            onnx.save(model, Path(folder, "model.onnx"))
-            text = import_file(Path(folder, "model.onnx"))
+        text = model
+        if not isinstance(model, str):
+            with tempfile.TemporaryDirectory() as folder:
+                onnx.save(model, Path(folder, "model.onnx"))
+                text = import_file(Path(folder, "model.onnx"))
         options |= {"target": self.name, "cpu": self.cpu, "int8": int(bool(quantize))}
         text = nn_opt(text, "--nn-to-llvm=" + " ".join(f"{k}={v}" for k, v in options.items()))
         text = _CALL.sub(lambda call: f"llvm.call @emulated{call[1].capitalize()}", text)

@@ -24,8 +24,10 @@ stream = nn_mlir.compile(decoder, streaming=True, context=CONTEXT, last_token=Tr
 tokenizer = Tokenizer.from_pretrained(NAME)
 marks = ("startoftranscript", "en", "transcribe", "notimestamps", "endoftext")
 *start, end = (tokenizer.token_to_id(f"<|{mark}|>") for mark in marks)
+# These files also return their attention weights.
+speech, *_ = encoder(features["input_features"])
 # The first call computes the keys and values of the speech, and the stream keeps them.
-logits, *_ = stream(input_ids=[start], encoder_hidden_states=encoder(features["input_features"]))
+logits, *_ = stream(input_ids=[start], encoder_hidden_states=speech)
 ids = []
 while (token := int(logits[0, -1].argmax())) != end and stream.length < CONTEXT:
     ids.append(token)

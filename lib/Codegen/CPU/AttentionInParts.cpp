@@ -97,6 +97,8 @@ private:
               [&, end = end](Extent first) {
                 Extent keys = min(end - first, block);
                 forEachVector(b, 0, keys, lanes, [&](Extent key, Width active) {
+                  prefetch(shape.key, first + key + lanes, shape.depth);
+                  prefetch(shape.value, first + key, shape.width);
                   forEachHead([&](const Head &head) {
                     (head.scores + key)
                         .store(b, score(head, first + key, active), lanes);
@@ -116,6 +118,17 @@ private:
           .storeScalar(b, vector::ReductionOp::create(
                               b, vector::CombiningKind::ADD, load(head.total)));
     });
+  }
+
+  /// Fetches a vector's worth of tokens. Memory serves keys and values together
+  /// faster than in turns.
+  void prefetch(const Access &access, Extent token, int64_t features) {
+    if (!cpu.getPrefetches())
+      return;
+    Pointer first = Pointer::at(access, {row, keyHead, token}).rebase(b);
+    b.emitFor(0, lanes * features,
+              cacheLineBytes / getStorageBytes(access.elementType),
+              [&](Extent i) { (first + i).prefetch(b, /*level=*/1); });
   }
 
   Value maySkip() {

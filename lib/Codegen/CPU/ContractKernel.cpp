@@ -130,19 +130,41 @@ private:
     Shape sizes = shape.batch;
     sizes.push_back(ceilDiv(shape.panels, count));
     bool isEven = (shape.panels % count).is(0);
-    emitGrid(sizes, rows * count * vectors, [&](ArrayRef<Extent> task) {
+    // Each of the tile's panels then goes on where that of the last task ended.
+    // Memory serves a few long runs twice as fast as many short ones.
+    bool isApart = op.getPanel() && !op.getBackwards();
+    emitGrid(sizes, rows * (count + 1) * vectors, [&](ArrayRef<Extent> task) {
       Tile tile;
       tile.end = shape.getSplitSize();
       tile.batch = to_vector(task.drop_back());
       for (int64_t row = 0; row < rows; ++row)
         tile.rows.push_back(row);
       for (int64_t i = 0; i < count; ++i) {
-        Extent panel = task.back() * count + i;
+        Extent panel =
+            isApart ? task.back() + sizes.back() * i : task.back() * count + i;
         // Past the last panel, that one is repeated and its sums are dropped.
         tile.panels.push_back(isEven || i == 0 ? panel
                                                : min(panel, shape.panels - 1));
       }
-      finish(tile, emitRegisterTile(b, shape, tile), rows);
+      if (schedule.getPrefetch() && isApart)
+        tile.lookahead = 1024;
+      Values sums = emitRegisterTile(b, shape, tile);
+      if (!isApart)
+        return finish(tile, sums, rows);
+      Pointer saved = spill + rows * vectors * shape.lanes;
+      save(sums, saved);
+      b.emitFor(0, count, 1, [&](Extent i) {
+        tile.panels = {task.back() + sizes.back() * i};
+        Values own;
+        for (int64_t j = 0; j < rows * vectors; ++j)
+          own.push_back(
+              (saved + ((i + j / vectors * count) * vectors + j % vectors) *
+                           shape.lanes)
+                  .load(b, shape.lanes));
+        b.emitIf(isEven ? b.isLess(0, 1)
+                        : b.isLess(tile.panels[0], shape.panels),
+                 [&] { finish(tile, own, rows); });
+      });
     });
   }
 

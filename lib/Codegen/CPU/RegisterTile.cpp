@@ -373,6 +373,12 @@ private:
 
   /// Touches each cache line of this tile's share for `count` steps.
   void emitPrefetches(Extent step, int64_t count) {
+    int64_t bytes = getStorageBytes(shape.rhs.elementType);
+    for (const Pointer &panel : tile.lookahead ? rhs : ArrayRef<Pointer>())
+      for (int64_t offset = 0; offset < count * shape.stepElements * bytes;
+           offset += cacheLineBytes)
+        (panel + (step * rhsStep + (tile.lookahead + offset) / bytes))
+            .prefetch(b, /*level=*/1);
     if (!tile.prefetch)
       return;
     int64_t line = cacheLineBytes / getStorageBytes(tile.prefetch->element);

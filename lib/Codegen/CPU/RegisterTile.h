@@ -48,6 +48,8 @@ struct Tile {
   /// further for each step of depth.
   std::optional<Pointer> prefetch;
   Extent prefetchStep;
+  /// If not 0, how many bytes ahead each panel is fetched.
+  int64_t lookahead = 0;
   /// If set, where `emitUnpack` put the panel, as if it had begun at tap 0.
   std::optional<Pointer> unpacked;
 };

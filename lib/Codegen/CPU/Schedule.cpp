@@ -85,9 +85,9 @@ private:
   /// Few rows need several panels at once to keep the multipliers busy.
   int64_t chooseSpread() const {
     // Enough independent sums to hide the latency of two multiply-add units.
-    // Blocks need the registers, and have other work to fill the time.
-    int64_t minChains = ContractOp(op).getBlocks() ? 4 : 8;
+    // Blocks need the registers, unless one row waits for memory.
     int64_t rows = loops.rows.getStaticOr(1);
+    int64_t minChains = ContractOp(op).getBlocks() && rows > 1 ? 4 : 8;
     if (rows < 1 || rows > tileRows)
       return 1;
     int64_t count =

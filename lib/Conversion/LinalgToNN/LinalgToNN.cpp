@@ -28,6 +28,18 @@ static Value redirect(OpKit &b, Value result, Value raised) {
   return raised;
 }
 
+/// An op that only counts along one axis, as the positions of a mask do.
+static Value raiseIota(Raiser &r) {
+  auto cast = r.yielded.getDefiningOp<arith::IndexCastOp>();
+  auto index = cast ? cast.getIn().getDefiningOp<linalg::IndexOp>() : nullptr;
+  if (!index || !r.summed.empty() || !isIntegerTensor(r.init.get().getType()))
+    return {};
+  int64_t axis = llvm::find(r.output.loops, int64_t(index.getDim())) -
+                 r.output.loops.begin();
+  return r.build<IotaOp>(r.getMixed(r.getShape(r.init.get())), axis,
+                         cast.getType());
+}
+
 static void raiseStructured(linalg::LinalgOp op, Unbroadcast &unbroadcast) {
   // A maximum often comes with its index, unused. Several used results share
   // their work, and stay together. A fill marks where a reduction starts.
@@ -46,6 +58,9 @@ static void raiseStructured(linalg::LinalgOp op, Unbroadcast &unbroadcast) {
     for (auto *raise : {raiseProduct, raiseWindow, raiseReduction})
       if (Value raised = raise(r); raised && redirect(r, result, raised))
         return;
+
+  if (Value iota = raiseIota(r); iota && redirect(r, result, iota))
+    return;
 
   Value compact = raiseElementwise(r);
   if (!compact)

@@ -397,6 +397,8 @@ llvm::Expected<Model> Reader::read(onnx::ModelProto &proto) {
   if (!proto.has_graph() || model.opsets.empty())
     fail("it is truncated, or is not an ONNX model: it has no {0}",
          proto.has_graph() ? "opset" : "graph");
+  // ONNX Runtime's optimizer may leave its own domain undeclared.
+  model.opsets.try_emplace("com.microsoft", 1);
   model.graph = read(*proto.mutable_graph());
   for (onnx::FunctionProto &function : *proto.mutable_functions())
     model.functions[{normalizeDomain(function.domain()), function.name(),

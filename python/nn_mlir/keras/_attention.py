@@ -47,7 +47,8 @@ def _own_mask(
     parts = [_spread(mask, -2 if index else -1) for index, mask in enumerate(masks)]
     if is_causal or window:
         offsets = diagonal_offsets(query, 1, value, 1)[None]
-        parts += [offsets <= 0 if is_causal else None, abs(offsets) < window if window else None]
+        parts += [offsets <= 0] if is_causal else []
+        parts += [offsets < window, offsets > -window] if window else []
     return _combine(*parts)
 
 

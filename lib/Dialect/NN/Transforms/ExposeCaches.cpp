@@ -562,14 +562,28 @@ LogicalResult CacheExposer::run() {
   };
   ExtentProver prover(b, function.front());
   Extent rows = prover.getShape(first->getOperand(1))[first.getAxis()];
-  // Of the extents that it equals, take one that the caller still passes.
-  for (BlockArgument argument : llvm::reverse(function.getArguments()))
+  // An extent that the caller still passes. Each append checks the choice.
+  SetVector<Value> read =
+      rows.isStatic() ? SetVector<Value>()
+                      : findAncestors(rows.getValue(), /*elementsOnly=*/true);
+  auto follows = [&](Extent extent) {
+    return llvm::any_of(read, [&](Value x) {
+      return x.getDefiningOp<tensor::DimOp>() &&
+             prover.areEqual(prover.getExtent(x), extent);
+    });
+  };
+  bool isProven = false;
+  for (BlockArgument argument : function.getArguments())
     if (sources.contains(argument) && !isKept(argument) && !isState(argument))
-      for (Extent extent : prover.getShape(argument))
-        if (prover.areEqual(extent, rows) || (rows.isStatic() && !tokens)) {
-          tokens = argument;
-          count = rows.isStatic() ? rows : extent;
-        }
+      for (Extent extent : prover.getShape(argument)) {
+        bool isEqual = prover.areEqual(extent, rows);
+        if (isProven ||
+            !(isEqual || (!tokens && (rows.isStatic() || follows(extent)))))
+          continue;
+        isProven = isEqual;
+        tokens = argument;
+        count = rows.isStatic() ? rows : extent;
+      }
   if (!tokens)
     return refuseToStream(function)
            << "no input's extent is the number of new rows in its cache";

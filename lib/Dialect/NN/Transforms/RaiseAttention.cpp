@@ -120,6 +120,8 @@ private:
   SmallVector<Term> terms;
   /// The ops that the result replaces, and whose results nothing else may read.
   SmallVector<Operation *> matched;
+  /// What the shares are cleared outside of, if anything.
+  Value keptBy;
   Extent batch, heads;
   Type type;
 };
@@ -145,6 +147,14 @@ bool AttentionBuilder::keepsShape(Value from, Value to) {
 
 /// Returns the shares, if `select` clears those that are NaN or blind.
 Value AttentionBuilder::peelGuard(SelectOp select) {
+  // Keras clears the shares of the hidden keys, with the mask that hid them.
+  if (!keptBy && isFilledWith(select.getOnFalse(), 0) &&
+      keepsShape(select.getOnTrue(), select)) {
+    keptBy = select.getCondition();
+    return isa_and_present<SoftmaxOp>(select.getOnTrue().getDefiningOp())
+               ? select.getOnTrue()
+               : Value();
+  }
   Value shares = select.getOnFalse();
   Operation *test = select.getCondition().getDefiningOp();
   if (!isFilledWith(select.getOnTrue(), 0) || !keepsShape(shares, select))
@@ -461,6 +471,15 @@ Value AttentionBuilder::raise(MatmulOp second) {
       if ((user != second || op->getResult(0) == second.getRhs()) &&
           !llvm::is_contained(matched, user) && !isOpTriviallyDead(user))
         return {};
+
+  if (keptBy) {
+    if (terms.empty() || terms[0].operand != keptBy || !terms[0].keepsIfTrue ||
+        terms[0].scores != softmax.getInput() ||
+        !Scoring{1, 0, terms[0].fill.value_or(0)}.hidesWholly())
+      return {};
+    terms[0].fill = -HUGE_VAL;
+    scoring.zeroBlind = true;
+  }
 
   // The heads are the static axes at the end of those that the masks see.
   Shape leading = getLeading(terms.empty() ? Value(softmax) : terms[0].scores);
