@@ -19,8 +19,9 @@ LLVM = "/usr/lib/llvm-22/bin"
 CLANG = [f"{LLVM}/clang", "-Wall", "-Wextra", "-Werror"]
 SUFFIXES = sorted(
     [
-        *"create describe destroy devices explain invoke profile query run".split(),
+        *"create describe destroy devices explain invoke profile query role run".split(),
         "advance_state",
+        "rewind_state",
         "reset_state",
     ]
 )

@@ -125,6 +125,7 @@ def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Re
 
     pause = 0.05 if arguments.threads > 1 else 0
     result = Result(row.name, measure.alternate(calls, arguments.rounds, pause))
+    result.add_fastest([peer for peer in arguments.peers if peer in PEERS])
     result.details = details | (_describe(row, model, artifact) if arguments.details else {})
     if arguments.kit:
         kit.add(arguments.kit, row, artifact)
@@ -134,6 +135,7 @@ def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Re
 def main() -> None:
     arguments = _parse_arguments()
     results: list[Result] = []
+    columns = arguments.peers + [report.FASTEST] * (len(PEERS.keys() & arguments.peers) > 1)
     with tempfile.TemporaryDirectory() as folder:
         if arguments.costs:
             return costs.report(Path(folder), arguments.rounds)
@@ -151,14 +153,14 @@ def main() -> None:
         for row in rows.select(arguments.sets, arguments.pattern, Path(folder), arguments.seed):
             results.append(_run_row(row, arguments, artifact))
             if len(results) == 1:
-                report.print_header(arguments.peers, results[0])
-            report.print_row(arguments.peers, results[-1])
+                report.print_header(columns, results[0])
+            report.print_row(columns, results[-1])
             profile = partial(measure.run_natively, artifact, row.inputs, "--profile")
             if arguments.profile:
                 print(profile(f"--threads={arguments.threads}"))
         if not results:
             sys.exit(f"no row matches '{arguments.pattern}'")
-        report.print_means(arguments.peers, results)
+        report.print_means(columns, results)
         if arguments.target == "native":
             peak = measure.find_number(r"peak: ([0-9.]+)", profile("--seconds=0.01"))
             print(f"\nFMA peak of one core: {peak:.0f} GFLOP/s")

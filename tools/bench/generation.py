@@ -113,10 +113,8 @@ class LlamaCpp:
         self._model.n_tokens = length
 
 
-def _compile(name: str, **options: Any) -> nn_mlir.Model:
-    return nn_mlir.compile(
-        language_models.get(name), streaming=True, **{"context": CONTEXT} | options
-    )
+def _compile(name: str, context: int = CONTEXT, **options: Any) -> nn_mlir.Model:
+    return nn_mlir.compile(language_models.get(name), streaming=True, context=context, **options)
 
 
 def _prefill(decoder: Decoder, ids: Ids) -> list[Any]:

@@ -20,10 +20,11 @@ def largest_error(actual: Sequence[Any], expected: Sequence[Any]) -> float:
     """The largest difference, as a share of its output's largest magnitude."""
     if [np.shape(got) for got in actual] != [want.shape for want in expected]:
         return np.inf
-    errors = [
-        np.abs(np.asarray(got) - want).max() / np.abs(want).max() if want.size else 0
-        for got, want in zip(actual, expected, strict=True)
-    ]
+    errors = []
+    for got, want in zip(actual, expected, strict=True):
+        exact = want.astype(np.float64)
+        difference = np.abs(np.asarray(got, np.float64) - exact).max(initial=0)
+        errors.append(difference and difference / np.abs(exact).max())
     return float(np.max(errors))
 
 

@@ -4,7 +4,7 @@ import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
-OURS = "nn-mlir"
+OURS, FASTEST = "nn-mlir", "the fastest"
 
 
 @dataclass
@@ -14,6 +14,10 @@ class Result:
     seconds: dict[str, float] = field(default_factory=dict)
     #: Further columns, as text.
     details: dict[str, str] = field(default_factory=dict)
+
+    def add_fastest(self, peers: list[str]) -> None:
+        if times := [self.seconds[peer] for peer in peers if peer in self.seconds]:
+            self.seconds[FASTEST] = min(times)
 
     def speedup(self, peer: str) -> float | None:
         return self.seconds[peer] / self.seconds[OURS] if peer in self.seconds else None

@@ -8,7 +8,16 @@ from typing import Any
 
 import numpy as np
 import onnx
-from nn_testing import models, pipelines, quantized_models, real_models, stages, torch_mlir_models
+from nn_testing import (
+    models,
+    op_sweep,
+    pipelines,
+    published_models,
+    quantized_models,
+    real_models,
+    stages,
+    torch_mlir_models,
+)
 from nn_testing.onnx_graphs import GraphBuilder
 from numpy.typing import NDArray
 
@@ -63,6 +72,23 @@ def others(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
     for name in filter(wanted, models.OTHERS):
         # A quantized file rounds in every layer, so one last bit can move a whole step.
         yield replace(_model(name), tolerance=0.1) if name.endswith("int8") else _model(name)
+
+
+def published(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Architectures outside the suite."""
+    for name, write in (published_models.PROFILED | published_models.HELD_OUT).items():
+        if wanted(name):
+            case = models.get_cached(name, ".onnx", write)
+            yield Row(name, case.path, case.inputs)
+
+
+def ops(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Every op alone."""
+    for name in filter(wanted, op_sweep.CASES):
+        model, inputs = op_sweep.CASES[name]()
+        onnx.save(model, folder / "op.onnx")
+        # Near a tie, a quantized result may move by one step.
+        yield Row(name, folder / "op.onnx", inputs, tolerance=1e-2 if "Linear" in name else 1e-4)
 
 
 def whole(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
@@ -175,6 +201,8 @@ SETS = {
     for rows in (
         suite,
         real,
+        published,
+        ops,
         whole,
         attention,
         int8,

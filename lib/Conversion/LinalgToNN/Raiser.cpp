@@ -118,7 +118,8 @@ static SetVector<Operation *> getDependencies(Value scalar, Block *body) {
 Value Raiser::raiseScalar(
     Value scalar, ArrayRef<int64_t> loops,
     function_ref<std::optional<Indexed>(OpOperand &)> read) {
-  auto groups = llvm::map_to_vector(loops, [](int64_t i) { return LoopGroup{i}; });
+  auto groups =
+      llvm::map_to_vector(loops, [](int64_t i) { return LoopGroup{i}; });
   DenseMap<Value, Value> tensors;
   auto getTensor = [&](Value value) -> Value {
     Value &tensor = tensors[value];

@@ -8,7 +8,8 @@ using namespace mlir;
 using namespace mlir::nn;
 
 static SmallVector<LoopGroup> getSingleGroups(ArrayRef<int64_t> loops) {
-  return llvm::map_to_vector(loops, [](int64_t loop) { return LoopGroup{loop}; });
+  return llvm::map_to_vector(loops,
+                             [](int64_t loop) { return LoopGroup{loop}; });
 }
 
 Value nn::raiseElementwise(Raiser &r) {

@@ -120,7 +120,8 @@ LogicalResult WindowLoops::classify(AffineMap map) {
 
 /// The groups of loops along the axes of `order`.
 static SmallVector<LoopGroup> getGroupsIn(OrderAttr order, const LoopGroup &n,
-                                      const LoopGroup &c, ArrayRef<LoopGroup> spatial) {
+                                          const LoopGroup &c,
+                                          ArrayRef<LoopGroup> spatial) {
   SmallVector<LoopGroup> groups(order.getRank());
   groups[order.indexOf('N')] = n;
   groups[order.indexOf('C')] = c;

@@ -87,7 +87,8 @@ static LoopGroup toLoops(StringRef layout) {
 }
 
 /// The loops along each axis of `order`, given those along its N and C.
-static SmallVector<LoopGroup> getGroups(OrderAttr order, StringRef n, StringRef c) {
+static SmallVector<LoopGroup> getGroups(OrderAttr order, StringRef n,
+                                        StringRef c) {
   SmallVector<LoopGroup> groups(order.getRank());
   groups[order.indexOf('N')] = toLoops(n);
   groups[order.indexOf('C')] = toLoops(c);

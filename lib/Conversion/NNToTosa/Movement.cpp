@@ -21,7 +21,7 @@ static Value gatherAlong(TosaKit &b, Value input, int64_t axis, Value indices) {
   // The indices' loops come after the input's.
   LoopGroup others = llvm::to_vector<4>(llvm::seq(rank));
   LoopGroup taken = llvm::to_vector<4>(llvm::seq(rank, rank + count)),
-        loops = others;
+            loops = others;
   llvm::erase(others, axis);
   loops.insert(loops.erase(loops.begin() + axis), taken.begin(), taken.end());
   Shape shape = b.getShape(input), counts = b.getShape(indices);
@@ -45,7 +45,8 @@ static Value resolveIndices(TosaKit &b, OpT op) {
 static Value convertGatherElements(TosaKit &b, GatherElementsOp op) {
   Value input = op.getInput(), indices = resolveIndices(b, op);
   Shape shape = b.getShape(indices);
-  LoopGroup loops = llvm::to_vector<4>(llvm::seq(getRank(input))), others = loops;
+  LoopGroup loops = llvm::to_vector<4>(llvm::seq(getRank(input))),
+            others = loops;
   llvm::erase(others, op.getAxis());
   for (int64_t axis : others)
     input = b.sliceAlong(input, axis, 0, b.require(shape[axis]));
@@ -136,7 +137,8 @@ static Value moveBlocks(TosaKit &b, OpT op) {
                                       : op.getType().getShape());
   for (auto [name, extent] : llvm::zip_equal(order.getAxes(), spread)) {
     bool isSplit = name == 'H' || name == 'W';
-    space.push_back(isSplit ? LoopGroup{name, llvm::toLower(name)} : LoopGroup{name});
+    space.push_back(isSplit ? LoopGroup{name, llvm::toLower(name)}
+                            : LoopGroup{name});
     depth.push_back(name == 'C' ? LoopGroup{'h', 'w', 'C'} : LoopGroup{name});
     loops.append(space.back());
     shape.append(isSplit ? Shape{floorDiv(extent, op.getBlock()), op.getBlock()}
