@@ -96,11 +96,15 @@ typedef void (*nn_parallel_for)(void *user,
                                 void (*task)(void *closure, int32_t index),
                                 void *closure, int32_t count);
 
+/** A thread for each core that the process may use. */
+#define NN_THREADS_AUTO INT32_MAX
+
 /** Zero is the default of every field, now and when fields are added. */
 typedef struct nn_options {
   /** sizeof(nn_options). */
   uint32_t size;
-  /** How many threads share one call, the caller's included. */
+  /** How many threads share one call, the caller's included, or
+   * NN_THREADS_AUTO. */
   int32_t threads;
   /** The host's thread pool, in place of the model's own. */
   nn_parallel_for parallel_for;

@@ -33,6 +33,13 @@ nnCompileOptionsSetInputTensor(NNCompileOptions *options, MlirStringRef name,
                                MlirStringRef type, intptr_t rank,
                                const int64_t *shape, MlirStringRef data);
 
+/** Has a compile call `goesOn` now and then, on its own thread, with the name
+ * of its stage. If that returns false, the compile fails and writes nothing. */
+MLIR_CAPI_EXPORTED void
+nnCompileOptionsSetProgress(NNCompileOptions *options,
+                            bool (*goesOn)(MlirStringRef stage, void *userData),
+                            void *userData);
+
 /** Does what `nn-compile path -o output` does. Threads may call this at once.
  */
 MLIR_CAPI_EXPORTED MlirLogicalResult nnCompileFile(

@@ -9,7 +9,23 @@
 using namespace mlir;
 using nn::ModelSource;
 
-struct NNCompileOptions : nn::CompileOptions {};
+struct NNCompileOptions : nn::CompileOptions {
+  /// The options for one compile, which has a stage of its own.
+  nn::CompileOptions start() const {
+    nn::CompileOptions own = *this;
+    if (!goesOn)
+      return own;
+    auto stage = std::make_shared<std::string>("reading");
+    own.progress = [stage](StringRef name) { *stage = name; };
+    own.isInterrupted = [this, stage] {
+      return !goesOn(wrap(StringRef(*stage)), userData);
+    };
+    return own;
+  }
+
+  bool (*goesOn)(MlirStringRef, void *) = nullptr;
+  void *userData = nullptr;
+};
 
 NNCompileOptions *nnCompileOptionsCreate() { return new NNCompileOptions(); }
 
@@ -35,13 +51,20 @@ void nnCompileOptionsSetInputTensor(NNCompileOptions *options,
       unwrap(type).str(), {shape, shape + rank}, unwrap(data).str()};
 }
 
+void nnCompileOptionsSetProgress(NNCompileOptions *options,
+                                 bool (*goesOn)(MlirStringRef, void *),
+                                 void *userData) {
+  options->goesOn = goesOn;
+  options->userData = userData;
+}
+
 MlirLogicalResult nnCompileFile(MlirStringRef path, MlirStringRef output,
                                 const NNCompileOptions *options,
                                 MlirStringCallback diagnostics,
                                 void *userData) {
   ModelSource source{unwrap(path).str(), std::nullopt, std::nullopt};
   detail::CallbackOstream stream(diagnostics, userData);
-  return wrap(nn::compile(source, unwrap(output), *options, stream));
+  return wrap(nn::compile(source, unwrap(output), options->start(), stream));
 }
 
 MlirLogicalResult nnCompileBuffer(MlirStringRef contents, NNModelFormat format,
@@ -53,11 +76,11 @@ MlirLogicalResult nnCompileBuffer(MlirStringRef contents, NNModelFormat format,
                      format == NNModelFormatONNX ? ModelSource::Format::ONNX
                                                  : ModelSource::Format::MLIR};
   detail::CallbackOstream stream(diagnostics, userData);
-  return wrap(nn::compile(source, unwrap(output), *options, stream));
+  return wrap(nn::compile(source, unwrap(output), options->start(), stream));
 }
 
 MlirLogicalResult nnCompileModule(MlirModule module, MlirStringRef output,
                                   const NNCompileOptions *options) {
   OwningOpRef<ModuleOp> copy = unwrap(module).clone();
-  return wrap(nn::compileModule(*copy, unwrap(output), *options));
+  return wrap(nn::compileModule(*copy, unwrap(output), options->start()));
 }

@@ -88,7 +88,9 @@ Error compiler::writeBindings(const Program &program, OutputFiles &files) {
     return Error::success();
   if (Error error =
           files.add(files.getName(".mjs"),
-                    fill("Model.mjs", {{"FILE", escapeUrl(files.getName())}})))
+                    fill("Model.mjs",
+                         {{"FILE", escapeUrl(files.getName())},
+                          {"WORKERS", getRuntimeFile("Workers.mjs").str()}})))
     return error;
   return files.add(files.getName(".d.mts"), createTypeDeclarations(program));
 }

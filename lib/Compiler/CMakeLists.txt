@@ -16,5 +16,7 @@ nn_add_library(NNCompiler
   OutputFiles.cpp
   PinInputs.cpp
   Program.cpp
+  ScheduleFile.cpp
+  Tune.cpp
   LINK NNImportONNX NNPipelines NNRuntime NNRuntimeFiles lldELF lldWasm)
 target_link_libraries(NNCompiler PRIVATE ${NN_LIBZIP})

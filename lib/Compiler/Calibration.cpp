@@ -190,6 +190,7 @@ LogicalResult compiler::calibrate(ModuleOp module, CompileOptions &options) {
   observer.pipeline.entry = options.pipeline.entry;
   observer.pipeline.reference = options.pipeline.reference;
   observer.pipeline.keepFloat = options.pipeline.keepFloat;
+  observer.isInterrupted = options.isInterrupted;
   observer.pipeline.winograd = false;
   observer.pipeline.observeRanges = true;
   OwningOpRef<ModuleOp> copy = module.clone();

@@ -34,6 +34,13 @@ LogicalResult compiler::report(MLIRContext *context, Error error) {
   return emitError(UnknownLoc::get(context), toString(std::move(error)));
 }
 
+LogicalResult compiler::checkInterruption(MLIRContext *context,
+                                          const CompileOptions &options) {
+  if (options.isInterrupted && options.isInterrupted())
+    return emitError(UnknownLoc::get(context), "interrupted");
+  return success();
+}
+
 /// The given prefix, or the output's stem made into a C identifier.
 static llvm::Expected<std::string> choosePrefix(StringRef given,
                                                 StringRef output) {
@@ -82,6 +89,20 @@ static Error startProgram(StringRef output, const CompileOptions &options,
   if (program.target.vulkan && StringRef(pipeline.weights).starts_with("int"))
     return llvm::createStringError("--target=vulkan has no --weights=" +
                                    pipeline.weights + "; use f16 or bf16");
+  if ((options.tune || !options.schedules.empty()) &&
+      (program.target.vulkan || pipeline.reference))
+    return llvm::createStringError(
+        "--tune and --schedules are for a CPU, and not for --reference");
+  if (options.wasmThreads) {
+    if (!program.isWasm() || options.emit != EmitKind::Shared)
+      return llvm::createStringError(
+          "--wasm-threads needs --target=wasm32 and --emit=shared");
+    program.target.features += ",+atomics,+bulk-memory,+mutable-globals";
+    program.wasmThreads = true;
+  }
+  if (options.tune && program.isWasm())
+    return llvm::createStringError(
+        "--tune needs a target that runs on this machine, not wasm32");
   program.emit = options.emit;
   program.cpuFlag = options.pipeline.cpu;
   program.soname = options.soname;
@@ -115,14 +136,15 @@ static Error writeAssembly(std::string code, const Program &program,
 static Error writeArtifact(ModuleOp module, const Program &program,
                            OutputFiles &files, const CompileOptions &options) {
   announce(options, "generating code");
-  auto code = emitCode(module, program);
+  auto code = emitCode(module, program, options);
   if (!code)
     return code.takeError();
 
   announce(options, "linking");
-  if (Error error = program.emit == EmitKind::Assembly
-                        ? writeAssembly(std::move(*code), program, files)
-                        : link(*code, program, files))
+  if (Error error =
+          program.emit == EmitKind::Assembly
+              ? writeAssembly(std::move(code->front()), program, files)
+              : link(*code, program, files))
     return error;
   if (Error error = writeBindings(program, files))
     return error;
@@ -166,25 +188,54 @@ static Error resume(ModuleOp module, PipelineOptions &options) {
 }
 
 namespace {
-struct BlobCollector : PassInstrumentation {
+/// What happens between the passes on the whole module.
+struct Supervisor : PassInstrumentation {
+  explicit Supervisor(const CompileOptions &options) : options(options) {}
+
+  void runBeforePass(Pass *pass, Operation *op) override {
+    if (isa<ModuleOp>(op) &&
+        failed(checkInterruption(op->getContext(), options)))
+      signalPassFailure(pass);
+  }
   void runAfterPass(Pass *, Operation *op) override { releaseUnusedBlobs(op); }
+
+  const CompileOptions &options;
 };
 } // namespace
 
-static LogicalResult lower(ModuleOp module, const CompileOptions &options) {
-  // What `nn-opt --nn-to-llvm` prints has been through the pipeline already.
-  if (module->hasAttr("nn.messages") && options.emit != EmitKind::SPIRV)
-    return success();
+static LogicalResult runPipeline(ModuleOp module, const CompileOptions &options,
+                                 function_ref<void(OpPassManager &)> build) {
   announce(options, "optimizing");
   PassManager passes(module.getContext());
-  passes.addInstrumentation(std::make_unique<BlobCollector>());
-  if (options.emit == EmitKind::SPIRV) {
-    buildToSPIRVPipeline(passes, options.pipeline);
-    passes.addPass(kernel::createSerializeShadersPass());
-  } else {
-    buildToLLVMPipeline(passes, options.pipeline);
-  }
+  passes.addInstrumentation(std::make_unique<Supervisor>(options));
+  build(passes);
   return passes.run(module);
+}
+
+static LogicalResult lower(ModuleOp module, const CompileOptions &options) {
+  bool tunes = options.tune || !options.schedules.empty();
+  // What `nn-opt --nn-to-llvm` prints has been through the pipeline already.
+  if (module->hasAttr("nn.messages") && options.emit != EmitKind::SPIRV)
+    return tunes
+               ? emitError(
+                     module.getLoc(),
+                     "this module is lowered too far for --tune or --schedules")
+               : success();
+  PipelineOptions pipeline = options.pipeline;
+  if (tunes && !std::exchange(pipeline.fromKernels, true) &&
+      failed(runPipeline(module, options, [&](OpPassManager &passes) {
+        buildPreparePipeline(passes, pipeline);
+        buildToKernelsPipeline(passes, pipeline);
+      })))
+    return failure();
+  if (tunes && failed(tune(module, options)))
+    return failure();
+  return runPipeline(module, options, [&](OpPassManager &passes) {
+    if (options.emit != EmitKind::SPIRV)
+      return buildToLLVMPipeline(passes, pipeline);
+    buildToSPIRVPipeline(passes, pipeline);
+    passes.addPass(kernel::createSerializeShadersPass());
+  });
 }
 
 LogicalResult nn::compileModule(ModuleOp module, StringRef output,

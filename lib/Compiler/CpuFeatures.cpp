@@ -169,7 +169,8 @@ static unsigned getUses(const Instruction &instruction) {
     return uses;
   if (type->isIntOrIntVectorTy(8)) {
     const auto *shuffle = dyn_cast<ShuffleVectorInst>(&instruction);
-    if (shuffle && !shuffle->isZeroEltSplat())
+    if (shuffle && !shuffle->isZeroEltSplat() &&
+        !shuffle->isIdentityWithExtract())
       uses |= kByteShuffles;
     if (instruction.isShift())
       uses |= kByteShifts;

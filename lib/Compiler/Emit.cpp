@@ -10,17 +10,21 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/ThreadPool.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
+#include "llvm/Transforms/Utils/SplitModule.h"
 
 #include <mutex>
 
@@ -47,7 +51,10 @@ StringRef compiler::getArchitectureName(const Target &target) {
 }
 
 std::string Program::getRuntimeName() const {
-  return ((target.vulkan ? "vulkan-" : "cpu-") + getArchitectureName(target))
+  return ((target.vulkan ? "vulkan-"
+           : wasmThreads ? "threads-"
+                         : "cpu-") +
+          getArchitectureName(target))
       .str();
 }
 
@@ -69,8 +76,9 @@ createMachine(const Program &program) {
       program.isWasm() ? Reloc::Static : Reloc::PIC_));
 }
 
-static void runPasses(Module &module, TargetMachine &machine,
-                      StringRef passes) {
+/// `unit` is a module or a function.
+template <typename Unit>
+static void runPasses(Unit &unit, TargetMachine &machine, StringRef passes) {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager calls;
@@ -81,9 +89,10 @@ static void runPasses(Module &module, TargetMachine &machine,
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, calls, modules);
-  ModulePassManager manager;
+  PassManager<Unit> manager;
   cantFail(builder.parsePassPipeline(manager, passes));
-  manager.run(module, modules);
+  manager.run(unit,
+              std::get<AnalysisManager<Unit> &>(std::tie(modules, functions)));
 }
 
 /// The runtime's functions keep the baseline that they were compiled for.
@@ -96,6 +105,20 @@ static void targetGeneratedCode(Module &module, const Program &program) {
       function.addFnAttr("prefer-vector-width",
                          std::to_string(program.target.vectorBytes * 8));
   }
+}
+
+/// A serial algorithm, such as a scatter, arrives as scalar loops. LLVM may
+/// still find vectors in the innermost.
+static void vectorizeSerialLoops(Module &module, TargetMachine &machine) {
+  auto rulesOut = [](const Instruction &instruction) {
+    Type *type = instruction.getType();
+    return type->isVectorTy() || type->is16bitFPTy() ||
+           (isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction));
+  };
+  for (Function &function : module)
+    if (function.size() > 1 && none_of(instructions(function), rulesOut))
+      runPasses(function, machine,
+                "loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg");
 }
 
 /// Keeps LLVM from narrowing arithmetic to f16, because instruction selection
@@ -164,7 +187,8 @@ static Error mergeRuntime(Module &module, const Program &program) {
   if (Linker::linkModules(module, std::move(*runtime)))
     return createStringError("cannot link the runtime");
   internalize(module, [](StringRef name) {
-    return name.starts_with(compiler::exportPrefix);
+    return name.starts_with(compiler::exportPrefix) ||
+           name == compiler::workerSymbol;
   });
   // Calls to builtins appear only during instruction selection.
   for (Function &function : module)
@@ -185,8 +209,61 @@ static Error mergeRuntime(Module &module, const Program &program) {
   return Error::success();
 }
 
-Expected<std::string> compiler::emitCode(ModuleOp source,
-                                         const Program &program) {
+static Expected<std::string> generate(Module &module, const Program &program) {
+  auto machine = createMachine(program);
+  if (!machine)
+    return machine.takeError();
+  SmallString<0> code;
+  raw_svector_ostream stream(code);
+  legacy::PassManager passes;
+  if ((*machine)->addPassesToEmitFile(passes, stream, nullptr,
+                                      program.emit ==
+                                              mlir::nn::EmitKind::Assembly
+                                          ? CodeGenFileType::AssemblyFile
+                                          : CodeGenFileType::ObjectFile))
+    return createStringError("cannot emit code for " + program.target.triple);
+  passes.run(module);
+  return std::string(code);
+}
+
+/// Each part moves to a context of its own as bitcode, for a thread to take.
+static Expected<std::vector<std::string>>
+generateInParts(Module &module, unsigned count, const Program &program,
+                const mlir::nn::CompileOptions &options) {
+  std::vector<std::string> parts(count), failures(count);
+  std::atomic<bool> isStopped = false;
+  std::vector<std::shared_future<void>> results;
+  DefaultThreadPool threads;
+  auto start = [&](std::unique_ptr<Module> part) {
+    size_t i = results.size();
+    raw_string_ostream stream(parts[i]);
+    WriteBitcodeToFile(*part, stream);
+    results.push_back(threads.async([&, i] {
+      if (isStopped)
+        return;
+      LLVMContext context;
+      auto own = cantFail(
+          parseBitcodeFile({parts[i], program.description.name}, context));
+      failures[i] = toString(generate(*own, program).moveInto(parts[i]));
+    }));
+  };
+  SplitModule(module, count, start, /*PreserveLocals=*/false,
+              /*RoundRobin=*/true);
+  for (const std::shared_future<void> &result : results) {
+    isStopped = isStopped || (options.isInterrupted && options.isInterrupted());
+    result.wait();
+  }
+  if (isStopped)
+    return createStringError("interrupted");
+  for (const std::string &failure : failures)
+    if (!failure.empty())
+      return createStringError(failure);
+  return parts;
+}
+
+Expected<std::vector<std::string>>
+compiler::emitCode(ModuleOp source, const Program &program,
+                   const CompileOptions &options) {
   auto created = createMachine(program);
   if (!created)
     return created.takeError();
@@ -216,6 +293,8 @@ Expected<std::string> compiler::emitCode(ModuleOp source,
   runPasses(*module, machine, cleanUpPasses);
 
   defineProgram(*module, program, restrictFeatures(*module, program, machine));
+  if (!options.pipeline.reference && !program.target.vulkan)
+    vectorizeSerialLoops(*module, machine);
   placeWeights(*module, program);
   if (Error error = exposeToRuntime(*module))
     return std::move(error);
@@ -224,14 +303,14 @@ Expected<std::string> compiler::emitCode(ModuleOp source,
       return std::move(error);
   runPasses(*module, machine, "globaldce");
 
-  SmallString<0> code;
-  raw_svector_ostream stream(code);
-  legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, stream, nullptr,
-                                  program.emit == EmitKind::Assembly
-                                      ? CodeGenFileType::AssemblyFile
-                                      : CodeGenFileType::ObjectFile))
-    return createStringError("cannot emit code for " + program.target.triple);
-  passes.run(*module);
-  return std::string(code);
+  // The number of parts follows from the model alone, and so the artifact does.
+  constexpr unsigned partSize = 8000, mostParts = 32;
+  unsigned parts =
+      std::min(module->getInstructionCount() / partSize, mostParts);
+  if (parts > 1 && program.linksRuntimeObject())
+    return generateInParts(*module, parts, program, options);
+  std::vector<std::string> code(1);
+  if (Error error = generate(*module, program).moveInto(code[0]))
+    return std::move(error);
+  return code;
 }

@@ -22,6 +22,9 @@ namespace compiler = mlir::nn::compiler;
 /// Weights start a page, which is more alignment than any kernel needs.
 static constexpr size_t weightsAlignment = 4096;
 
+/// A shared memory must state its limit. Workers.mjs repeats it.
+static constexpr size_t sharedPages = 1 << 15;
+
 compiler::WeightsSection Program::getWeightsSection() const {
   if (!hasLargeWeights())
     return {".nn_weights", ELF::SHF_ALLOC};
@@ -148,7 +151,7 @@ static Error fillWeights(StringRef path, const Program &program) {
   return createStringError("linking left no room for the weights");
 }
 
-Error compiler::link(StringRef code, const Program &program,
+Error compiler::link(ArrayRef<std::string> code, const Program &program,
                      OutputFiles &files) {
   auto output = files.add(files.getName());
   if (!output)
@@ -169,7 +172,8 @@ Error compiler::link(StringRef code, const Program &program,
     addInput(file, getRuntimeFile(file));
   };
 
-  addInput("code.o", code);
+  for (auto [i, part] : enumerate(code))
+    addInput("code" + std::to_string(i) + ".o", StringRef(part));
   bool relocatable = program.emit == EmitKind::Object;
   // lld would hold two more copies of the weights, so it only leaves room.
   size_t linked = program.weights.size();
@@ -185,6 +189,13 @@ Error compiler::link(StringRef code, const Program &program,
                     "--keep-section=" + std::string(runtime::descriptionName),
                     "--stack-first", "-zstack-size=1048576");
       addLibrary("libm", ".o");
+    }
+    if (program.wasmThreads) {
+      // libm was built without atomics, and keeps no state that needs them.
+      append_values(command, "--shared-memory", "--import-memory",
+                    "--export-memory", "--no-check-features",
+                    "--export=__stack_pointer",
+                    "--max-memory=" + std::to_string(sharedPages << 16));
     }
   } else {
     addInput("weights.o", {createWeightsHeader(program, linked),

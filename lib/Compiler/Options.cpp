@@ -42,13 +42,15 @@ Error CompileOptions::set(StringRef key, StringRef value) {
                        .Case("name", &name)
                        .Case("soname", &soname)
                        .Case("calibration", &calibration)
+                       .Case("schedules", &schedules)
                        .Default(nullptr)) {
     *text = value;
     return Error::success();
   }
   if (auto *flag = llvm::StringSwitch<bool *>(key)
                        .Case("reference", &pipeline.reference)
-                       .Case("winograd", &pipeline.winograd)
+                       .Case("tune", &tune)
+                       .Case("wasm-threads", &wasmThreads)
                        .Case("last-token", &pipeline.lastToken)
                        .Case("switch-layers", &pipeline.switchLayers)
                        .Case("remove-last-softmax", &pipeline.removeLastSoftmax)
@@ -56,6 +58,13 @@ Error CompileOptions::set(StringRef key, StringRef value) {
     if (value != "true" && value != "false")
       return badValue(key, value, "true or false");
     *flag = value == "true";
+    return Error::success();
+  }
+  if (key == "winograd") {
+    if (value != "true" && value != "false" && value != "compact")
+      return badValue(key, value, "true or false, or compact");
+    pipeline.winograd = value != "false";
+    pipeline.compactWinograd = value == "compact";
     return Error::success();
   }
   if (key == "streaming") {

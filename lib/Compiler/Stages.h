@@ -24,6 +24,9 @@ inline constexpr StringLiteral exportSuffixes[] = {
     "_reset_state", "_advance_state", "_profile",     "_devices", "_explain",
     "_invoke",      "_role",          "_rewind_state"};
 
+/// What a wasm32 module with threads exports for its workers to run.
+inline constexpr StringLiteral workerSymbol = "nnrt_work";
+
 /// A SPIR-V binary, and what its pipeline needs.
 struct Shader {
   StringRef code;
@@ -46,6 +49,7 @@ struct Program {
   /// Of the heap, for tensors whose size has no bound.
   int64_t slots = 0;
   EmitKind emit = EmitKind::Shared;
+  bool wasmThreads = false;
   /// The bytes of both are owned by the MLIR context.
   std::vector<Shader> shaders;
   ArrayRef<char> weights;
@@ -144,6 +148,14 @@ LogicalResult extractProgram(ModuleOp module, Program &program);
 /// pipeline the ranges that it saw.
 LogicalResult calibrate(ModuleOp module, CompileOptions &options);
 
+/// Gives the contractions of `module`, which is in kernels, their measured
+/// schedules.
+LogicalResult tune(ModuleOp module, const CompileOptions &options);
+
+/// Fails, with an error, if the caller wants the compile to end.
+LogicalResult checkInterruption(MLIRContext *context,
+                                const CompileOptions &options);
+
 /// Limits the functions of `module` to those features of `machine` that they
 /// have a use for, and returns what a CPU must then have.
 std::vector<RequiredFeature>
@@ -155,12 +167,15 @@ void defineProgram(llvm::Module &module, const Program &program,
                    ArrayRef<RequiredFeature> features);
 
 /// Translates and optimizes a module of the LLVM dialect, adds the runtime, and
-/// returns an object file or assembly. Only for wasm32 does it hold the
+/// returns object files, or one of assembly. Only for wasm32 do they hold the
 /// weights.
-llvm::Expected<std::string> emitCode(ModuleOp module, const Program &program);
+llvm::Expected<std::vector<std::string>>
+emitCode(ModuleOp module, const Program &program,
+         const CompileOptions &options);
 
 /// Links emitted code and the weights into a library or one relocatable object.
-llvm::Error link(StringRef code, const Program &program, OutputFiles &files);
+llvm::Error link(ArrayRef<std::string> code, const Program &program,
+                 OutputFiles &files);
 
 /// Adds the C header, and for a wasm32 module the ES module and its types.
 llvm::Error writeBindings(const Program &program, OutputFiles &files);

@@ -77,7 +77,7 @@ void buildPreparePipeline(OpPassManager &pm, const PipelineOptions &options) {
     optimize.removeLastSoftmax = options.removeLastSoftmax;
     buildOptimizePipeline(pm, optimize);
     // With the channels last by now, its product and its sum run along them.
-    pm.addPass(createDecomposeDeconvPass());
+    pm.addPass(createDecomposeDeconvPass({/*phases=*/true}));
   }
   addLowPrecision(pm, options);
   addCleanUp(pm);
@@ -87,7 +87,8 @@ void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(
       createSetTargetPass({options.target, options.cpu, options.precision}));
   if (!options.reference) {
-    pm.addPass(createLowerProductsPass({options.winograd}));
+    pm.addPass(
+        createLowerProductsPass({options.winograd, options.compactWinograd}));
     addCleanUp(pm);
   }
   pm.addPass(
@@ -129,13 +130,15 @@ void buildToVectorPipeline(OpPassManager &pm, const PipelineOptions &options) {
     pm.addPass(createScheduleCpuPass());
     pm.addPass(createVectorizePass());
   }
-  pm.addPass(createConvertLinalgToLoopsPass());
-  pm.addPass(memref::createExpandStridedMetadataPass());
-  pm.addPass(createLowerAffinePass());
-  pm.addPass(createCSEPass());
+  // Nested, these take the kernels in parallel.
+  OpPassManager &functions = pm.nestAny();
+  functions.addPass(createConvertLinalgToLoopsPass());
+  functions.addPass(memref::createExpandStridedMetadataPass());
+  functions.addPass(createLowerAffinePass());
+  functions.addPass(createCSEPass());
   if (!options.reference) {
     pm.addPass(createApproximateMathPass());
-    pm.addPass(createControlFlowSinkPass());
+    pm.nestAny().addPass(createControlFlowSinkPass());
   }
 }
 

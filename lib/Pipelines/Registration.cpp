@@ -56,6 +56,8 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
   Option<bool> reference{*this, "reference", Help("Lower to plain loops")};
   Option<bool> winograd{*this, "winograd", Help("Allow Winograd convolution"),
                         llvm::cl::init(true)};
+  Option<bool> compactWinograd{*this, "compact-winograd",
+                               Help("As --winograd=compact")};
   Option<bool> streaming{*this, "streaming", Help("Expose recurrent states")};
   Option<bool> streamWindows{*this, "stream-windows",
                              Help("As --streaming=all")};
@@ -78,6 +80,7 @@ struct TextualOptions : PassPipelineOptions<TextualOptions> {
     options.context = context;
     options.cache = cache;
     options.lastToken = lastToken;
+    options.compactWinograd = compactWinograd;
     return options;
   }
 };

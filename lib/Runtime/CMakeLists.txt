@@ -9,6 +9,7 @@ set(triple_wasm32 wasm32-unknown-unknown)
 set(flags_x86_64 -fPIC -march=x86-64)
 set(flags_aarch64 -fPIC -mno-outline-atomics)
 set(flags_wasm32 -mcpu=mvp)
+set(flags_threads -matomics -mbulk-memory)
 set(optimize -O2 -fno-vectorize -fno-slp-vectorize -fno-unroll-loops)
 
 # Compiles freestanding C for `arch` into `output`.
@@ -31,7 +32,7 @@ function(nn_runtime_bitcode name arch)
   foreach(source IN LISTS ARGN)
     string(MAKE_C_IDENTIFIER ${name}-${arch}-${source} stem)
     set(module ${CMAKE_CURRENT_BINARY_DIR}/${stem}.bc)
-    nn_cross_compile(${module} ${arch} Embedded/${source} -emit-llvm)
+    nn_cross_compile(${module} ${arch} Embedded/${source} -emit-llvm ${flags_${name}})
     list(APPEND modules ${module})
   endforeach()
   set(stem ${name}-${arch})
@@ -71,6 +72,7 @@ foreach(arch x86_64 aarch64)
   nn_cross_compile(${CMAKE_CURRENT_BINARY_DIR}/server-${arch}.o ${arch} Remote/Server.c)
 endforeach()
 nn_runtime_bitcode(cpu wasm32 ${common} Builtins.c Cpu.c)
+nn_runtime_bitcode(threads wasm32 ${common} Builtins.c Cpu.c Pool.c)
 
 set(interpreter_x86_64 /lib64/ld-linux-x86-64.so.2)
 set(interpreter_aarch64 /lib/ld-linux-aarch64.so.1)
@@ -97,9 +99,10 @@ add_custom_command(OUTPUT libm-wasm32.o
 
 nn_embed_files(NNRuntimeFiles nn_runtime_files ${embedded} libm-wasm32.o
   ${PROJECT_SOURCE_DIR}/include/nn-c/Artifact.h
-  ${here}/Templates/Model.h.in ${here}/Templates/Model.mjs ${here}/Templates/Model.d.mts)
+  ${here}/Templates/Model.h.in ${here}/Templates/Model.mjs ${here}/Templates/Model.d.mts
+  ${here}/Templates/Workers.mjs)
 nn_embed_files(NNServerFiles nn_server_files server-x86_64 server-aarch64
-  ${here}/Remote/Server.mjs)
+  ${here}/Remote/Server.mjs ${here}/Templates/Workers.mjs)
 # The two sets share the libc stand-ins, which only one may build at a time.
 add_dependencies(NNServerFiles NNRuntimeFiles)
 
@@ -107,6 +110,7 @@ add_dependencies(NNServerFiles NNRuntimeFiles)
 nn_add_runtime_library(NNRuntime
   Loader/ArtifactFile.cpp
   Loader/Description.cpp
+  Loader/MadeUpInputs.cpp
   Loader/Model.cpp
   Loader/NativeBackend.cpp
   Loader/Npy.cpp

@@ -55,15 +55,16 @@ public:
                                    shape.size(), shape.data(), view(data));
   }
 
-  nb::bytes compileFile(const nb::bytes &path, const nb::bytes &output) const {
-    return call([&](std::string *log) {
+  nb::bytes compileFile(const nb::bytes &path, const nb::bytes &output,
+                        const nb::callable &report) {
+    return compile(report, [&](std::string *log) {
       return nnCompileFile(view(path), view(output), options, append, log);
     });
   }
 
   nb::bytes compileBuffer(const nb::bytes &contents, bool isONNX,
-                          const nb::bytes &output) const {
-    return call([&](std::string *log) {
+                          const nb::bytes &output, const nb::callable &report) {
+    return compile(report, [&](std::string *log) {
       return nnCompileBuffer(view(contents),
                              isONNX ? NNModelFormatONNX : NNModelFormatMLIR,
                              view(output), options, append, log);
@@ -71,6 +72,33 @@ public:
   }
 
 private:
+  /// Python's signal handlers run within `report`. What it raises ends the
+  /// compile, and is raised again.
+  template <typename Function>
+  nb::bytes compile(const nb::callable &report, Function function) {
+    struct Progress {
+      const nb::callable &report;
+      std::exception_ptr raised;
+    } progress{report, nullptr};
+    auto goesOn = [](MlirStringRef stage, void *data) {
+      auto &own = *static_cast<Progress *>(data);
+      nb::gil_scoped_acquire acquire;
+      try {
+        own.report(nb::str(stage.data, stage.length));
+      } catch (const nb::python_error &) {
+        own.raised = std::current_exception();
+      }
+      return !own.raised;
+    };
+    nnCompileOptionsSetProgress(options, goesOn, &progress);
+    return call([&](std::string *log) {
+      MlirLogicalResult result = function(log);
+      if (progress.raised)
+        std::rethrow_exception(progress.raised);
+      return result;
+    });
+  }
+
   NNCompileOptions *options = nnCompileOptionsCreate();
 };
 } // namespace

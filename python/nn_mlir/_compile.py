@@ -15,7 +15,8 @@ import numpy as np
 
 from ._arrays import as_array
 from ._error import Error, explained, guarded
-from ._model import Model, encode_path
+from ._model import Model, Threads, encode_path
+from ._progress import show_progress
 from ._sources import Source, to_source
 
 if TYPE_CHECKING:
@@ -87,6 +88,17 @@ def _find_source(model: Any, scratch: Path, options: dict[str, Any]) -> Source |
     return to_source(model, scratch, options)
 
 
+def _run(compiler: Compiler, source: Source | Path, output: Path) -> bytes:
+    """Returns the compiler's warnings."""
+    with show_progress() as report:
+        if isinstance(source, Path):
+            return compiler.compile_file(bytes(source), bytes(output), report)
+        contents = source.contents
+        with explained("a Source's contents must be bytes or text"):
+            data = contents.encode() if isinstance(contents, str) else b"" + contents
+        return compiler.compile_buffer(data, source.format == "onnx", bytes(output), report)
+
+
 @guarded
 def compile(
     model: Any,
@@ -100,13 +112,16 @@ def compile(
     precision: str | None = None,
     keep_float: str | Iterable[str] = (),
     switch_layers: bool = False,
-    threads: int = 1,
+    threads: Threads = 1,
     cpu: str | None = None,
     name: str = "model",
     soname: str | None = None,
     entry: str | None = None,
     reference: bool = False,
-    winograd: bool = True,
+    winograd: bool | Literal["compact"] = True,
+    tune: bool = False,
+    schedules: str | os.PathLike[str] | None = None,
+    wasm_threads: bool = False,
     streaming: bool | Literal["all"] = False,
     context: int | None = None,
     cache: str | None = None,
@@ -129,7 +144,11 @@ def compile(
     for key, text in texts.items():
         _set(compiler, key, "" if text is None else str(text))
     _set(compiler, "reference", bool(reference))
-    _set(compiler, "winograd", bool(winograd))
+    _set(compiler, "winograd", "compact" if winograd == "compact" else bool(winograd))
+    _set(compiler, "tune", bool(tune))
+    with explained("schedules must be a path"):
+        _set(compiler, "schedules", "" if schedules is None else os.fsdecode(schedules))
+    _set(compiler, "wasm-threads", bool(wasm_threads))
     _set(compiler, "streaming", "all" if streaming == "all" else bool(streaming))
     _set(compiler, "last-token", bool(last_token))
     _set(compiler, "remove-last-softmax", bool(remove_last_softmax))
@@ -153,13 +172,7 @@ def compile(
             _set(compiler, "calibration", os.fsdecode(calibration))
         output = Path(folder, "artifact", "model.wasm" if target == "wasm32" else "model.so")
         output.parent.mkdir()
-        if isinstance(source, Path):
-            log = compiler.compile_file(bytes(source), bytes(output))
-        else:
-            contents = source.contents
-            with explained("a Source's contents must be bytes or text"):
-                data = contents.encode() if isinstance(contents, str) else b"" + contents
-            log = compiler.compile_buffer(data, source.format == "onnx", bytes(output))
+        log = _run(compiler, source, output)
         if log:
             warnings.warn(log.decode(errors="replace"), stacklevel=3)
         companions = {

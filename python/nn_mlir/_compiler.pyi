@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -30,5 +30,9 @@ class Compiler:
     def set_input_tensor(
         self, name: bytes, dtype: bytes, shape: Sequence[int], data: bytes, /
     ) -> None: ...
-    def compile_file(self, path: bytes, output: bytes, /) -> bytes: ...
-    def compile_buffer(self, contents: bytes, is_onnx: bool, output: bytes, /) -> bytes: ...
+    def compile_file(
+        self, path: bytes, output: bytes, report: Callable[[str], None], /
+    ) -> bytes: ...
+    def compile_buffer(
+        self, contents: bytes, is_onnx: bool, output: bytes, report: Callable[[str], None], /
+    ) -> bytes: ...

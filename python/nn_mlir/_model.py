@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 import numpy as np
@@ -22,6 +22,10 @@ from ._error import Error, as_error, explained, guard_methods, guarded
 from ._stream import Stream
 
 _CHUNK_BYTES = 1 << 24
+#: NN_THREADS_AUTO
+_AUTO = 2**31 - 1
+
+Threads = int | Literal["auto"]
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Model(_runtime.Model):
     def __init__(
         self,
         path: str | os.PathLike[str],
-        threads: int = 1,
+        threads: Threads = 1,
         device: int | str | None = None,
         profile: bool = False,
         companions: Mapping[str, bytes] | None = None,
@@ -90,19 +94,20 @@ class Model(_runtime.Model):
         self,
         source: bytes,
         is_path: bool,
-        threads: int,
+        threads: Threads,
         device: int | str | None,
         profile: bool,
         companions: Mapping[str, bytes] | None,
         memory_limit: int | None = None,
     ) -> None:
-        if not isinstance(threads, int) or not 1 <= threads <= 1024:
-            raise Error(f"threads must be from 1 to 1024, not {threads!r}")
+        if threads != "auto" and not (isinstance(threads, int) and 1 <= threads <= 1024):
+            raise Error(f"threads must be from 1 to 1024, or 'auto', not {threads!r}")
+        count = _AUTO if threads == "auto" else threads
         device = None if device is None else str(device)
         if device and "\0" in device:
             raise Error(f"the device {device!r} holds a zero byte")
         encoded_device = None if device is None else os.fsencode(device)
-        super().__init__(source, is_path, threads, encoded_device, bool(profile))
+        super().__init__(source, is_path, count, encoded_device, bool(profile))
         self._options = (threads, device, bool(profile))
         self.memory_limit = memory_limit
         self._companions = dict(companions or {})
@@ -206,7 +211,7 @@ def _unpickle(artifact: bytes, *options: Any) -> Model:
 def load(
     path: str | os.PathLike[str],
     *,
-    threads: int = 1,
+    threads: Threads = 1,
     device: int | str | None = None,
     profile: bool = False,
     memory_limit: int | None = None,

@@ -11,6 +11,16 @@ FUNCTIONS = {
     "Log": np.log,
     "Tanh": np.tanh,
     "Erf": np.vectorize(math.erf),
+    "Asin": np.arcsin,
+    "Acos": np.arccos,
+    "Atan": np.arctan,
+    "Tan": np.tan,
+    "Sinh": np.sinh,
+    "Cosh": np.cosh,
+    "Asinh": np.arcsinh,
+    "Acosh": np.arccosh,
+    "Atanh": np.arctanh,
+    "Elu": lambda x: np.where(x > 0, x, np.expm1(x)),
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "Softplus": lambda x: np.logaddexp(x, 0),
 }
@@ -19,6 +29,7 @@ FUNCTIONS = {
 @pytest.mark.cpu_only("checks NaN and infinity, and the CPU's documented error")
 def test_math_over_the_whole_range(target):
     magnitudes = np.concatenate([np.geomspace(1e-30, 1e30, 2001), np.linspace(0, 100, 20001)])
+    magnitudes = np.concatenate([magnitudes, 1 + np.arange(-99, 99) * 2.0**-24, [3e38]])
     x = np.concatenate([magnitudes, -magnitudes, [np.inf, -np.inf, np.nan]]).astype(np.float32)
     g = GraphBuilder()
     name = g.input(x)
@@ -107,3 +118,21 @@ def test_sin_and_cos_over_all_magnitudes(target):
     np.testing.assert_allclose(sines[:-3], np.sin(np.float64(x)), rtol=4e-7)
     np.testing.assert_allclose(cosines[:-3], np.cos(np.float64(x)), rtol=4e-7)
     assert np.signbit(sines[-3]) and np.isnan([sines[-2:], cosines[-2:]]).all()
+
+
+@pytest.mark.cpu_only("checks NaN and infinity, and the CPU's documented error")
+def test_powers_and_remainders(target):
+    g = GraphBuilder()
+    edges = [0, 1, 2, 3, 0.5, 10, 1e-30, 1e30, 127, np.inf, np.nan]
+    edges = np.float32([*edges, *-np.float32(edges)])
+    drawn = np.exp(g.rng.uniform(-9, 9, (2, 4000))) * [[1], [0.01]]
+    whole = np.reshape(np.meshgrid(np.arange(16), np.arange(7)), (2, -1))
+    x, y = np.float32(np.hstack([whole, drawn, np.reshape(np.meshgrid(edges, edges), (2, -1))]))
+    a, b = g.input(x), g.input(y)
+    g.output(g.Pow(a, b), g.Mod(a, b, fmod=1))
+    powers, remainders = target.compile(g.model()).run(g.feeds)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(remainders, np.fmod(x, y))
+        expected = np.float32(np.float64(x) ** np.float64(y))
+    np.testing.assert_allclose(powers, expected, rtol=1.2e-7, atol=2e-38)
+    np.testing.assert_array_equal(powers[: whole.shape[1]], whole[0] ** whole[1])

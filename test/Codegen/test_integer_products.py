@@ -113,7 +113,7 @@ def test_the_cases_reach_every_kernel(tmp_path):
     g = convolutions()[0]
     text = to_kernels(g, TARGETS["x86-64-v3"], tmp_path)
     assert set(re.findall(r"run = (\d)", text)) >= {"2", "4"} and "excess(" in text
-    assert set(re.findall(r"winograd_weights.*tile = (\d)", text)) == {"2", "4"}
+    assert set(re.findall(r"winograd_weights.*outputs = (\d)", text)) == {"2", "4"}
     assert "pixel_run" in text
     # Only the sums of the data, for the last case, multiply wide integers.
     assert len(re.findall(r"nnk.contract\S.*? : tensor<\S*xi32>, tensor", text)) == 1

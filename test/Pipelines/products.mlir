@@ -56,7 +56,8 @@ func.func @strided(%x: tensor<1x8x8x32xf32>) -> tensor<1x4x4x16xf32> {
 // -----
 
 // CHECK-LABEL: @winograd
-// CHECK: nnk.winograd_input %arg0 {{.*}} tensor<1x8x8x36x64xf32>) {left = 0 : i64, tile = 4
+// CHECK: nnk.winograd_input %arg0 {{.*}} tensor<1x10x6x35x64xf32>)
+// CHECK-SAME: axes = [#nnk.winograd<outputs = 3, taps = 3>, #nnk.winograd<outputs = 5, taps = 3>]
 // CHECK: nnk.contract
 // CHECK: nnk.winograd_output
 // CHECK: arith.select

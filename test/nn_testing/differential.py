@@ -19,6 +19,7 @@ from .onnx_graphs import assert_outputs_match
 from .random_attention import ATTENTION_PROPOSALS
 from .random_extremes import EXTREME_PROPOSALS
 from .random_graphs import generate, shrink
+from .random_large import LARGE_PROPOSALS
 from .random_nodes import PROPOSALS
 from .random_quantized import QUANTIZED_PROPOSALS
 from .random_selections import SELECTION_PROPOSALS
@@ -39,7 +40,7 @@ def attends(seed):
 
 def make_case(seed):
     extra = [
-        ATTENTION_PROPOSALS * 3 * attends(seed),
+        ATTENTION_PROPOSALS * 3 if attends(seed) else LARGE_PROPOSALS,
         QUANTIZED_PROPOSALS * 4,
         SELECTION_PROPOSALS * 2,
     ][seed % 3]

@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 nn_add_tool(nn-unit-tests
   BuiltinsTest.cpp
+  CoresTest.cpp
   DescriptionTest.cpp
   NpyTest.cpp
   OptionsTest.cpp

@@ -32,6 +32,6 @@ TEST(CompileOptions, NamesWhatItRefuses) {
   EXPECT_EQ(toString(options.set("quantize", "int4")),
             "--quantize takes int8, not 'int4'");
   EXPECT_EQ(toString(options.set("winograd", "no")),
-            "--winograd takes true or false, not 'no'");
+            "--winograd takes true or false, or compact, not 'no'");
   EXPECT_EQ(toString(options.set("speed", "11")), "unknown option 'speed'");
 }

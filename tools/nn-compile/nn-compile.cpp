@@ -8,6 +8,7 @@
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
 
+#include <csignal>
 #include <unistd.h>
 
 using namespace llvm;
@@ -17,6 +18,17 @@ static void exitAfterCrash(void *) {
   errs()
       << "error: internal compiler error; please report it, with the model\n";
   _exit(1);
+}
+
+static volatile sig_atomic_t isInterrupted = 0;
+
+/// The first Ctrl-C lets the compiler remove its files, and a second ends it at
+/// once.
+static void catchInterrupt() {
+  struct sigaction action = {};
+  action.sa_handler = [](int) { isInterrupted = 1; };
+  action.sa_flags = SA_RESETHAND;
+  sigaction(SIGINT, &action, nullptr);
 }
 
 int main(int argc, char **argv) {
@@ -71,9 +83,19 @@ int main(int argc, char **argv) {
                                desc("Turn an input into a constant"));
   cl::opt<bool> reference("reference",
                           desc("Use plain loops, to check the tuned path"));
-  cl::opt<bool> winograd(
-      "winograd", cl::init(true),
-      desc("Allow Winograd convolution (default); =false keeps weights small"));
+  Text winograd("winograd", cl::ValueOptional, cl::init("true"),
+                value_desc("false|compact"),
+                desc("Allow Winograd convolution (default), whose weights are "
+                     "larger; =compact transforms them in each call"));
+  cl::opt<bool> tune("tune", desc("Time other schedules on this machine, and "
+                                  "keep the best in the file of --schedules"));
+  Text schedules("schedules", value_desc("file"),
+                 desc("Use the schedules that --tune wrote (with it, by "
+                      "default ~/.cache/nn-mlir/schedules.json)"));
+  cl::opt<bool> wasmThreads(
+      "wasm-threads",
+      desc(
+          "For wasm32: share calls among workers, where the page is isolated"));
   Text streaming("streaming", cl::ValueOptional, cl::init("false"),
                  cl::value_desc("all"),
                  desc("Make the states of recurrent layers caller-owned; =all "
@@ -106,16 +128,18 @@ int main(int argc, char **argv) {
       valid = false;
     }
   };
-  for (Text *flag : {&target, &cpu, &emit, &name, &soname, &entry, &quantize,
-                     &calibration, &weights, &precision, &context, &cache})
+  for (Text *flag :
+       {&target, &cpu, &emit, &name, &soname, &entry, &quantize, &calibration,
+        &weights, &precision, &context, &cache, &schedules})
     set(*flag, *flag);
   // These are the spellings of a switch.
-  set(streaming, StringSwitch<StringRef>(streaming)
-                     .Cases({"", "1", "True", "TRUE"}, "true")
-                     .Cases({"0", "False", "FALSE"}, "false")
-                     .Default(streaming));
-  for (auto *flag :
-       {&reference, &winograd, &lastToken, &removeSoftmax, &switchLayers})
+  for (Text *flag : {&streaming, &winograd})
+    set(*flag, StringSwitch<StringRef>(*flag)
+                   .Cases({"", "1", "True", "TRUE"}, "true")
+                   .Cases({"0", "False", "FALSE"}, "false")
+                   .Default(*flag));
+  for (auto *flag : {&reference, &tune, &wasmThreads, &lastToken,
+                     &removeSoftmax, &switchLayers})
     set(*flag, *flag ? "true" : "false");
   for (const cl::list<std::string> &list :
        {std::cref(shapes), std::cref(values), std::cref(keptLayers)})
@@ -133,9 +157,13 @@ int main(int argc, char **argv) {
     options.progress = [&](StringRef stage) {
       errs() << clearLine << stage << "...";
     };
+  catchInterrupt();
+  options.isInterrupted = [] { return isInterrupted != 0; };
   std::string diagnostics;
   raw_string_ostream stream(diagnostics);
   bool compiled = succeeded(compile(source, outputPath, options, stream));
   errs() << (options.progress ? clearLine : StringRef()) << diagnostics;
+  if (isInterrupted)
+    raise(SIGINT);
   return compiled ? 0 : 1;
 }

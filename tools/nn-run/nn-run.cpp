@@ -1,8 +1,9 @@
 // Runs a compiled model on .npy files.
 
-#include "MadeUpInputs.h"
 #include "Measure.h"
 
+#include "nn/Runtime/Cores.h"
+#include "nn/Runtime/MadeUpInputs.h"
 #include "nn/Runtime/Npy.h"
 
 #include <charconv>
@@ -21,7 +22,7 @@ static constexpr char usage[] =
 
   --input NAME=FILE.npy  an input; the states of a streaming model are inputs too
   --output-dir DIR       write the outputs as DIR/0.npy, DIR/1.npy, ...
-  --threads N            threads that share the call (default 1)
+  --threads N            threads that share the call (default 1), or auto
   --device DEVICE        a Vulkan device's index, or part of its name
   --seed N               decides the random numbers (default 0)
   --memory-limit BYTES   for tensors whose size has no bound (default 4 GiB)
@@ -82,6 +83,8 @@ static Status parseFlags(int argc, char **argv, Flags &flags) {
       flags.outputDir = optarg;
     else if (key == 'd')
       flags.device = optarg;
+    else if (key == 't' && optarg == std::string_view("auto"))
+      flags.threads = NN_THREADS_AUTO;
     else if (key == 't')
       NN_RETURN_IF_FAILED(parsePositive("--threads", optarg, flags.threads));
     else if (key == 's')
@@ -247,7 +250,8 @@ static Status runModel(Model &model, const Flags &flags) {
                                  inputs[i].data, array.bytes.size());
     std::string().swap(array.bytes);
   }
-  MadeUpInputs madeUp(model, inputs);
+  MadeUpInputs madeUp(model, inputs,
+                      "; give the inputs with --input NAME=FILE.npy");
   NN_RETURN_IF_FAILED(madeUp.chooseShapes());
   size_t workspaceBytes = 0;
   NN_RETURN_IF_FAILED(
@@ -282,7 +286,10 @@ static Status runModel(Model &model, const Flags &flags) {
       call.workspace_wanted = 0;
     return status;
   };
-  NN_RETURN_IF_FAILED(madeUp.fillAndRun(run));
+  std::string notes;
+  Status first = madeUp.fillAndRun(run, notes);
+  std::cerr << notes;
+  NN_RETURN_IF_FAILED(first);
 
   if (flags.benchmark) {
     if (!model.isInProcess())
@@ -291,7 +298,8 @@ static Status runModel(Model &model, const Flags &flags) {
     NN_RETURN_IF_FAILED(benchmark(run, flags.seconds));
   }
   if (flags.profile)
-    NN_RETURN_IF_FAILED(profile(model, run, flags.seconds, flags.threads));
+    NN_RETURN_IF_FAILED(profile(model, run, flags.seconds,
+                                std::min(flags.threads, countCores())));
   if (!flags.outputDir.empty())
     return writeOutputs(flags.outputDir, outputs);
   if (!flags.benchmark && !flags.profile)

@@ -36,6 +36,16 @@ struct CompileOptions {
   /// An .npz file of sample inputs, or a folder of them, from which
   /// `pipeline.quantize` takes static scales.
   std::string calibration;
+  /// Times other schedules on this machine, for the kernels that `schedules`
+  /// lacks, and adds the best to it.
+  bool tune = false;
+  /// A file of measured schedules. With `tune`, by default one in the user's
+  /// cache.
+  std::string schedules;
+  /// For wasm32: the module imports a shared memory, and can run on workers.
+  bool wasmThreads = false;
+  /// Asked now and then, on the calling thread. True fails the compile.
+  std::function<bool()> isInterrupted;
 
   /// Sets what the nn-compile flag `--key=value` sets.
   llvm::Error set(StringRef key, StringRef value);

@@ -55,6 +55,8 @@ struct PipelineOptions {
   std::string cache = {};
   /// With `context`: outputs have only the last token.
   bool lastToken = false;
+  /// With `winograd`: each call transforms the weights, which keep their size.
+  bool compactWinograd = false;
 };
 
 /// nn to nn: selects the entry function, optimizes it and adds run-time checks.

@@ -79,7 +79,7 @@ SmallVector<Lanes> BodyVectorizer::runBlock(Block &block,
       runLoad(load);
     else if (auto loop = dyn_cast<scf::ForOp>(op))
       runLoop(loop);
-    else
+    else if (!isa<arith::CmpIOp>(op) || !compareIndex(cast<arith::CmpIOp>(op)))
       runElementwise(&op);
   }
   return llvm::map_to_vector(block.back().getOperands(),
@@ -116,6 +116,25 @@ void BodyVectorizer::runElementwise(Operation *op) {
   }
 }
 
+// Compares an index that steps evenly with one that is uniform in 32 bits,
+// which takes half the registers: as i * step with their distance.
+bool BodyVectorizer::compareIndex(arith::CmpIOp op) {
+  constexpr int64_t far = 1 << 30;
+  Lanes x = lookup(op.getLhs()), y = lookup(op.getRhs());
+  if (x.isUniform() || !x.first || x.guard || !y.isUniform() ||
+      std::abs(x.step) >= far / width.lanes ||
+      op.getPredicate() >= arith::CmpIPredicate::ult)
+    return false;
+  Type i32 = b.getI32Type();
+  Scalar first = b.scalar(x.first);
+  Scalar limit = b.scalar(y.value).min(first + far);
+  Scalar distance = (limit.max(first - far) - first).to(i32);
+  Scalar steps = b.scalar(emitLaneNumbers(b, width.lanes, i32)) * x.step;
+  values[op] = Value(arith::CmpIOp::create(b, op.getPredicate(), steps,
+                                           splat(b, distance, width.lanes)));
+  return true;
+}
+
 // Follows `first + i * step` through one op. With x = 5, 6, 7, 8, min(x, n) is
 // still that if 8 <= n, which becomes the guard.
 void BodyVectorizer::trackIndex(Operation *op, Lanes &result) {
@@ -125,7 +144,7 @@ void BodyVectorizer::trackIndex(Operation *op, Lanes &result) {
       lanes->first = lanes->value;
   if (!x.first || !y.first)
     return;
-  if (op->hasTrait<OpTrait::IsCommutative>() && x.step == 0)
+  if (op->hasTrait<OpTrait::IsCommutative>() && (x.step == 0 || y.step > 0))
     std::swap(x, y);
   Extent first = b.extent(x.first), other = b.extent(y.first);
   // Only the lanes that exist need to pass a guard.
@@ -141,6 +160,16 @@ void BodyVectorizer::trackIndex(Operation *op, Lanes &result) {
     return set(first + other, x.step + y.step);
   if (isa<arith::SubIOp>(op))
     return set(first - other, x.step - y.step);
+  // Of two lines, one stays above the other if it does so at both ends.
+  if (y.step != 0 && isa<arith::MaxSIOp, arith::MinSIOp>(op)) {
+    Extent end = other + (min(width.active, width.lanes) - 1) * y.step;
+    auto holds = [&](Extent own, Extent rival) {
+      return isa<arith::MaxSIOp>(op) ? b.isLess(rival, own + 1)
+                                     : b.isLess(own, rival + 1);
+    };
+    Value atFirst = holds(first, other);
+    return set(first, x.step, b.both(atFirst, holds(last, end)));
+  }
   if (y.step != 0)
     return;
   // Both are even in all lanes under their guards, so any op on them is too.
@@ -199,7 +228,7 @@ void BodyVectorizer::runLoad(memref::LoadOp op) {
   auto load = [&] { return (pointer + start).load(b, width, step); };
   if (!distances)
     values[op] = pointer.loadScalar(b);
-  else if (!isLinear || (guard && !step.is(0) && !step.is(1)))
+  else if (!isLinear || (guard && !isShortStride(step)))
     values[op] = gather();
   else
     values[op] = guard ? b.emitIfValue(guard, load, gather) : load();

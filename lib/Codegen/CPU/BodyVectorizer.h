@@ -45,6 +45,7 @@ private:
   Value toVector(const Lanes &lanes);
   SmallVector<Lanes> runBlock(Block &block, ArrayRef<Lanes> arguments);
   void runElementwise(Operation *op);
+  bool compareIndex(arith::CmpIOp op);
   void trackIndex(Operation *op, Lanes &result);
   void runLoad(memref::LoadOp op);
   void runLoop(scf::ForOp op);

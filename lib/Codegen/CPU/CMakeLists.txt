@@ -7,6 +7,7 @@ nn_add_library(NNCodegenCPU
   AttentionKernel.cpp
   BlockTile.cpp
   BodyVectorizer.cpp
+  ChooseTiling.cpp
   ContractKernel.cpp
   ConvertToLLVM.cpp
   DepthwiseKernel.cpp
@@ -18,6 +19,7 @@ nn_add_library(NNCodegenCPU
   Schedule.cpp
   SplitTasks.cpp
   Transpose.cpp
+  Trials.cpp
   Vectorize.cpp
   WinogradKernel.cpp
   LINK NNCodegenHost

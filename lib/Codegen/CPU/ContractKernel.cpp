@@ -204,23 +204,27 @@ private:
     Extent blockRows = blockTiles * tileRows,
            blocks = ceilDiv(shape.rows, blockRows);
     Shape sizes = shape.batch;
-    sizes.append({blocks, shape.panels});
+    size_t blockLoop = schedule.getRowsFirst() ? 0 : sizes.size();
+    sizes.insert(sizes.begin() + blockLoop, blocks);
+    sizes.push_back(shape.panels);
 
     // Between parts, a block's sums wait on the stack, after the tail's.
     int64_t capacity = tileSums * (isSplit ? 1 + mostTiles : 1);
     emitGrid(sizes, capacity, [&](ArrayRef<Extent> task) {
-      Extent begin = task[task.size() - 2] * blockRows;
+      Extent begin = task[blockLoop] * blockRows;
+      Shape batch(task.drop_back());
+      batch.erase(batch.begin() + blockLoop);
       Extent end =
           blocks.is(1) ? shape.rows : min(begin + blockRows, shape.rows);
       auto emitPart = [&](Extent from) {
         Extent to = isSplit ? min(from + part, size) : size;
         std::optional<Pointer> unpacked;
         if (schedule.getUnpack())
-          unpacked = unpack(task.drop_back(2), task.back(), from, to);
+          unpacked = unpack(batch, task.back(), from, to);
         forEachTile(
             begin, end, [&](Extent first, int64_t count, Extent existing) {
               Tile tile;
-              tile.batch = to_vector(task.drop_back(2));
+              tile.batch = batch;
               tile.panels = {task.back()};
               // A row that does not exist repeats the last, which is safe to
               // read.
@@ -366,11 +370,33 @@ private:
                      [&](Extent j) { return sums[j.getStatic()]; });
   }
 
+  /// Finishes the whole panel of a few rows at a time, from the stack.
+  void finishTogether(const Tile &tile, int64_t rows) {
+    int64_t count =
+        std::clamp<int64_t>(tail.countTogether() / vectors, 1, rows);
+    while (rows % count != 0)
+      --count;
+    b.emitFor(0, rows, count, [&](Extent first) {
+      SmallVector<Shape> positions;
+      Values sums;
+      for (int64_t i = 0; i < count * vectors; ++i) {
+        positions.push_back(locate(tile, tile.rows[0] + first + i / vectors,
+                                   i % vectors * shape.lanes));
+        sums.push_back(
+            (spill + (first * vectors + i) * shape.lanes).load(b, shape.lanes));
+      }
+      tail.emitTogether(positions, sums);
+    });
+  }
+
   /// A long tail, or a partial tile, goes through the stack, so that its code
   /// appears once and has all the registers.
   void finishInLoop(const Tile &tile, const Values &sums, Extent rows,
                     Extent columns) {
     save(sums, spill);
+    if (rows.isStatic() && columns.is(shape.panel) && tile.panels.size() == 1 &&
+        tail.countTogether() > 1)
+      return finishTogether(tile, rows.getStatic());
     int64_t lanes =
         tail.chooseLanes(shape.lanes, shape.sums == 1 ? columns : Extent());
     b.emitFor(0, rows, 1, [&](Extent i) {

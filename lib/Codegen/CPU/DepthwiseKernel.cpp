@@ -107,6 +107,11 @@ private:
           Value zero = b.constant(width.of(op.getSumType()), 0);
           Values sums =
               emitWindow(position, Values(count, zero), width, checks);
+          bool areWhole = !checks || matchPattern(b.isLess(first + (count - 1),
+                                                           sizes[pixelLoop]),
+                                                  m_One());
+          if (areWhole && width.isFull() && tail.countTogether() > 1)
+            return finishTogether(position, sums);
           for (int64_t i = 0; i < count; ++i) {
             Shape pixel = position;
             pixel[pixelLoop] = first + i;
@@ -115,6 +120,20 @@ private:
                    : finish();
           }
         });
+  }
+
+  /// Finishes the pixels from `position` on, in even groups.
+  void finishTogether(Shape position, ArrayRef<Value> sums) {
+    for (size_t groups = llvm::divideCeil(sums.size(), tail.countTogether());
+         groups > 0; --groups) {
+      SmallVector<Shape> pixels(sums.size() / groups);
+      for (Shape &pixel : pixels) {
+        pixel = position;
+        position[pixelLoop] = position[pixelLoop] + 1;
+      }
+      tail.emitTogether(pixels, sums.take_front(pixels.size()));
+      sums = sums.drop_front(pixels.size());
+    }
   }
 
   /// Whether `position` lies inside the inner axes, or inside the others.

@@ -32,6 +32,8 @@ public:
     for (unsigned loop = pinned; loop < sizes.size(); ++loop)
       if (!sizes[loop].is(1))
         vectorLoop = loop;
+    if (pinned == 0 && vectorLoop && op.getNumReductionLoops() == 0)
+      unrollShortLoop();
   }
 
   bool canEmit() {
@@ -57,7 +59,7 @@ public:
     forEachVector(b, begin, end, lanes, [&](Extent i, Width width) {
       Shape position(outer);
       position.push_back(i);
-      emitPoint(position, width);
+      unrolled ? emitUnrolled(position, width) : emitPoint(position, width);
     });
   }
 
@@ -67,7 +69,8 @@ public:
     auto isLong = [&](unsigned loop) {
       return sizes[loop].getStaticOr(lanes) > lanes / 4;
     };
-    for (unsigned loop = 0; loop < *vectorLoop && isLong(*vectorLoop); ++loop)
+    for (unsigned loop = 0;
+         !unrolled && loop < *vectorLoop && isLong(*vectorLoop); ++loop)
       for (size_t operand = 0; operand < accesses.size(); ++operand)
         if (isLong(loop) && isTransposed(operand, loop))
           return loop;
@@ -123,7 +126,7 @@ public:
 
   VectorLoopAttr schedule;
   Shape sizes;
-  /// The innermost loop that runs more than once.
+  /// The innermost loop that runs more than once, and is not unrolled.
   std::optional<unsigned> vectorLoop;
   int64_t lanes;
 
@@ -133,7 +136,45 @@ private:
   bool isTransposed(size_t operand, unsigned loop) {
     ArrayRef<Extent> strides = accesses[operand].strides;
     return int64_t(operand) < op.getNumDpsInputs() && strides[loop].is(1) &&
-           !strides[*vectorLoop].is(0) && !strides[*vectorLoop].is(1);
+           !isShortStride(strides[*vectorLoop]);
+  }
+
+  /// A last loop of a few steps would leave most lanes empty, so the vectors
+  /// run along the one before it.
+  void unrollShortLoop() {
+    int64_t steps = sizes[*vectorLoop].getStaticOr(lanes);
+    if (steps > std::min<int64_t>(lanes / 2, 4) ||
+        steps * estimateInstructions(*op.getBody()) > 1024)
+      return;
+    unsigned loop = *vectorLoop;
+    while (loop > 0 && sizes[loop - 1].is(1))
+      --loop;
+    if (loop > 0 && sizes[loop - 1].getStaticOr(lanes) >= lanes &&
+        BodyVectorizer::canRun(*op.getBody(), loop - 1) &&
+        llvm::all_of(ArrayRef(accesses).take_back(op.getNumDpsInits()),
+                     [&](const Access &output) {
+                       return output.strides[loop - 1].is(steps) &&
+                              output.strides[*vectorLoop].is(1);
+                     }))
+      unrolled = std::exchange(*vectorLoop, loop - 1);
+  }
+
+  void emitUnrolled(Shape position, Width width) {
+    int64_t steps = sizes[*unrolled].getStatic();
+    position.resize(sizes.size(), 0);
+    SmallVector<Values> results(op.getNumDpsInits());
+    for (int64_t step = 0; step < steps; ++step) {
+      Shape own = position;
+      own[*unrolled] = step;
+      BodyVectorizer vectorizer(b, width);
+      for (auto [i, result] : llvm::enumerate(runBody(vectorizer, own)))
+        results[i].push_back(result);
+    }
+    for (auto [vectors, output] :
+         llvm::zip_equal(results, ArrayRef(accesses).take_back(results.size())))
+      Pointer::at(output, position)
+          .store(b, interleave(b, vectors),
+                 {lanes * steps, width.active * steps});
   }
 
   /// Transposes a square of each such input to the stack, and runs its `rows`.
@@ -284,6 +325,8 @@ private:
   Kit &b;
   linalg::GenericOp op;
   SmallVector<Access> accesses;
+  /// A short loop within the vector loop.
+  std::optional<unsigned> unrolled;
   /// The transposed copies of inputs, and the row of them being read.
   llvm::SmallMapVector<size_t, Pointer, 2> squares;
   Extent squareRow;

@@ -26,14 +26,25 @@ struct AttendShape;
 /// Emits attention for as few queries as `parts` has room for.
 void emitAttentionInParts(CpuAttr cpu, const AttendShape &shape, Value parts);
 
+/// Gives `kernel` a tiling, if it has none and one pays.
+void chooseTiling(CpuAttr cpu, KernelOp kernel);
+
 /// Roughly how many vector instructions one run of `body` takes.
 int64_t estimateInstructions(Block &body);
+
+/// Whether `body` has a long chain of steps, such as a polynomial.
+bool hasLongChain(Block &body);
 
 /// Finishes vectors of sums along the last of the result's loops.
 class Tail {
 public:
   Tail(Kit &b, TailOpInterface op);
   void emit(ArrayRef<Extent> position, ValueRange sums, Width width) const;
+  /// The same for whole vectors, one sum at each position. The steps of a long
+  /// tail wait for each other, so those of several vectors take turns.
+  void emitTogether(ArrayRef<Shape> positions, ArrayRef<Value> sums) const;
+  /// How many vectors are best finished together.
+  int64_t countTogether() const;
 
   /// `lanes`, or for `columns` of small integers twice that: packing two
   /// registers takes no more instructions than packing one.

@@ -90,9 +90,68 @@ static Value emitDistances(Kit &b, int64_t lanes, Extent stride) {
   return b.createOrFold<arith::MulIOp>(numbers, splat(b, stride.get(b), lanes));
 }
 
+bool isShortStride(Extent stride) {
+  return stride.getStaticOr(INT_MAX) >= -1 && stride.getStaticOr(INT_MAX) <= 4;
+}
+
+Value concatenate(Kit &b, ArrayRef<Value> vectors) {
+  if (vectors.size() == 1)
+    return vectors[0];
+  size_t half = llvm::PowerOf2Ceil(vectors.size()) / 2;
+  Value first = concatenate(b, vectors.take_front(half));
+  Value rest = concatenate(b, vectors.drop_front(half));
+  auto count = [](Value x) {
+    return cast<VectorType>(x.getType()).getNumElements();
+  };
+  int64_t size = count(first) + count(rest);
+  // LLVM's shuffle takes two vectors of one type, and for others MLIR moves
+  // each lane.
+  if (count(rest) < count(first)) {
+    auto lanes = llvm::to_vector(llvm::seq(count(rest)));
+    lanes.resize(count(first), vector::ShuffleOp::kPoisonIndex);
+    rest = vector::ShuffleOp::create(b, rest, rest, lanes);
+  }
+  return vector::ShuffleOp::create(b, first, rest,
+                                   llvm::to_vector(llvm::seq(size)));
+}
+
+/// Picks lanes from vectors of one size, as if they were one.
+static Value pickLanes(Kit &b, ArrayRef<Value> vectors,
+                       ArrayRef<int64_t> lanes) {
+  Value all = concatenate(b, vectors);
+  return vector::ShuffleOp::create(b, all, all, lanes);
+}
+
+Value interleave(Kit &b, ArrayRef<Value> vectors) {
+  int64_t size = cast<VectorType>(vectors[0].getType()).getNumElements();
+  SmallVector<int64_t> lanes;
+  for (size_t i = 0; i < size * vectors.size(); ++i)
+    lanes.push_back(i % vectors.size() * size + i / vectors.size());
+  return pickLanes(b, vectors, lanes);
+}
+
+/// It reads nothing before the first lane's element or after the last's.
+static Value loadAndShuffle(Kit &b, const Pointer &first, int64_t size,
+                            int64_t stride) {
+  if (stride == -1)
+    return pickLanes(b, (first + (1 - size)).load(b, size),
+                     llvm::to_vector(llvm::reverse(llvm::seq(size))));
+  int64_t lastStart = (size - 1) * (stride - 1), shift = stride - 1;
+  Values vectors;
+  for (int64_t i = 0; i < stride; ++i)
+    vectors.push_back((first + std::min(i * size, lastStart)).load(b, size));
+  SmallVector<int64_t> lanes;
+  for (int64_t lane = 0; lane < size; ++lane)
+    lanes.push_back(lane * stride + (lane * stride >= lastStart ? shift : 0));
+  return pickLanes(b, vectors, lanes);
+}
+
 Value Pointer::load(Kit &b, Width width, Extent stride) const {
   if (stride.is(0))
     return splat(b, loadScalar(b), width.lanes);
+  if (!stride.is(1) && isShortStride(stride) && width.isFull() &&
+      width.lanes >= 4)
+    return loadAndShuffle(b, *this, width.lanes, stride.getStatic());
   if (!stride.is(1))
     return gather(b, width, emitDistances(b, width.lanes, stride));
   VectorType type = width.of(getStorageType(element));
@@ -123,6 +182,13 @@ void Pointer::store(Kit &b, Value vector, Width width, Extent stride) const {
   Value memref = flatten(b, *this), index = offset.get(b);
   if (stride.is(1) && width.isFull()) {
     vector::StoreOp::create(b, vector, memref, index);
+    return;
+  }
+  // A masked store is many times slower on AMD's processors.
+  if (int64_t count = width.active.getStaticOr(0); stride.is(1) && count > 0) {
+    vector::StoreOp::create(
+        b, pickLanes(b, vector, llvm::to_vector(llvm::seq(count))), memref,
+        index);
     return;
   }
   Value mask = width.getMask(b);

@@ -58,6 +58,13 @@ Value emitLaneNumbers(Kit &b, int64_t lanes, Type element);
 /// sum + x * y, on vectors of floats or integers.
 Value emitMultiplyAdd(Kit &b, Value x, Value y, Value sum);
 
+/// Whether a vector whose lanes lie `stride` apart is a few loads and a
+/// shuffle.
+bool isShortStride(Extent stride);
+Value concatenate(Kit &b, ArrayRef<Value> vectors);
+/// The vector whose lanes are those of `vectors` in turn.
+Value interleave(Kit &b, ArrayRef<Value> vectors);
+
 /// Emits `body` for each vector in [begin, end), the last possibly partial.
 Values forEachVector(Kit &b, Extent begin, Extent end, int64_t lanes,
                      ValueRange initial,

@@ -239,7 +239,9 @@ private:
   /// Emits the window loops that follow those whose indices are `tap`.
   Values emitWindow(const Shape &tap, const Values &sums) {
     if (tap.size() == shape.window.size())
-      return emitDepth(tap, sums);
+      return b.emitFor(
+          0, countTurns(tap), 1, sums,
+          [&](Extent, const Values &now) { return emitDepth(tap, now); });
     auto [begin, end] = getRange(tap.size(), shape.window[tap.size()]);
     return emitLoop(tap.size(), begin, end, 1, sums,
                     [&](Extent i, const Values &now) {
@@ -247,6 +249,17 @@ private:
                       inner.push_back(i);
                       return emitWindow(inner, now);
                     });
+  }
+
+  /// 1, or 0 if the tap can be left out. `addInBlocks` sees through such a
+  /// loop.
+  Extent countTurns(ArrayRef<Extent> tap) {
+    Scalar isRead;
+    for (const Shape &position :
+         op.getSkipsPadding() ? ArrayRef(positions) : ArrayRef<Shape>())
+      if (Value inside = emitIsInside(position, tap))
+        isRead = isRead ? isRead | b.scalar(inside) : b.scalar(inside);
+    return isRead ? b.select(isRead, 1, 0) : 1;
   }
 
   /// Whether a row's tap lies inside the left operand; null if all do.

@@ -32,9 +32,10 @@ public:
     // Below half its depth, the matrix unit is no faster than VNNI with a tail.
     bool onMatrices =
         getMatrixDepthBytes(cpu, op) >= 32 && loops.rows.getStaticOr(4) >= 4;
-    return RegisterTileAttr::get(
-        op.getContext(), tileRows, panel, chooseBlock(part != 0), part,
-        chooseSpread(), shouldPrefetch(), unpacked.has_value(), onMatrices);
+    return RegisterTileAttr::get(op.getContext(), tileRows, panel,
+                                 chooseBlock(part != 0), part, chooseSpread(),
+                                 shouldPrefetch(), unpacked.has_value(),
+                                 onMatrices, shouldTakeRowsFirst());
   }
 
 private:
@@ -138,10 +139,26 @@ private:
                     : std::max(l2 / 2 / (rowBytes * tileRows), enough);
   }
 
+  /// The batches of a row, such as a pixel's groups, may lie side by side. They
+  /// then share cache lines, which is worth more if all weights stay in L2.
+  bool shouldTakeRowsFirst() {
+    if (op.getBatchRank() == 0 || !op.getPanel() ||
+        (panelBytes * panels * product(loops.batch)).getStaticOr(INT_MAX) >
+            cpu.getL2Bytes() / 2)
+      return false;
+    for (AffineExpr index : op.getLhsMap().getResults()) {
+      if (index.isFunctionOfDim(0))
+        return false;
+      if (op.getRowRank() && index.isFunctionOfDim(op.getColumnLoop() - 1))
+        return true;
+    }
+    return false;
+  }
+
   bool shouldPrefetch() {
     // A recurrent step's weights stay in L2 if they fit.
     int64_t cached = cpu.getL2Bytes() / (op.getBackwards() ? 2 : 8);
-    return cpu.getPrefetches() && op.getPanel() &&
+    return cpu.getPrefetches() && op.getPanel() && !shouldTakeRowsFirst() &&
            (panelBytes * panels * product(loops.batch)).getStaticOr(0) > cached;
   }
 
@@ -207,6 +224,48 @@ static int64_t findNarrowLanes(CpuAttr cpu, linalg::GenericOp op) {
                   std::max<int64_t>(op.getStaticLoopRanges()[last], 1));
 }
 
+/// Whether an index only ever steps along the last axis of what is read.
+static bool stepsAlongMemory(Value index) {
+  return llvm::all_of(index.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (isa<arith::AddIOp>(user))
+      return stepsAlongMemory(user->getResult(0));
+    return isa<tensor::ExtractOp>(user) &&
+           use.getOperandNumber() + 1 == user->getNumOperands();
+  });
+}
+
+/// How many vectors an op takes at a time. If it reads whole runs at computed
+/// places, as a pool reads pixels, several share that computation. Through a
+/// long chain they take turns.
+static int64_t countVectors(linalg::GenericOp op, int64_t lanes) {
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  if (sizes.empty() || op.getNumReductionLoops() != 0)
+    return 1;
+  unsigned last = sizes.size() - 1;
+  for (AffineMap map : op.getIndexingMapsArray())
+    if (map.getNumResults() &&
+        map.dropResult(map.getNumResults() - 1).isFunctionOfDim(last))
+      return 1;
+  bool readsRuns = false;
+  WalkResult walk = op.walk([&](linalg::IndexOp index) {
+    readsRuns |= index.getDim() == last;
+    return WalkResult(
+        success(index.getDim() != last || stepsAlongMemory(index)));
+  });
+  int64_t instructions = estimateInstructions(*op.getBody());
+  // A short body is bound by memory as it is.
+  int64_t most = walk.wasInterrupted() ? 1
+                 : readsRuns && instructions >= 8
+                     ? (instructions > 4096 ? 8 : 4)
+                 : hasLongChain(*op.getBody()) && instructions < 128 ? 4
+                                                                     : 1;
+  int64_t vectors =
+      ceilDiv(std::max<int64_t>(sizes.back(), 1), lanes).getStatic();
+  return std::min<int64_t>(
+      {int64_t(llvm::bit_floor<uint64_t>(vectors)), most, 64 / lanes});
+}
+
 /// The widest operand fills a register. Narrow ones are mostly computed in 32
 /// bits.
 static VectorLoopAttr scheduleGeneric(CpuAttr cpu, linalg::GenericOp op) {
@@ -216,10 +275,9 @@ static VectorLoopAttr scheduleGeneric(CpuAttr cpu, linalg::GenericOp op) {
     if (getElementTypeOrSelf(type).isIntOrIndexOrFloat())
       widest = std::clamp<int64_t>(getStorageBytes(getElementTypeOrSelf(type)),
                                    widest, 8);
-  return VectorLoopAttr::get(
-      op.getContext(),
-      std::max(cpu.getVectorBytes() / widest, findNarrowLanes(cpu, op)), chains,
-      chunk);
+  int64_t lanes = cpu.getVectorBytes() / widest;
+  lanes = std::max(lanes * countVectors(op, lanes), findNarrowLanes(cpu, op));
+  return VectorLoopAttr::get(op.getContext(), lanes, chains, chunk);
 }
 
 namespace {
@@ -231,6 +289,7 @@ struct ScheduleCpuPass : impl::ScheduleCpuPassBase<ScheduleCpuPass> {
     CpuAttr cpu = target.getCpu();
     if (!cpu)
       return;
+    getOperation().walk([&](KernelOp kernel) { chooseTiling(cpu, kernel); });
     getOperation().walk([&](Operation *op) {
       if (op->hasAttr(scheduleAttrName))
         return;

@@ -10,6 +10,8 @@
 #include "nn/Dialect/Kernel/IR/Rows.h"
 #include "nn/Support/Halves.h"
 
+#include "mlir/IR/Threading.h"
+
 namespace mlir::nn::kernel {
 #define GEN_PASS_DEF_VECTORIZEPASS
 #include "nn/Codegen/CPU/Passes.h.inc"
@@ -29,6 +31,14 @@ int64_t estimateInstructions(Block &body) {
     }
   }
   return total;
+}
+
+bool hasLongChain(Block &body) {
+  return llvm::any_of(body, [](Operation &op) {
+    return isa<math::ExpOp, math::ExpM1Op, math::TanhOp, math::ErfOp,
+               math::ErfcOp, math::LogOp, math::Log1pOp>(op) &&
+           op.getResult(0).getType().isF32();
+  });
 }
 
 Tail::Tail(Kit &b, TailOpInterface op)
@@ -60,12 +70,44 @@ void Tail::emit(ArrayRef<Extent> position, ValueRange sums, Width width) const {
         .store(b, result, width, output.strides.back());
 }
 
+int64_t Tail::countTogether() const {
+  bool hasOneSum = body.getNumArguments() == numInputs + 1;
+  return hasOneSum && hasLongChain(body) ? 4 : 1;
+}
+
+void Tail::emitTogether(ArrayRef<Shape> positions, ArrayRef<Value> sums) const {
+  int64_t lanes = cast<VectorType>(sums[0].getType()).getNumElements();
+  Values arguments = {concatenate(b, sums)};
+  for (const Access &input : ArrayRef(accesses).take_front(numInputs))
+    arguments.push_back(concatenate(
+        b, llvm::map_to_vector(positions, [&](const Shape &position) {
+          return Pointer::at(input, position)
+              .load(b, lanes, input.strides.back());
+        })));
+  BodyVectorizer vectorizer(b, lanes * int64_t(sums.size()));
+  for (auto [result, output] :
+       llvm::zip_equal(vectorizer.run(body, arguments),
+                       ArrayRef(accesses).drop_front(numInputs)))
+    for (auto [i, position] : llvm::enumerate(positions)) {
+      auto own =
+          llvm::to_vector(llvm::seq<int64_t>(i * lanes, (i + 1) * lanes));
+      Pointer::at(output, position)
+          .store(b, vector::ShuffleOp::create(b, result, result, own), lanes,
+                 output.strides.back());
+    }
+}
+
 /// Replaces an op that is not a generic.
 static LogicalResult emitProduct(CpuAttr cpu, Operation *op) {
   if (auto tail = dyn_cast<TailOpInterface>(op);
       tail && !BodyVectorizer::canRun(tail.getTail().front(), std::nullopt))
     return op->emitOpError("has a tail that cannot run on vectors");
-  if (!isa<ContractOp>(op) && llvm::any_of(op->getOperands(), [](Value x) {
+  // A tail reads through any layout.
+  OperandRange dense = op->getOperands().take_front(isa<ContractOp>(op) ? 0
+                                                    : isa<WinogradOutputOp>(op)
+                                                        ? 1
+                                                        : op->getNumOperands());
+  if (llvm::any_of(dense, [](Value x) {
         return isa<MemRefType>(x.getType()) && !x.getDefiningOp<ViewOp>();
       }))
     return op->emitOpError("cannot work on subviews");
@@ -147,9 +189,10 @@ struct VectorizePass : impl::VectorizePassBase<VectorizePass> {
     CpuAttr cpu = TargetAttr::requireCpu(getOperation());
     if (!cpu)
       return signalPassFailure();
-    for (FuncOp kernel : getOperation().getOps<FuncOp>())
-      if (failed(vectorize(cpu, kernel)))
-        return signalPassFailure();
+    if (failed(failableParallelForEach(
+            &getContext(), llvm::to_vector(getOperation().getOps<FuncOp>()),
+            [&](FuncOp kernel) { return vectorize(cpu, kernel); })))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -1,169 +1,200 @@
-// The transforms of Winograd convolution, on vectors of
-// channels. The points are 0, 1, -1, for the larger tile also 2 and -2, and
-// infinity.
+// The transforms of Winograd convolution, on vectors of channels.
 
 #include "Kernels.h"
 #include "PassDetail.h"
 
+#include "nn/Dialect/Kernel/IR/Winograd.h"
+
 namespace mlir::nn::kernel {
 
-namespace {
-struct Arithmetic {
-  Value add(Value x, Value y) const { return b.scalar(x) + b.scalar(y); }
-  Value subtract(Value x, Value y) const { return b.scalar(x) - b.scalar(y); }
-  /// x + factor * y
-  Value add(Value x, double factor, Value y) const {
-    return emitMultiplyAdd(b, b.constant(y.getType(), factor), y, x);
+/// The sum of `shares` times `values`, not all of which are 0.
+static Value emitCombination(Kit &b, ArrayRef<double> shares,
+                             ArrayRef<Value> values) {
+  const double *first = llvm::find(shares, 1);
+  if (first == shares.end())
+    first = llvm::find_if(shares, [](double share) { return share != 0; });
+  Scalar sum = b.scalar(values[first - shares.begin()]) * *first;
+  for (auto [share, value] : llvm::zip_equal(shares, values)) {
+    if (share == 0 || &share == first)
+      continue;
+    sum = share == 1 ? sum + b.scalar(value)
+          : share == -1
+              ? sum - b.scalar(value)
+              : b.scalar(emitMultiplyAdd(b, sum.like(share), value, sum));
   }
+  return sum;
+}
 
-  /// G g. For integers it is scaled by 2, or by 24 but for the last row's 12.
-  Values transformKernel(ArrayRef<Value> g, int64_t tile) const {
-    bool isFloat = b.scalar(g[0]).isFloat();
-    double whole = isFloat ? 1 : tile == 2 ? 2 : 24;
-    auto scale = [&](Value x, double divisor) -> Value {
-      return b.scalar(x) * (whole / divisor);
-    };
-    Value even = add(g[0], g[2]);
-    if (tile == 2)
-      return {scale(g[0], 1), scale(add(even, g[1]), 2),
-              scale(subtract(even, g[1]), 2), scale(g[2], 1)};
-    Value far = add(g[0], 4, g[2]);
-    return {scale(g[0], 4),
-            scale(add(even, g[1]), -6),
-            scale(subtract(even, g[1]), -6),
-            scale(add(far, 2, g[1]), 24),
-            scale(add(far, -2, g[1]), 24),
-            scale(g[2], isFloat ? 1 : 2)};
+/// Whether two lines of a matrix differ, but only in some of their signs, as
+/// those of the points x and -x do.
+static bool areMirrored(ArrayRef<double> x, ArrayRef<double> y) {
+  return x != y &&
+         !llvm::equal(x, y, [](double p, double q) { return p == -q; }) &&
+         llvm::equal(x, y, [](double p, double q) {
+           return std::abs(p) == std::abs(q);
+         });
+}
+
+/// `matrix` times `line`. Mirrored columns, or else rows, share their work.
+static Values emitLine(Kit &b, Matrix matrix, Values line, bool byColumns) {
+  auto getColumn = [&](size_t j) {
+    return llvm::map_to_vector(matrix, [&](auto &row) { return row[j]; });
+  };
+  for (size_t j = 0; byColumns && j + 1 < line.size(); ++j) {
+    if (!areMirrored(getColumn(j), getColumn(j + 1)))
+      continue;
+    Scalar x = b.scalar(line[j]), y = b.scalar(line[j + 1]);
+    line[j] = x + y;
+    line[j + 1] = x - y;
+    for (std::vector<double> &row : matrix)
+      std::tie(row[j], row[j + 1]) =
+          std::pair((row[j] + row[j + 1]) / 2, (row[j] - row[j + 1]) / 2);
+    ++j;
   }
-
-  /// Takes that scale out of an integer result, which may have wrapped.
-  Value unscale(Value value, int64_t tile) const {
-    Scalar x = b.scalar(value);
-    if (x.isFloat())
-      return x;
-    // 24 * 24 is 9 * 64, and 9 times this is 1 in 32 bits.
-    constexpr int32_t inverseOfNine = 0x38e38e39;
-    x = tile == 2 ? x : x * inverseOfNine;
-    return x.apply<arith::ShRSIOp>(x.like(tile == 2 ? 2 : 6));
+  Values results;
+  while (results.size() < matrix.size()) {
+    size_t i = results.size();
+    if (byColumns || i + 1 == matrix.size() ||
+        !areMirrored(matrix[i], matrix[i + 1])) {
+      results.push_back(emitCombination(b, matrix[i], line));
+      continue;
+    }
+    SmallVector<double> same, opposite;
+    double factor = 0;
+    for (auto [x, y] : llvm::zip_equal(matrix[i], matrix[i + 1])) {
+      same.push_back(x == y ? x : 0);
+      opposite.push_back(x == y ? 0 : x);
+      factor = x == y ? factor : x;
+    }
+    for (double &share : opposite)
+      share /= factor;
+    Value even = emitCombination(b, same, line),
+          odd = emitCombination(b, opposite, line);
+    for (double share : {factor, -factor})
+      results.push_back(emitCombination(b, {1, share}, {even, odd}));
   }
+  return results;
+}
 
-  /// B' d
-  Values transformInput(ArrayRef<Value> d) const {
-    if (d.size() == 4)
-      return {subtract(d[0], d[2]), add(d[1], d[2]), subtract(d[2], d[1]),
-              subtract(d[1], d[3])};
-    Value even1 = add(d[4], -4, d[2]), odd1 = add(d[3], -4, d[1]);
-    Value even2 = subtract(d[4], d[2]), odd2 = subtract(d[3], d[1]);
-    return {add(even2, 4, subtract(d[0], d[2])),
-            add(even1, odd1),
-            subtract(even1, odd1),
-            add(even2, 2, odd2),
-            add(even2, -2, odd2),
-            add(subtract(d[5], d[3]), -4, odd2)};
-  }
-
-  /// A' m
-  Values transformOutput(ArrayRef<Value> m) const {
-    Value even1 = add(m[1], m[2]), odd1 = subtract(m[1], m[2]);
-    if (m.size() == 4)
-      return {add(m[0], even1), subtract(odd1, m[3])};
-    Value even2 = add(m[3], m[4]), odd2 = subtract(m[3], m[4]);
-    Value last = b.scalar(m[5]).isFloat() ? m[5] : add(m[5], m[5]);
-    return {add(add(m[0], even1), even2), add(odd1, 2, odd2),
-            add(even1, 4, even2), add(add(odd1, 8, odd2), last)};
-  }
-
-  Kit &b;
-};
-} // namespace
-
-/// Applies `transform` along both axes of a square that `read` gives.
-static void transformSquare(int64_t side,
-                            function_ref<Values(ArrayRef<Value>)> transform,
-                            function_ref<Value(int64_t, int64_t)> read,
-                            function_ref<void(int64_t, int64_t, Value)> write) {
-  SmallVector<Values> columns;
-  for (int64_t x = 0; x < side; ++x) {
-    Values column;
-    for (int64_t y = 0; y < side; ++y)
-      column.push_back(read(y, x));
-    columns.push_back(transform(column));
-  }
-  for (size_t y = 0; y < columns[0].size(); ++y) {
-    Values row = llvm::map_to_vector(columns, [&](Values &c) { return c[y]; });
-    for (auto [x, value] : llvm::enumerate(transform(row)))
-      write(y, x, value);
+/// Applies one of the matrices of each axis to a box, whose elements `read` and
+/// `write` know by their row-major positions.
+static void transformBox(Kit &b, ArrayAttr axes, Type element,
+                         Matrix WinogradMatrices::*which,
+                         function_ref<Value(int64_t)> read,
+                         function_ref<void(int64_t, Value)> write) {
+  std::vector<Matrix> matrices;
+  int64_t outer = 1, inner = 1;
+  for (WinogradAxisAttr axis : getWinogradAxes(axes))
+    if (axis.getPoints() > 1) {
+      matrices.push_back(WinogradMatrices(axis, element.isInteger()).*which);
+      inner *= matrices.back()[0].size();
+    }
+  Values box;
+  for (auto [axis, matrix] : llvm::enumerate(matrices)) {
+    int64_t from = matrix[0].size(), to = matrix.size();
+    inner /= from;
+    Values next(outer * to * inner);
+    for (int64_t n = 0; n < outer * inner; ++n) {
+      auto locate = [&](int64_t length, int64_t k) {
+        return (n / inner * length + k) * inner + n % inner;
+      };
+      Values line;
+      for (int64_t k = 0; k < from; ++k)
+        line.push_back(axis ? box[locate(from, k)] : read(locate(from, k)));
+      line = emitLine(b, matrix, line, which == &WinogradMatrices::output);
+      for (auto [k, value] : llvm::enumerate(line)) {
+        next[locate(to, k)] = value;
+        if (axis + 1 == matrices.size())
+          write(locate(to, k), value);
+      }
+    }
+    box = std::move(next);
+    outer *= to;
   }
 }
 
-/// Emits a task for each tile of `points`, with its position and its elements.
-static void forEachTile(Kit &b, int64_t lanes, Value points,
-                        function_ref<void(ArrayRef<Extent>, Pointer)> body) {
+/// Emits a task for each tile of `points`. `body` takes its batch and the
+/// position of its first result, and its elements.
+static void forEachTile(Kit &b, int64_t lanes, Value points, ArrayAttr axes,
+                        ValueRange first,
+                        function_ref<void(Shape, Pointer)> body) {
   Layout layout = Layout::of(b, points);
-  ArrayRef<Extent> tiles = ArrayRef(layout.sizes).take_front(3);
+  ArrayRef<Extent> tiles = ArrayRef(layout.sizes).drop_back(2);
   emitTasks(b, product(tiles), product(layout.sizes) / lanes * 4,
             [&](Extent tile) {
-              Pointer first{layout.buffer, layout.elementType,
-                            tile * layout.strides[2]};
-              body(delinearize(tile, tiles), first.rebase(b));
+              Shape start = delinearize(tile, tiles);
+              Pointer own{layout.buffer, layout.elementType, layout.offset};
+              for (auto [index, stride] : llvm::zip(start, layout.strides))
+                own = own + index * stride;
+              for (auto [index, offset] : llvm::zip(start, first))
+                index = index + b.extent(offset);
+              for (auto [i, axis] : llvm::enumerate(getWinogradAxes(axes)))
+                start[i + 1] = axis.getStart(start[i + 1]);
+              body(start, own.rebase(b));
             });
 }
 
+/// The offsets, in the image, of the elements of a box of `count` along each
+/// axis. Each starts with a 0 for the batch.
+static std::vector<Shape> listBox(ArrayRef<WinogradAxisAttr> axes,
+                                  int64_t (WinogradAxisAttr::*count)() const) {
+  std::vector<Shape> offsets = {{0}};
+  for (WinogradAxisAttr axis : axes)
+    for (const Shape &outer : std::exchange(offsets, {}))
+      for (int64_t i = 0; i < (axis.*count)(); ++i)
+        offsets.emplace_back(outer).push_back(i * axis.getDilation());
+  return offsets;
+}
+
 void emitWinogradInput(Kit &b, CpuAttr cpu, WinogradInputOp op) {
-  int64_t tile = op.getTile(), side = tile + 2,
-          lanes = cpu.getLanes(op.getOutput().getType().getElementType());
-  int64_t channels = op.getOutput().getType().getShape().back();
-  Access image = Access::of(b, op.getImage(), b.getMultiDimIdentityMap(4));
+  ShapedType type = op.getOutput().getType();
+  int64_t lanes = cpu.getLanes(type.getElementType()),
+          channels = type.getShape().back();
+  SmallVector<WinogradAxisAttr> axes = getWinogradAxes(op.getAxes());
   Shape sizes = getSizes(b, op.getImage());
-  Arithmetic arithmetic{b};
-  forEachTile(
-      b, lanes, op.getOutput(), [&](ArrayRef<Extent> at, Pointer points) {
-        Extent top = at[1] * tile - op.getTop(),
-               left = at[2] * tile - op.getLeft();
-        Pointer corner = Pointer::at(image, {at[0], top, left}).rebase(b);
-        SmallVector<Pointer> pixels;
-        for (int64_t y = 0; y < side; ++y)
-          for (int64_t x = 0; x < side; ++x) {
-            Value inside = b.isInside(top + y, sizes[1]);
-            inside = b.both(inside, b.isInside(left + x, sizes[2]));
-            pixels.push_back((corner + image.distance({0, y, x}))
-                                 .orZeros(b, inside, channels));
-          }
-        forEachVector(b, 0, channels, lanes, [&](Extent c, Width width) {
-          transformSquare(
-              side,
-              [&](ArrayRef<Value> d) { return arithmetic.transformInput(d); },
-              [&](int64_t y, int64_t x) {
-                return (pixels[y * side + x] + c).load(b, width);
-              },
-              [&](int64_t y, int64_t x, Value value) {
-                (points + (c + (y * side + x) * channels))
-                    .store(b, value, width);
-              });
-        });
-      });
+  Access image =
+      Access::of(b, op.getImage(), b.getMultiDimIdentityMap(sizes.size()));
+  auto transformTile = [&](Shape start, Pointer points) {
+    for (auto [i, axis] : llvm::enumerate(axes))
+      start[i + 1] = start[i + 1] * axis.getStride() - axis.getBefore();
+    Pointer corner = Pointer::at(image, start).rebase(b);
+    SmallVector<Pointer> pixels;
+    for (const Shape &offset : listBox(axes, &WinogradAxisAttr::getPoints)) {
+      Value inside;
+      for (size_t i = 1; i < offset.size(); ++i)
+        inside = b.both(inside, b.isInside(start[i] + offset[i], sizes[i]));
+      pixels.push_back(
+          (corner + image.distance(offset)).orZeros(b, inside, channels));
+    }
+    forEachVector(b, 0, channels, lanes, [&](Extent c, Width width) {
+      transformBox(
+          b, op.getAxes(), image.elementType, &WinogradMatrices::input,
+          [&](int64_t i) { return (pixels[i] + c).load(b, width); },
+          [&](int64_t i, Value value) {
+            (points + (c + i * channels)).store(b, value, width);
+          });
+    });
+  };
+  forEachTile(b, lanes, op.getOutput(), op.getAxes(), op.getFirst(),
+              transformTile);
 }
 
 void emitWinogradWeights(Kit &b, CpuAttr cpu, WinogradWeightsOp op) {
   constexpr int64_t chunk = 4096;
   Layout from = Layout::of(b, op.getKernels()),
          to = Layout::of(b, op.getOutput());
-  int64_t side = op.getTile() + 2, lanes = cpu.getLanes(to.elementType);
+  int64_t lanes = cpu.getLanes(to.elementType);
   Extent length = product(ArrayRef(to.sizes).drop_front());
-  Arithmetic arithmetic{b};
   auto transform = [&](Extent i, Width width) {
-    transformSquare(
-        3,
-        [&](ArrayRef<Value> g) {
-          return arithmetic.transformKernel(g, op.getTile());
+    transformBox(
+        b, op.getAxes(), to.elementType, &WinogradMatrices::kernel,
+        [&](int64_t tap) -> Value {
+          Pointer stored{from.buffer, from.elementType, length * tap + i};
+          return b.scalar(stored.load(b, width)).to(to.elementType);
         },
-        [&](int64_t y, int64_t x) -> Value {
-          Pointer tap{from.buffer, from.elementType, length * (y * 3 + x) + i};
-          return b.scalar(tap.load(b, width)).to(to.elementType);
-        },
-        [&](int64_t y, int64_t x, Value value) {
-          Pointer{to.buffer, to.elementType, length * (y * side + x) + i}.store(
-              b, value, width);
+        [&](int64_t point, Value value) {
+          Pointer{to.buffer, to.elementType, length * point + i}.store(b, value,
+                                                                       width);
         });
   };
   Extent whole = length - length % lanes;
@@ -175,41 +206,54 @@ void emitWinogradWeights(Kit &b, CpuAttr cpu, WinogradWeightsOp op) {
   forEachVector(b, whole, length, lanes, transform);
 }
 
+/// Takes the matrices' scale out of an integer result, which may have wrapped.
+static Value unscale(Scalar x, ArrayRef<WinogradAxisAttr> axes) {
+  if (x.isFloat())
+    return x;
+  APInt scale(32, 1);
+  for (WinogradAxisAttr axis : axes)
+    scale *= WinogradMatrices(axis, /*whole=*/true).scale;
+  unsigned twos = scale.countr_zero();
+  x = x * scale.lshr(twos).multiplicativeInverse().getSExtValue();
+  return x.apply<arith::ShRSIOp>(x.like(twos));
+}
+
 void emitWinogradOutput(Kit &b, CpuAttr cpu, WinogradOutputOp op) {
-  int64_t tile = op.getTile(), side = tile + 2,
-          lanes = cpu.getLanes(b.getF32Type());
+  int64_t lanes = cpu.getLanes(b.getF32Type());
+  SmallVector<WinogradAxisAttr> axes = getWinogradAxes(op.getAxes());
+  std::vector<Shape> offsets = listBox(axes, &WinogradAxisAttr::getOutputs);
   Shape sizes = b.extents(op.getSizes());
   Tail tail(b, op);
-  Arithmetic arithmetic{b};
-  // Only the last tiles along an axis can overhang the image.
-  auto exists = [&](Extent start, int64_t offset, Extent size) -> Value {
-    Extent rest = size % tile;
-    if (offset == 0 || rest.is(0) || offset < rest.getStaticOr(0))
-      return {};
-    return b.isLess(start + offset, size);
+  auto finish = [&](Shape position, const Shape &offset, Extent channel,
+                    Value value, Width width) {
+    Value inside;
+    for (auto [i, axis] : llvm::enumerate(axes)) {
+      position[i + 1] = position[i + 1] + offset[i + 1];
+      // Only the last tiles along an axis can overhang the image.
+      Extent rest = sizes[i + 1] % (axis.getOutputs() * axis.getDilation());
+      int64_t furthest = offset[i + 1].getStatic() + axis.getDilation() - 1;
+      if (!rest.is(0) && furthest >= rest.getStaticOr(1))
+        inside = b.both(inside, b.isLess(position[i + 1], sizes[i + 1]));
+    }
+    position.push_back(channel);
+    auto emit = [&] {
+      tail.emit(position, unscale(b.scalar(value), axes), width);
+    };
+    inside ? b.emitIf(inside, emit) : emit();
   };
-  forEachTile(
-      b, lanes, op.getProducts(), [&](ArrayRef<Extent> at, Pointer points) {
-        Extent top = at[1] * tile, left = at[2] * tile;
-        forEachVector(b, 0, sizes[3], lanes, [&](Extent c, Width width) {
-          transformSquare(
-              side,
-              [&](ArrayRef<Value> m) { return arithmetic.transformOutput(m); },
-              [&](int64_t y, int64_t x) {
-                return (points + (c + sizes[3] * (y * side + x)))
-                    .load(b, width);
-              },
-              [&](int64_t y, int64_t x, Value value) {
-                auto finish = [&] {
-                  tail.emit({at[0], top + y, left + x, c},
-                            arithmetic.unscale(value, tile), width);
-                };
-                Value inside = exists(top, y, sizes[1]);
-                inside = b.both(inside, exists(left, x, sizes[2]));
-                inside ? b.emitIf(inside, finish) : finish();
-              });
-        });
-      });
+  auto transformTile = [&](Shape start, Pointer points) {
+    forEachVector(b, 0, sizes.back(), lanes, [&](Extent c, Width width) {
+      transformBox(
+          b, op.getAxes(), points.element, &WinogradMatrices::output,
+          [&](int64_t i) {
+            return (points + (c + sizes.back() * i)).load(b, width);
+          },
+          [&](int64_t i, Value value) {
+            finish(start, offsets[i], c, value, width);
+          });
+    });
+  };
+  forEachTile(b, lanes, op.getProducts(), op.getAxes(), {}, transformTile);
 }
 
 } // namespace mlir::nn::kernel

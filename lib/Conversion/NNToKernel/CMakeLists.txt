@@ -17,5 +17,6 @@ nn_add_library(NNToKernel
   Tables.cpp
   Weights.cpp
   Winograd.cpp
+  WinogradPlan.cpp
   LINK NNConversion NNKernelTransforms
   DEPENDS NNToKernelPassesGen)

@@ -117,7 +117,7 @@ Values Contraction::create(Type sumType,
       backwards, excess, lhsBlocks, symbols, inputs, outputs, batchRank,
       rowRank, getMap(sizes.size(), lhsIndices),
       getMap(sizes.size(), rhsIndices), b.getAffineMapArrayAttr(tailMaps),
-      panel, isPadded, run, blocks ? blocks->format : nullptr);
+      panel, isPadded, run, blocks ? blocks->format : nullptr, skipsPadding);
   op.getTail().takeBody(body);
   return op.getResults();
 }

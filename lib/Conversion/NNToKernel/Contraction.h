@@ -29,6 +29,7 @@ public:
   void setRhs(Value packed, int64_t panel);
   /// Reads the weights where they are; their last axis must be the columns.
   void setUnpackedRhs(const Weights &weights);
+  void setSkipsPadding(bool skips) { skipsPadding = skips; }
   void setBackwards(Value condition) { backwards = condition; }
   void addOutput(Value tensor, ArrayRef<AffineExpr> indices);
 
@@ -55,7 +56,7 @@ private:
   Value excess;
   std::optional<PackedBlocks> blocks;
   Values lhsBlocks;
-  bool isPadded = false;
+  bool isPadded = false, skipsPadding = false;
   Values symbols, inputs, outputs;
   SmallVector<Indices> inputIndices, outputIndices;
   Region body;

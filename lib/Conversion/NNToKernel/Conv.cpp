@@ -4,6 +4,8 @@
 #include "ConvOperands.h"
 #include "Products.h"
 
+#include "nn/Dialect/NN/Transforms/Passes.h"
+
 namespace mlir::nn::kernel {
 
 // With fewer channels, finding each tap's pixel costs more than its products.
@@ -173,6 +175,11 @@ private:
                             : start + tap * window.dilations[i]);
     }
     product.setLhs(image, indices, hasPadding());
+    double read = 1;
+    for (size_t i = 0; i < window.getRank(); ++i)
+      read *= getShareInside(i);
+    product.setSkipsPadding(hasPadding() && read < kShareWorthSkipping &&
+                            !isDepthwise && isFiniteConstant(op.getWeights()));
 
     indices.clear();
     for (size_t i = 0; i < rows.size(); ++i)
@@ -214,11 +221,35 @@ private:
 };
 } // namespace
 
+/// Makes a depthwise convolution of one with a few features for each channel,
+/// which would leave most lanes empty, by repeating its channels.
+static Value repeatChannels(Kit &b, TargetAttr target, ConvOp op) {
+  ConvOperands conv(b, op);
+  if (!target.getCpu() || conv.groups == 1 || !conv.channels.is(1) ||
+      conv.features.is(1) || !isa<FloatType>(conv.element) ||
+      conv.features.getStatic() >= target.getCpu().getLanes(conv.sumType) ||
+      !conv.order.getAxes().ends_with("C"))
+    return {};
+  Shape dims = b.getShape(conv.image);
+  dims.push_back(conv.features);
+  Value repeated = b.map(dims, conv.element, Indexed(conv.image),
+                         [](ArrayRef<Scalar> x) { return x[0]; });
+  dims.pop_back();
+  dims.back() = conv.features * conv.groups;
+  return ConvOp::create(b, b.reshape(repeated, dims), conv.kernels, conv.order,
+                        op.getWeightOrder(), conv.window,
+                        dims.back().getStatic());
+}
+
 Values lowerConv(Kit &b, TargetAttr target, ConvOp op) {
   Type element = op.getType().getElementType();
   if (Scalar::getComputeType(element).getIntOrFloatBitWidth() < 32 ||
       (op.getGroups() > 1 && !op.getWeights().getType().hasStaticShape()))
     return {};
+  if (Value depthwise = repeatChannels(b, target, op)) {
+    Values results = lowerConv(b, target, depthwise.getDefiningOp<ConvOp>());
+    return results.empty() ? Values{depthwise} : results;
+  }
   if (Values results = lowerConvAlongPixels(b, target, op); !results.empty())
     return results;
   return ConvLowering(b, target, op).run();

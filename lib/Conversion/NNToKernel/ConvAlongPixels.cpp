@@ -67,10 +67,49 @@ static Weights describePixels(ConvOperands &conv, ArrayRef<Extent> dims) {
   return pixels;
 }
 
+/// A pointwise layer is its weights times the matrix of all pixels.
+static Values multiplyPixels(TargetAttr target, ConvOperands &conv) {
+  Kit &b = conv.b;
+  OrderAttr stored = conv.getStoredOrder();
+  Shape spatial = getSpatialResultDims(b, conv.op);
+  auto isOne = [](int64_t n) { return n == 1; };
+  if (!target.getCpu() || target.getOperandType() || !conv.element.isF32() ||
+      !ConstantData::get(conv.kernels) || conv.groups != 1 ||
+      conv.hasPadding() ||
+      !llvm::all_of(
+          llvm::concat<int64_t>(conv.window.kernel, conv.window.strides),
+          isOne) ||
+      conv.op.getWeightOrder().indexOf('N') >
+          conv.op.getWeightOrder().indexOf('C') ||
+      !stored.getAxes().starts_with("NC") ||
+      findWantedOrder(conv.op) != stored ||
+      product(spatial).getStaticOr(0) < 128 || conv.channels.getStatic() > 256)
+    return {};
+  conv.skipTransposition();
+  Shape dims = b.getShape(conv.image);
+  Weights pixels;
+  pixels.source = b.reshape(conv.image, {dims[0], dims[1], product(spatial)});
+  pixels.leading = {dims[0]};
+  pixels.columns = product(spatial);
+  pixels.depth = conv.channels;
+  pixels.indices = {pixels.leadingAxis(0), pixels.depthAxis(),
+                    pixels.columnAxis()};
+  Contraction op(b, pixels.leading, conv.features, pixels);
+  op.setUnpackedRhs(pixels);
+  op.setLhs(b.reshape(conv.kernels, {conv.features, conv.channels}),
+            {op.rowLoop(0), op.depthLoop()});
+  op.addOutput(b.empty({dims[0], conv.features, pixels.columns}, conv.element),
+               {op.batchLoop(0), op.rowLoop(0), op.columnLoop()});
+  dims[1] = conv.features;
+  return {
+      b.createOrFold<TransposeOp>(b.reshape(op.create(conv.sumType)[0], dims),
+                                  stored.getPermutationTo(conv.op.getOrder()))};
+}
+
 Values lowerConvAlongPixels(Kit &b, TargetAttr target, ConvOp op) {
   ConvOperands conv(b, op);
   if (!shouldRunAlongPixels(target, conv))
-    return {};
+    return multiplyPixels(target, conv);
   conv.skipTransposition();
   conv.padImage();
 

@@ -84,6 +84,24 @@ void ConvOperands::skipTransposition() {
     image = transpose.getInput();
 }
 
+double ConvOperands::getShareInside(size_t i) const {
+  int64_t axis = ConvOp(op).getOrder().getSpatialAxes()[i];
+  int64_t size = getTensorType(op->getOperand(0)).getDimSize(axis),
+          results = getTensorType(op->getResult(0)).getDimSize(axis);
+  if (size <= 0 || results <= 0)
+    return 1;
+  int64_t stride = window.strides[i], inside = 0;
+  for (int64_t tap = 0; tap < window.kernel[i]; ++tap) {
+    int64_t start = tap * window.dilations[i] - window.padsBegin[i];
+    auto countBefore = [&](int64_t end) {
+      return std::clamp<int64_t>(llvm::divideCeilSigned(end - start, stride), 0,
+                                 results);
+    };
+    inside += countBefore(size) - countBefore(0);
+  }
+  return double(inside) / double(results * window.kernel[i]);
+}
+
 bool ConvOperands::hasPadding() const {
   return llvm::any_of(
       llvm::concat<const int64_t>(window.padsBegin, window.padsEnd),

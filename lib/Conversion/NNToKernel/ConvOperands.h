@@ -28,6 +28,12 @@ struct ConvOperands {
   /// Reads the image in that order.
   void skipTransposition();
 
+  /// The share of the taps along a spatial axis that lie inside the image, or 1
+  /// if its extent is dynamic.
+  double getShareInside(size_t i) const;
+  /// Above this share, testing for the padding costs what skipping it saves.
+  static constexpr double kShareWorthSkipping = 0.9;
+
   bool hasPadding() const;
   /// Moves the padding from the window into the image, with `surplus` more at
   /// the end of its last axis. A null `value` is zero.

@@ -70,7 +70,7 @@ struct LowerProductsPass : impl::LowerProductsPassBase<LowerProductsPass> {
         .Case([&](ConvOp op) {
           Values results;
           if (winograd && target.getCpu())
-            results = lowerConvToWinograd(b, target, op);
+            results = lowerConvToWinograd(b, target, op, compact);
           return results.empty() ? lowerConv(b, target, op) : results;
         })
         .Case<RecurrentOpInterface, QuantizedLstmOp>(

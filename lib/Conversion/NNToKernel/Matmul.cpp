@@ -224,10 +224,24 @@ static bool isCache(Value tensor) {
   return isa<BlockArgument>(tensor);
 }
 
+/// Whether one row meets a large matrix that cannot be packed. A panel would
+/// take a few bytes from each of its pages.
+static bool streamsMatrix(TargetAttr target, MatmulOp op) {
+  RankedTensorType rhs = op.getRhs().getType(), result = op.getType();
+  return target.getCpu() && rhs.hasStaticShape() && result.hasStaticShape() &&
+         rhs.getElementType().isF32() && isa<BlockArgument>(op.getRhs()) &&
+         result.getDimSize(result.getRank() - 2) == 1 &&
+         result.getShape().back() >= 256 &&
+         rhs.getNumElements() ==
+             result.getNumElements() * rhs.getDimSize(rhs.getRank() - 2) &&
+         rhs.getNumElements() * 4 > 2 * target.getCpu().getL2Bytes();
+}
+
 Values lowerMatmul(Kit &b, TargetAttr target, MatmulOp op) {
   // With one column, vectors are better spent along the depth.
   ArrayRef<int64_t> shape = op.getType().getShape();
-  if (!isSummable(op.getType().getElementType()) || shape.back() == 1)
+  if (!isSummable(op.getType().getElementType()) || shape.back() == 1 ||
+      streamsMatrix(target, op))
     return {};
   // So they are for one row, as a decoder's query is, where transposing the
   // keys would take longer than the product.

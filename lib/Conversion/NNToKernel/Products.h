@@ -18,7 +18,8 @@ Values lowerTensordot(Kit &b, TargetAttr target, Value lhs, Value rhs,
                       ArrayRef<int64_t> lhsAxes, ArrayRef<int64_t> rhsAxes);
 Values lowerConv(Kit &b, TargetAttr target, ConvOp op);
 Values lowerConvAlongPixels(Kit &b, TargetAttr target, ConvOp op);
-Values lowerConvToWinograd(Kit &b, TargetAttr target, ConvOp op);
+/// With `compact`, each call transforms the weights, as it does narrow ones.
+Values lowerConvToWinograd(Kit &b, TargetAttr target, ConvOp op, bool compact);
 /// Takes an op with a `RecurrentOpInterface`, or `nn.quantized_lstm`.
 Values lowerRecurrent(Kit &b, TargetAttr target, Operation *op);
 

@@ -74,6 +74,20 @@ static Value lower(Lowering &l, BroadcastOp op) {
 
 static Value lower(Lowering &l, TileOp op) {
   Shape input = l.getShape(op.getInput());
+  // With an axis of its own for each count, this is a broadcast.
+  if (!l.named && op.getType().hasStaticShape() &&
+      op.getInput().getType().hasStaticShape()) {
+    Shape shape;
+    Indexed source(op.getInput());
+    for (auto [axis, extent] : llvm::enumerate(input)) {
+      if (Extent count = l.getResultShape()[axis] / extent; !count.is(1))
+        shape.push_back(count);
+      source.loops[axis] = shape.size();
+      shape.push_back(extent);
+    }
+    return l.reshape(l.map(shape, l.elementType, source, first),
+                     l.getResultShape());
+  }
   return l.generate([&](ArrayRef<Scalar> at) {
     Scalars source(at);
     for (auto [index, extent, count] :
@@ -112,12 +126,16 @@ static Scalar floorMod(Scalar index, Scalar period) {
 }
 
 /// Where a padded element comes from, given its distance from the first.
-static Scalar getPadSource(PadMode mode, Scalar index, Scalar extent) {
+/// `reflectsOnce` if neither pad is as long as the axis.
+static Scalar getPadSource(PadMode mode, Scalar index, Scalar extent,
+                           bool reflectsOnce) {
   if (mode == PadMode::Wrap)
     return floorMod(index, extent.max(1));
   if (mode != PadMode::Reflect)
     return index.clampIndex(extent);
-  Scalar period = ((extent - 1) * 2).max(1), phase = floorMod(index, period);
+  Scalar period = ((extent - 1) * 2).max(1), phase = index.max(-index);
+  if (!reflectsOnce)
+    phase = phase % period;
   return phase.min(period - phase);
 }
 
@@ -182,7 +200,13 @@ static Value lower(Lowering &l, PadOp op) {
       Scalar extent = l.index(input[axis]);
       if (isConstant)
         inside = inside & index.isWithin(extent);
-      index = getPadSource(op.getMode(), index, extent);
+      int64_t size = input[axis].getStaticOr(0);
+      auto isShort = [&](int64_t amount) {
+        return Extent(amount).getStaticOr(INT64_MAX) < size;
+      };
+      index = getPadSource(op.getMode(), index, extent,
+                           isShort(op.getStaticLow()[axis]) &&
+                               isShort(op.getStaticHigh()[axis]));
     }
     Scalar element = l.extract(op.getInput(), source);
     return isConstant ? inside.select(element, getValue()) : element;

@@ -227,10 +227,31 @@ static Value lower(Lowering &l, LrnOp op) {
 // Scans
 //===----------------------------------------------------------------------===//
 
+/// Along a long row, the extreme and then its position are two reductions, and
+/// those run on vectors.
+template <typename OpT>
+static Value lowerArgOfRows(Lowering &l, Reducer &r, OpT op, bool isMax) {
+  Type type = l.getIntegerType(
+      r.shape.back().getStaticOr(INT32_MAX) < INT32_MAX ? 32 : 64);
+  Indexed best = r.extreme(isMax, op.getIsUnsigned());
+  Scalar none = l.constant(type, 0).limit(/*highest=*/!op.getLast());
+  Indexed position = r.reduce({r.input, best}, none, [&](Elements x) {
+    Scalar wins = x[0].isNaN();
+    wins = wins | (x[0] == x[1]);
+    Scalar own =
+        wins.select(l.getIndices(r.shape.size()).back().to(type), none);
+    return op.getLast() ? x[2].max(own) : x[2].min(own);
+  });
+  return r.finish(position.tensor);
+}
+
 template <typename OpT>
 static Value lowerArg(Lowering &l, OpT op, bool isMax) {
   int64_t axis = op.getAxis();
   Reducer r(l, op.getInput(), axis);
+  if (!l.named && size_t(axis) + 1 == r.shape.size() &&
+      r.shape.back().getStaticOr(INT_MAX) >= 64 && !r.type.isInteger(1))
+    return lowerArgOfRows(l, r, op, isMax);
   return r.finish(l.map(r.keptShape, l.elementType, {}, [&](Elements) {
     Scalars at = l.getIndices(r.keptShape.size());
     at.insert(at.begin() + axis, l.index(0));
@@ -264,9 +285,36 @@ forEachLine(Lowering &l, Shape shape, int64_t axis, ValueRange initial,
   return l.loop(shape, initial, body);
 }
 
+/// Scans all lines at once, in the order of memory.
+static Value scanAcrossRows(Lowering &l, CumsumOp op) {
+  Shape shape = l.getResultShape(), lines = shape;
+  int64_t axis = op.getAxis();
+  Extent length = std::exchange(lines[axis], 1);
+  bool compensates = mayRoundTooOften(l.computeType, length);
+  Values tensors = {l.empty(shape, l.elementType)};
+  for (int i = 0; i <= int(compensates); ++i)
+    tensors.push_back(l.fill(lines, l.constant(l.computeType, 0)));
+  return l.loop(shape, tensors, [&](Elements i, ValueRange now) {
+    Scalars line = replace(i, axis, l.index(0));
+    Scalars at = replace(
+        i, axis, op.getReverse() ? l.index(length - 1) - i[axis] : i[axis]);
+    Scalar before = l.extract(now[1], line), x = l.extract(op.getInput(), at);
+    CompensatedSum after =
+        compensates ? CompensatedSum{before, l.extract(now[2], line)} + x
+                    : CompensatedSum{before + x, {}};
+    Values next = {l.insert(op.getExclusive() ? before : after.sum, now[0], at),
+                   l.insert(after.sum, now[1], line)};
+    if (compensates)
+      next.push_back(l.insert(after.excess, now[2], line));
+    return next;
+  })[0];
+}
+
 static Values lower(Lowering &l, CumsumOp op) {
   const Shape &shape = l.getResultShape();
   int64_t axis = op.getAxis();
+  if (size_t(axis) + 1 < shape.size() && shape.back().getStaticOr(8) >= 8)
+    return {scanAcrossRows(l, op)};
   Extent length = shape[axis];
   Scalar zero = l.constant(l.computeType, 0);
   // Scans `count` elements from `first` on. Returns the result and their sum.

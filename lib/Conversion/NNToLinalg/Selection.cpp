@@ -119,6 +119,32 @@ static Values lowerSort(Lowering &l, OpT op) {
       l.computeType.getIntOrFloatBitWidth() == 64 ? i64 : l.getI32Type();
   Heap heap{l, /*hasFirstOnTop=*/false};
 
+  auto readKey = [&](ArrayRef<Scalar> indices) {
+    Scalar key = toSortKey(l, l.extract(input, indices), op.getIsUnsigned());
+    return op.getSmallest() ? !key : key;
+  };
+  // For a few of many, vectors first find the best of each group, which rules
+  // most groups out. A group's members lie `groups` apart.
+  constexpr int64_t members = 16;
+  Extent groups = ceilDiv(length, members);
+  Value peaks;
+  if (!l.named && k.isStatic() &&
+      groups.getStaticOr(1024) >= std::max<int64_t>(2 * k.getStatic(), 32)) {
+    Shape shape = lines;
+    shape[axis] = groups;
+    peaks = l.map(shape, keyType, {}, [&](ArrayRef<Scalar>) {
+      Scalars indices = l.getIndices(shape.size());
+      Scalar group = indices[axis];
+      return l.accumulate(
+          Extent(members), l.constant(keyType, 0).limit(/*highest=*/false),
+          [&](ArrayRef<Scalar> member, Scalar best) {
+            indices[axis] =
+                (group + member[0] * l.index(groups)).min(l.index(length - 1));
+            return best.max(readKey(indices));
+          });
+    });
+  }
+
   auto sortLine = [&](ArrayRef<Scalar> line, ValueRange carried) {
     auto at = [&](Scalar position) {
       Scalars indices(line);
@@ -126,21 +152,34 @@ static Values lowerSort(Lowering &l, OpT op) {
       return indices;
     };
     auto read = [&](ValueRange, Scalar position) {
-      Scalar key =
-          toSortKey(l, l.extract(input, at(position)), op.getIsUnsigned());
-      return Entry{op.getSmallest() ? !key : key, position.to(i64)};
+      Scalar key = readKey(at(position));
+      return Entry{key, position.to(i64)};
     };
     Scalar top = l.index(0);
+    auto offer = [&](Extent i, const Values &now) {
+      Entry entry = read(now, l.index(i));
+      // In the order of their indices, the later of two equals loses.
+      Scalar wins = peaks ? entry.precedes(heap.get(now, top))
+                          : entry.key > l.extract(now[0], top);
+      return emitOnlyIf(l, wins, now, [&](const Values &full) {
+        return heap.sink(full, top, entry, l.index(k));
+      });
+    };
+    auto offerGroup = [&](Extent group, const Values &now) {
+      Scalar peak = l.extract(peaks, at(l.index(group)));
+      return emitOnlyIf(
+          l, peak >= l.extract(now[0], top), now, [&](const Values &full) {
+            return l.emitFor(ceilDiv(max(k - group, 0), groups),
+                             ceilDiv(length - group, groups), 1, full,
+                             [&](Extent member, const Values &last) {
+                               return offer(group + member * groups, last);
+                             });
+          });
+    };
     Values state = heap.build(carried.take_front(2), k, read);
-    state = l.emitFor(k, l.select(l.isLess(0, k), length, 0), 1, state,
-                      [&](Extent i, const Values &now) {
-                        Entry entry = read(now, l.index(i));
-                        return emitOnlyIf(l, entry.key > l.extract(now[0], top),
-                                          now, [&](const Values &full) {
-                                            return heap.sink(full, top, entry,
-                                                             l.index(k));
-                                          });
-                      });
+    state = peaks ? l.emitFor(0, groups, 1, state, offerGroup)
+                  : l.emitFor(k, l.select(l.isLess(0, k), length, 0), 1, state,
+                              offer);
     llvm::append_range(state, carried.drop_front(2));
     return l.emitFor(0, k, 1, state, [&](Extent i, const Values &now) {
       Scalar place = l.index(k - 1 - i), index = l.extract(now[1], top);

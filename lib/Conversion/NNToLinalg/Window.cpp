@@ -45,6 +45,8 @@ struct Taps {
   Cell forward(Indices at, Indices tap) const {
     Cell cell{Scalars(at), l.constant(l.getI1Type(), 1)};
     for (auto [i, axis] : llvm::enumerate(axes)) {
+      if (only.value_or(i) != i)
+        continue;
       Scalar &position = cell.indices[axis] = getPosition(at, tap, i);
       if (!overhangs && !window.padsBegin[i] && !window.padsEnd[i])
         continue;
@@ -98,11 +100,54 @@ struct Taps {
     });
   }
 
-  /// The sum of `term` over the taps.
-  Scalar sum(function_ref<Scalar(Indices)> term) const {
-    return l.accumulate(
-        kernel, l.constant(l.computeType, 0),
-        [&](Indices tap, Scalar sum) { return sum + term(tap); });
+  /// Whether a tap in the padding may read the nearest cell instead, because
+  /// its window holds that one too.
+  bool holdsNearestCells() const {
+    for (size_t i = 0; i < axes.size(); ++i)
+      if (window.dilations[i] != 1 ||
+          std::max(window.padsBegin[i], window.padsEnd[i]) >= window.kernel[i])
+        return false;
+    return !overhangs;
+  }
+
+  /// Whether pooling along one axis at a time takes fewer reads.
+  bool paysToSeparate() const {
+    constexpr double write = 4;
+    double reads = 0, cells = 1;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      reads = reads * window.strides[i] + window.kernel[i] + write;
+      cells *= window.kernel[i];
+    }
+    return reads < cells + write;
+  }
+
+  /// Joins what `read` gives for each cell of a window of `image`, and makes
+  /// the op's result with `finish`.
+  Value pool(Value image, Scalar neutral,
+             function_ref<Scalar(Scalar, Scalar)> join,
+             function_ref<Scalar(Scalar, const Cell &)> read,
+             function_ref<Scalar(Scalar, Indices)> finish) const {
+    Taps pass = *this;
+    auto joinWindow = [&](Indices at) {
+      return l.accumulate(pass.kernel, neutral, [&](Indices tap, Scalar all) {
+        Cell cell = pass.forward(at, tap);
+        return join(all, read(l.extract(image, cell.indices), cell));
+      });
+    };
+    for (size_t i = 0; paysToSeparate() && i < axes.size(); ++i) {
+      pass.only = i;
+      pass.kernel.assign(axes.size(), 1);
+      pass.kernel[i] = kernel[i];
+      if (i + 1 == axes.size())
+        break;
+      Shape shape = pass.input;
+      shape[axes[i]] = l.getResultShape()[axes[i]];
+      image = l.map(shape, l.computeType, {}, [&](Indices) {
+        return joinWindow(l.getIndices(shape.size()));
+      });
+      pass.input = shape;
+    }
+    return l.generate([&](Indices at) { return finish(joinWindow(at), at); });
   }
 
   Scalar readOrZero(Value tensor, const Cell &cell) const {
@@ -115,6 +160,8 @@ struct Taps {
   Shape input, kernel;
   int64_t channelAxis;
   bool overhangs = false;
+  /// If set, the window slides along this spatial axis alone.
+  std::optional<size_t> only;
 };
 } // namespace
 
@@ -169,17 +216,17 @@ static Value lower(Lowering &l, MaxPoolOp op) {
   if (Value result = l.named ? lowerToNamedOp(l, op) : Value())
     return result;
   Taps taps(l, op);
-  return l.generate([&](Indices at) {
-    Scalar lowest = l.constant(l.computeType, 0)
-                        .asUnsigned(op.getIsUnsigned())
-                        .limit(/*highest=*/false);
-    return l.accumulate(taps.kernel, lowest, [&](Indices tap, Scalar best) {
-      Cell cell = taps.forward(at, tap);
-      Scalar x = l.extract(op.getInput(), cell.indices);
-      return best.asUnsigned(op.getIsUnsigned())
-          .max(cell.isReal.select(x, lowest));
-    });
-  });
+  bool isUnsigned = op.getIsUnsigned(), clamps = taps.holdsNearestCells();
+  Scalar lowest = l.constant(l.computeType, 0)
+                      .asUnsigned(isUnsigned)
+                      .limit(/*highest=*/false);
+  return taps.pool(
+      op.getInput(), lowest,
+      [&](Scalar best, Scalar x) { return best.asUnsigned(isUnsigned).max(x); },
+      [&](Scalar x, const Cell &cell) {
+        return clamps ? x : cell.isReal.select(x, lowest);
+      },
+      [](Scalar best, Indices) { return best; });
 }
 
 static Value lower(Lowering &l, AveragePoolOp op) {
@@ -198,6 +245,12 @@ static Value lower(Lowering &l, AveragePoolOp op) {
     int64_t begin = countsPadding ? window.padsBegin[i] : 0;
     int64_t end = countsPadding ? window.padsEnd[i] : 0;
     Scalar extent = l.index(taps.input[taps.axes[i]] + (begin + end));
+    if (window.dilations[i] == 1) {
+      Scalar first =
+          taps.getPosition(at, Scalars(i + 1, l.index(0)), i) + begin;
+      Scalar last = (first + window.kernel[i]).min(extent);
+      return (last - first.max(0)).max(0).to(l.getI32Type()).to(l.computeType);
+    }
     return l.accumulate(
         taps.kernel[i], l.constant(l.computeType, 0), [&](Indices k, Scalar n) {
           Scalar position = taps.getPosition(at, Scalars(i + 1, k[0]), i);
@@ -213,12 +266,10 @@ static Value lower(Lowering &l, AveragePoolOp op) {
   };
 
   if (!l.named)
-    return l.generate([&](Indices at) {
-      Scalar sum = taps.sum([&](Indices tap) {
-        return taps.readOrZero(op.getInput(), taps.forward(at, tap));
-      });
-      return sum / countAll(at);
-    });
+    return taps.pool(
+        op.getInput(), l.constant(l.computeType, 0), std::plus<Scalar>(),
+        [](Scalar x, const Cell &cell) { return cell.isReal.select(x, 0); },
+        [&](Scalar sum, Indices at) { return sum / countAll(at); });
   Value sums = lowerToNamedOp(l, op);
   if (llvm::all_of(llvm::seq(window.getRank()), countsAll))
     return l.map({sums}, [&](Indices x) { return x[0] / countAll({}); });

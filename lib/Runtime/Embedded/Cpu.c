@@ -3,6 +3,7 @@
 
 #include "FloatMode.h"
 #include "Pool.h"
+#include "Threads.h"
 
 /// The state of one run, which generated code passes back to the runtime.
 typedef struct Context {
@@ -13,11 +14,26 @@ typedef struct Context {
 } Context;
 
 #ifdef __wasm__
+static int64_t now(void) { return 0; }
+#else
+static int64_t now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.seconds * 1000000000 + time.nanoseconds;
+}
+#endif
+
+#if defined(__wasm__) && !defined(__wasm_atomics__)
 static bool acquireThreads(nn_model *model) { return false; }
 static void releaseThreads(nn_model *model) {}
-static nn_status startThreads(nn_model *model) { return success(); }
 static void stopThreads(nn_model *model) {}
-static int64_t now(void) { return 0; }
+
+static nn_status startThreads(nn_model *model) {
+  if (model->options.threads == 1 || model->options.threads == NN_THREADS_AUTO)
+    return success();
+  return invalidArgument(
+      "a wasm32 model has threads only if it was compiled with --wasm-threads");
+}
 
 void nnrt_parallel_for(Context *context, Task task, void *captures,
                        int64_t count) {
@@ -35,9 +51,19 @@ static void releaseThreads(nn_model *model) {
 }
 
 static nn_status startThreads(nn_model *model) {
-  if (model->options.threads == 1 || model->options.parallel_for)
+  int32_t *threads = &model->options.threads;
+  if (*threads == NN_THREADS_AUTO)
+    *threads = countCores();
+#ifdef __wasm__
+  if (*threads > kMostWasmThreads)
+    return invalidArgument("a wasm32 model has at most 64 threads");
+#endif
+  if (*threads == 1 || model->options.parallel_for)
     return success();
-  model->pool = nnrt_pool_create(model->options.threads);
+  // A thread without a core would only hold the others up.
+  int32_t cores = countCores();
+  model->poolThreads = *threads < cores ? *threads : cores;
+  model->pool = nnrt_pool_create(model->poolThreads);
   return model->pool ? success()
                      : failure(NN_OUT_OF_MEMORY, "cannot start the threads");
 }
@@ -47,39 +73,49 @@ static void stopThreads(nn_model *model) {
     nnrt_pool_destroy(model->pool);
 }
 
-static int64_t now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.seconds * 1000000000 + time.nanoseconds;
-}
-
-/// A kernel, as handed to the host's parallel-for.
-typedef struct HostJob {
+/// A kernel, as handed to the host's parallel-for or to too few threads.
+typedef struct Job {
   Task task;
   void *captures;
   int64_t count;
-  int32_t parts;
-} HostJob;
+  int32_t parts, threads;
+} Job;
 
 static void runHostPart(void *closure, int32_t index) {
-  const HostJob *job = closure;
+  const Job *job = closure;
   uint64_t mode = enterKernelFloatMode();
   job->task(job->captures, rangeStart(job->count, job->parts, index),
             rangeStart(job->count, job->parts, index + 1));
   leaveKernelFloatMode(mode);
 }
 
+/// Gives the threads equal shares. Those are still cut into as many ranges as
+/// were asked for, so that a small machine can test any split.
+static void runShare(void *closure, int64_t thread, int64_t next) {
+  const Job *job = closure;
+  int64_t first = rangeStart(job->count, job->threads, thread);
+  int64_t count = rangeStart(job->count, job->threads, next) - first;
+  int32_t parts = rangeStart(job->parts, job->threads, next) -
+                  rangeStart(job->parts, job->threads, thread);
+  parts = parts < count ? parts : count;
+  for (int32_t i = 0; i < parts; ++i)
+    job->task(job->captures, first + rangeStart(count, parts, i),
+              first + rangeStart(count, parts, i + 1));
+}
+
 void nnrt_parallel_for(Context *context, Task task, void *captures,
                        int64_t count) {
   const nn_model *model = context->model;
   int32_t parts = count < context->threads ? count : context->threads;
+  Job job = {task, captures, count, parts, model->poolThreads};
   if (parts <= 1) {
     if (count > 0)
       task(captures, 0, count);
+  } else if (model->pool && parts > job.threads) {
+    nnrt_pool_run(model->pool, runShare, &job, job.threads, job.threads);
   } else if (model->pool) {
     nnrt_pool_run(model->pool, task, captures, count, parts);
   } else {
-    HostJob job = {task, captures, count, parts};
     model->options.parallel_for(model->options.parallel_for_user, runHostPart,
                                 &job, parts);
   }

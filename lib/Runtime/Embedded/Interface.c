@@ -13,7 +13,8 @@ static const int64_t kMaxTensorBytes = (int64_t)1 << 44;
 #endif
 
 #ifdef __wasm__
-// With no threads, device or profile, one instance serves everybody.
+// With no device or profile, and at most one pool, one instance serves
+// everybody.
 static nn_model *allocateModel(void) {
   static nn_model model;
   return &model;
@@ -42,13 +43,15 @@ nn_status nnrt_read_options(const void *given, void *options, size_t known) {
 
 static nn_status readOptions(const nn_options *given, nn_options *options) {
   TRY(nnrt_read_options(given, options, offsetof(nn_options, reserved)));
-  if (options->threads < 0 || options->threads > kMaxThreads)
-    return invalidArgument("options.threads must be from 0 to 1024");
+  if (options->threads < 0 ||
+      (options->threads > kMaxThreads && options->threads != NN_THREADS_AUTO))
+    return invalidArgument(
+        "options.threads must be from 0 to 1024, or NN_THREADS_AUTO");
   if (options->threads == 0)
     options->threads = 1;
 #ifdef __wasm__
-  if (options->threads > 1 || options->profile)
-    return invalidArgument("a wasm32 model has neither threads nor a profiler");
+  if (options->profile)
+    return invalidArgument("a wasm32 model has no profiler");
 #endif
   return success();
 }

@@ -65,6 +65,8 @@ struct nn_model {
   nn_options options;
   /// Null on one thread, and with the host's parallel-for.
   Pool *pool;
+  /// Its workers and the caller: no more than there are cores.
+  int32_t poolThreads;
   /// Null on the CPU.
   Device *device;
   /// One entry per kernel; null unless profiling.

@@ -23,9 +23,9 @@ struct timespec {
 enum { CLOCK_MONOTONIC = 1, RTLD_NOW = 2, AT_HWCAP = 16, AT_HWCAP2 = 26 };
 enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
 #ifdef __x86_64__
-enum { SYS_arch_prctl = 158, SYS_futex = 202 };
+enum { SYS_arch_prctl = 158, SYS_futex = 202, SYS_sched_getaffinity = 204 };
 #else
-enum { SYS_futex = 98 };
+enum { SYS_futex = 98, SYS_sched_getaffinity = 123 };
 #endif
 
 void *aligned_alloc(size_t alignment, size_t bytes);
@@ -38,6 +38,12 @@ int strcmp(const char *a, const char *b);
 char *strstr(const char *text, const char *part);
 long strtol(const char *text, char **end, int base);
 int clock_gettime(int clock, struct timespec *time);
+size_t strlen(const char *text);
+typedef struct _IO_FILE FILE;
+FILE *fopen(const char *path, const char *mode);
+char *fgets(char *line, int size, FILE *file);
+int fclose(FILE *file);
+int snprintf(char *text, size_t size, const char *format, ...);
 int getpid(void);
 unsigned long getauxval(unsigned long type);
 long syscall(long number, ...);

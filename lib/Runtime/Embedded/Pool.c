@@ -5,6 +5,7 @@
 
 #include "Pool.h"
 #include "FloatMode.h"
+#include "Threads.h"
 
 enum { kIdle, kPosted, kTaken };
 enum { kAsleep, kAwake, kStopped };
@@ -15,7 +16,9 @@ typedef struct Worker {
   void *captures;
   int64_t begin, end;
   Pool *pool;
+#ifndef __wasm__
   pthread_t thread;
+#endif
 } Worker;
 
 struct Pool {
@@ -30,19 +33,7 @@ struct Pool {
 static void setPhase(Pool *pool, int32_t phase) {
   __atomic_store_n(&pool->phase, phase, __ATOMIC_SEQ_CST);
   if (phase != kAsleep)
-    syscall(SYS_futex, &pool->phase, FUTEX_WAKE_PRIVATE, INT32_MAX);
-}
-
-/// One turn of a spin loop. Yields now and then, in case the thread being
-/// waited for needs this core.
-static void relax(uint32_t *spins) {
-  if (++*spins % 1024 == 0)
-    sched_yield();
-#ifdef __x86_64__
-  __builtin_ia32_pause();
-#else
-  __builtin_arm_yield();
-#endif
+    wakeAll(&pool->phase);
 }
 
 /// Runs the range in `worker`'s mailbox unless another thread has taken it.
@@ -71,7 +62,7 @@ static void *work(void *argument) {
       relax(&spins);
       break;
     case kAsleep:
-      syscall(SYS_futex, phase, FUTEX_WAIT_PRIVATE, kAsleep, NULL);
+      sleepWhile(phase, kAsleep);
       break;
     default:
       return NULL;
@@ -79,6 +70,26 @@ static void *work(void *argument) {
   }
 }
 
+#ifdef __wasm__
+static _Alignas(
+    Pool) char poolMemory[sizeof(Pool) + kMostWasmThreads * sizeof(Worker)];
+
+/// The host calls this on each worker, once it has a stack of its own.
+__attribute__((export_name("nnrt_work"))) void nnrt_work(int32_t index) {
+  work(&((Pool *)poolMemory)->workers[index]);
+}
+
+Pool *nnrt_pool_create(int32_t threads) {
+  Pool *pool = (Pool *)poolMemory;
+  pool->phase = kAsleep;
+  for (pool->workerCount = 0; pool->workerCount < threads - 1;
+       ++pool->workerCount)
+    pool->workers[pool->workerCount].pool = pool;
+  return pool;
+}
+
+void nnrt_pool_destroy(Pool *pool) { setPhase(pool, kStopped); }
+#else
 Pool *nnrt_pool_create(int32_t threads) {
   size_t bytes = sizeof(Pool) + (threads - 1) * sizeof(Worker);
   Pool *pool = aligned_alloc(_Alignof(Pool), bytes);
@@ -104,6 +115,7 @@ void nnrt_pool_destroy(Pool *pool) {
       pthread_join(pool->workers[i].thread, NULL);
   free(pool);
 }
+#endif
 
 bool nnrt_pool_acquire(Pool *pool) {
   return !__atomic_test_and_set(&pool->acquired, __ATOMIC_ACQUIRE);

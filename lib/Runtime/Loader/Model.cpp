@@ -2,7 +2,10 @@
 
 #include "Backend.h"
 
+#include "nn/Runtime/Cores.h"
+
 #include <cstdlib>
+#include <cstring>
 
 using namespace mlir::nn::runtime;
 
@@ -68,7 +71,16 @@ const Description &Model::getDescription() const { return file->description; }
 bool Model::isInProcess() const { return backend->isInProcess(); }
 
 Status Model::start(const nn_options &options) {
-  return backend->create(options);
+  // For wasm32, the server knows whether the module has threads.
+  if (options.threads != NN_THREADS_AUTO || file->architecture == "wasm32")
+    return backend->create(options);
+  // An artifact of release 0.1 does not know that value.
+  nn_options resolved = {};
+  std::memcpy(&resolved, &options,
+              std::min<size_t>(options.size, sizeof resolved));
+  resolved.size = sizeof resolved;
+  resolved.threads = countCores();
+  return backend->create(resolved);
 }
 
 Status Model::query(const nn_tensor *inputs, nn_tensor *outputs,

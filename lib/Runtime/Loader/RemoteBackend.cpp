@@ -35,7 +35,8 @@ static std::vector<std::string> getServerCommand(const ArtifactFile &artifact) {
     // The baseline compiler would run the first calls many times slower.
     command.insert(command.end(),
                    {"--no-liftoff", "--input-type=module", "--eval"});
-    command.emplace_back(findEmbeddedFile(nn_server_files, "Server.mjs"));
+    command.emplace_back(findEmbeddedFile(nn_server_files, "Workers.mjs"));
+    command.back() += findEmbeddedFile(nn_server_files, "Server.mjs");
   } else {
     command = getCommand("NN_QEMU", "qemu-" + artifact.architecture);
     // Where Debian's libc6-*-cross packages put another machine's libc.

@@ -1,12 +1,15 @@
-// Runs a wasm32 artifact on the loader's behalf. Protocol.h describes the messages.
+// Runs a wasm32 artifact on the loader's behalf, after Workers.mjs. Protocol.h describes the messages.
 
 import { readFileSync, readSync, writeSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { setFlagsFromString } from "node:v8";
 
 const [SOCKET, ARTIFACT] = [3, 4];
 const [CREATE, QUERY] = [0, 1];
 const [INVALID_ARGUMENT, INVALID_SHAPE, OUT_OF_MEMORY] = [1, 2, 6];
 const TYPE_BYTES = [0, 4, 8, 2, 2, 1, 2, 4, 8, 1, 2, 4, 8, 1];
 const [TENSOR_BYTES, OPTION_BYTES] = [144, 32];
+const THREADS_AUTO = 2 ** 31 - 1;
 const prefix = process.argv[1];
 
 function receive(bytes) {
@@ -24,7 +27,8 @@ function reply(code, message, workspaceBytes = 0) {
   send(message);
 }
 
-function serve(exports) {
+async function serve(module) {
+  const { exports } = await instantiate(module);
   const { memory } = exports;
   const at = (address, length) => Buffer.from(memory.buffer, address, length);
   const word = (address) => at(address, 4).readUInt32LE();
@@ -48,7 +52,7 @@ function serve(exports) {
   const [ins, inputs] = table(word(info + 4));
   const [outs, outputs] = table(word(info + 8));
   const [status, result] = [allocate(8), allocate(8)];
-  const base = top;
+  let base = top;
 
   const call = (name, ...args) => exports[`${prefix}_${name}`](status, ...args);
   function replyStatus(workspaceBytes) {
@@ -73,9 +77,17 @@ function serve(exports) {
       // The request becomes the first two fields of nn_options.
       const options = allocate(8);
       request.writeInt32LE(8);
+      let threads = request.readInt32LE(4);
+      if (hasThreads(module)) threads = Math.min(threads, availableParallelism(), MOST_THREADS);
+      else if (threads === THREADS_AUTO) threads = 1;
+      request.writeInt32LE(threads, 4);
       request.copy(at(options, 8));
       call("create", options, result);
       model = word(result);
+      if (model && threads > 1) {
+        await startWorkers(module, memory, threads - 1, allocate((threads - 1) * STACK_BYTES));
+        base = top;
+      }
       replyStatus();
       continue;
     }
@@ -111,8 +123,9 @@ function serve(exports) {
 }
 
 try {
-  const module = new WebAssembly.Module(readFileSync(`/proc/self/fd/${ARTIFACT}`));
-  serve(new WebAssembly.Instance(module).exports);
+  // Relaxed SIMD is behind a flag until Node 21.
+  if (parseInt(process.versions.node) < 21) setFlagsFromString("--experimental-wasm-relaxed-simd");
+  await serve(new WebAssembly.Module(readFileSync(`/proc/self/fd/${ARTIFACT}`)));
 } catch (error) {
   reply(error instanceof RangeError ? OUT_OF_MEMORY : INVALID_ARGUMENT, Buffer.from(`${error}`));
 }

@@ -24,13 +24,27 @@ const OPTION_BYTES = 32; // nn_call_options, up to its allocator
 
 const count = (shape) => shape.reduce((product, extent) => product * Math.max(extent, 0), 1);
 
+@WORKERS@
 class Model {
   #exports;
   #name;
   #handle;
+  #base;
   #top;
+  #workers = [];
 
-  constructor(instance) {
+  static async create(module, threads) {
+    const model = new Model(await instantiate(module), threads);
+    if (threads > 1) {
+      const stacks = model.#allocate((threads - 1) * STACK_BYTES);
+      model.#base = model.#top;
+      model.#workers = await startWorkers(module, model.#exports.memory, threads - 1, stacks);
+    }
+    return model;
+  }
+
+  constructor(instance, threads) {
+    this.threads = threads;
     this.#exports = instance.exports;
     const describe = Object.keys(this.#exports).find((key) => key.endsWith("_describe"));
     if (!describe) throw new Error("this WebAssembly module is not a compiled model");
@@ -40,17 +54,26 @@ class Model {
       throw new Error(`the model has ABI version ${this.#word(info)}, not ${ABI_VERSION}`);
     this.inputs = this.#describe(this.#word(info + 20), this.#word(info + 4));
     this.outputs = this.#describe(this.#word(info + 24), this.#word(info + 8));
-    this.#top = this.#exports.__heap_base.value + STATUS_BYTES;
-    const place = this.#allocate(4);
-    this.#call("create", 0, place);
-    this.#handle = this.#word(place);
+    this.#top = this.#base = this.#exports.__heap_base.value + STATUS_BYTES;
+    // The first two fields of nn_options, then the place for the handle.
+    const options = this.#allocate(12);
+    this.#view.setUint32(options, 8, true);
+    this.#view.setUint32(options + 4, threads, true);
+    this.#call("create", options, options + 8);
+    this.#handle = this.#word(options + 8);
+  }
+
+  /** With the workers gone, the calling thread takes their share. */
+  close() {
+    for (const worker of this.#workers.splice(0)) worker.terminate();
+    this.threads = 1;
   }
 
   run(inputs, { seed, memoryLimit = 0 } = {}) {
     for (const name of Object.keys(inputs))
       if (!this.inputs.some((input) => input.name === name))
         throw new Error(`the model has no input '${name}'`);
-    this.#top = this.#exports.__heap_base.value + STATUS_BYTES;
+    this.#top = this.#base;
     const ins = this.#allocate(TENSOR_BYTES * this.inputs.length);
     const outs = this.#allocate(TENSOR_BYTES * this.outputs.length);
     const size = this.#allocate(4);
@@ -85,7 +108,8 @@ class Model {
       const shape = shapeOf(info, i);
       const address = this.#word(outs + i * TENSOR_BYTES);
       const bytes = count(shape) * info.array.BYTES_PER_ELEMENT;
-      return { shape, data: new info.array(memory.buffer.slice(address, address + bytes)) };
+      const copy = new Uint8Array(memory.buffer, bytes && address, bytes).slice();
+      return { shape, data: new info.array(copy.buffer) };
     });
   }
 
@@ -147,7 +171,7 @@ class Model {
 
   #string(address) {
     const bytes = new Uint8Array(this.#exports.memory.buffer, address);
-    return new TextDecoder().decode(bytes.subarray(0, bytes.indexOf(0)));
+    return new TextDecoder().decode(bytes.slice(0, bytes.indexOf(0)));
   }
 }
 
@@ -164,7 +188,20 @@ async function read(source) {
   return response.arrayBuffer();
 }
 
-export async function load(source = new URL("./@FILE@", import.meta.url)) {
-  const { instance } = await WebAssembly.instantiate(await read(source));
-  return new Model(instance);
+async function chooseThreads(module, threads) {
+  if (threads !== "auto" && !(Number.isInteger(threads) && threads > 0))
+    throw new Error(`threads must be a positive number or "auto", not ${threads}`);
+  // Only a page that is isolated may hand its memory to a worker.
+  if (!hasThreads(module) || globalThis.crossOriginIsolated === false) return 1;
+  const cores =
+    globalThis.navigator?.hardwareConcurrency ?? (await import("node:os")).availableParallelism();
+  return Math.min(threads === "auto" ? cores : threads, cores, MOST_THREADS);
+}
+
+export async function load(
+  source = new URL("./@FILE@", import.meta.url),
+  { threads = "auto" } = {},
+) {
+  const module = await WebAssembly.compile(await read(source));
+  return Model.create(module, await chooseThreads(module, threads));
 }

@@ -86,7 +86,8 @@ def test_overlapping_windows_cause_no_spills(tmp_path, name, image, kernel):
     pads = [2] * 2 * len(kernel)
     y = g.Conv(g.input(g.random(1, *image)), g.weight(64, image[0], *kernel), pads=pads)
     g.output(g.MaxPool(y, kernel_shape=[2] * len(kernel)))
-    assert_no_spills(inner_loop(assemble(g, tmp_path, [f"--target={name}"]), TILES[name][0]))
+    assembly = assemble(g, tmp_path, [f"--target={name}", "--winograd=false"])
+    assert_no_spills(inner_loop(assembly, TILES[name][0]))
 
 
 def test_a_batched_int8_step_has_no_spills(tmp_path):

@@ -36,7 +36,8 @@ nnk.func @product(%x_buffer: !nnk.buffer, %w_buffer: !nnk.buffer,
 // CHECK-LABEL: @merged
 // CHECK: scf.for %{{.*}} = %c0{{.*}} to %c20{{.*}} step %c4
 // CHECK: math.exp {{.*}} : vector<4xf32>
-// CHECK: vector.maskedstore
+// CHECK: vector.maskedload
+// CHECK: vector.store {{.*}} vector<1xf32>
 nnk.func @merged(%x_buffer: !nnk.buffer {nnk.written}) {
   %x = nnk.view %x_buffer[] : memref<3x7xf32>
   linalg.generic {indexing_maps = [#same, #same],

@@ -18,7 +18,7 @@ func.func @broadcasts_through_maps(%a: tensor<?x1xf16>, %b: tensor<8xf16>) -> te
 // CHECK: arith.minsi
 // CHECK: arith.maxsi
 // CHECK: tensor.extract %arg0
-// CHECK: arith.select
+// CHECK-NEXT: arith.maximumf
 func.func @windows_gather(%x: tensor<1x8x4xf32>) -> tensor<1x8x4xf32> {
   %y = nn.max_pool %x order = NWC kernel = [2] pads_end = [1] : (tensor<1x8x4xf32>) -> tensor<1x8x4xf32>
   return %y : tensor<1x8x4xf32>

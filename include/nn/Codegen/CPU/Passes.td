@@ -9,8 +9,8 @@ class CPU_Pass<string name> : Kernel_Pass<name,
 def ScheduleCpuPass : Kernel_Pass<"schedule-cpu"> {
   let summary = "Choose how each op of a kernel runs on a CPU";
   let description = [{
-    Sets `nnk.schedule` where an op has none. Does nothing if the target is a
-    GPU.
+    Sets `nnk.schedule` where an op has none, and a tiling on the kernels where one
+    pays. Does nothing if the target is a GPU.
   }];
 }
 

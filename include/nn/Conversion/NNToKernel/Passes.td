@@ -14,7 +14,9 @@ def LowerProductsPass
     stored once.
   }];
   let options = [Option<"winograd", "winograd", "bool", "true",
-                        "Use Winograd's algorithm where it pays">];
+                        "Use Winograd's algorithm where it pays">,
+                 Option<"compact", "compact", "bool", "false",
+                        "Leave its weights as they are, for each call to transform">];
 }
 
 #endif // NN_CONVERSION_NNTOKERNEL_PASSES_TD

@@ -23,5 +23,7 @@ nn_add_library(NNKernelDialect
   KernelDialect.cpp
   RegionOps.cpp
   Rows.cpp
+  WinogradMatrices.cpp
+  WinogradTiling.cpp
   LINK NNDialect NNTarget
   DEPENDS NNKernelInterfacesGen NNKernelOpsGen)

@@ -2,6 +2,7 @@
 
 #include "nn/Dialect/Kernel/IR/Access.h"
 #include "nn/Dialect/Kernel/IR/KernelOps.h"
+#include "nn/Dialect/Kernel/IR/Winograd.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -252,16 +253,31 @@ LogicalResult ContractOp::verify() {
 // Winograd's transforms
 //===----------------------------------------------------------------------===//
 
-/// `points` is [N, tiles down, tiles across, (tile + 2)^2, C].
+static LogicalResult verifyAxes(Operation *op, ArrayAttr attribute,
+                                Type element) {
+  SmallVector<WinogradAxisAttr> axes = getWinogradAxes(attribute);
+  if (axes.size() > 3 || countPoints(axes) == 1)
+    return op->emitOpError("needs up to 3 axes, and more than one point");
+  auto isWhole = [](WinogradAxisAttr axis) {
+    return axis.getTaps() == 3 && axis.getStride() == 1 &&
+           (axis.getOutputs() == 2 || axis.getOutputs() == 4);
+  };
+  if (element.isInteger() && (axes.size() != 2 || !llvm::all_of(axes, isWhole)))
+    return op->emitOpError(
+        "can transform integers only for 3x3 taps, in tiles of 2 or 4");
+  return success();
+}
+
+/// `points` is [N, tiles..., point, C].
 static LogicalResult verifyPoints(Operation *op, ShapedType points,
-                                  int64_t tile, unsigned integerBits) {
-  if (tile != 2 && tile != 4)
-    return op->emitOpError("needs a tile of 2 or 4, got ") << tile;
-  int64_t count = (tile + 2) * (tile + 2);
-  if (!points.hasRank() || points.getRank() != 5 ||
+                                  ArrayAttr axes, unsigned integerBits) {
+  if (failed(verifyAxes(op, axes, points.getElementType())))
+    return failure();
+  int64_t count = countPoints(getWinogradAxes(axes)), rank = axes.size() + 3;
+  if (!points.hasRank() || points.getRank() != rank ||
       !(points.getElementType().isF32() ||
         points.getElementType().isInteger(integerBits)) ||
-      points.getDimSize(3) != count || points.isDynamicDim(4))
+      points.getDimSize(rank - 2) != count || points.isDynamicDim(rank - 1))
     return op->emitOpError("needs ")
            << count << " f32 or i" << integerBits
            << " points for each tile and static channel, got " << points;
@@ -270,42 +286,51 @@ static LogicalResult verifyPoints(Operation *op, ShapedType points,
 
 LogicalResult WinogradInputOp::verify() {
   ShapedType image = getImage().getType(), points = getOutput().getType();
-  if (failed(verifyPoints(*this, points, getTile(), 16)))
+  if (failed(verifyPoints(*this, points, getAxes(), 16)))
     return failure();
-  if (!image.hasRank() || image.getRank() != 4 ||
+  if (!image.hasRank() || image.getRank() != points.getRank() - 1 ||
       image.getElementType() != points.getElementType() ||
-      (!image.isDynamicDim(3) && image.getDimSize(3) != points.getDimSize(4)))
+      failed(verifyCompatibleDims(
+          {image.getShape().back(), points.getShape().back()})))
     return emitOpError("needs an image with the type and channels of ")
            << points << ", got " << image;
+  if (!getFirst().empty() && getFirst().size() != getAxes().size() + 1)
+    return emitOpError("needs a first batch, and a first tile for each axis");
   return success();
 }
 
 LogicalResult WinogradWeightsOp::verify() {
   ShapedType kernels = getKernels().getType(), points = getOutput().getType();
   Type stored = kernels.getElementType(), wide = points.getElementType();
-  int64_t side = getTile() + 2;
-  if ((getTile() != 2 && getTile() != 4) || !kernels.hasStaticShape() ||
-      !points.hasStaticShape() || points.getRank() == 0 ||
-      kernels.getShape().take_front(2) != ArrayRef<int64_t>{3, 3} ||
-      points.getDimSize(0) != side * side ||
-      points.getShape().drop_front() != kernels.getShape().drop_front(2) ||
+  if (failed(verifyAxes(*this, getAxes(), stored)))
+    return failure();
+  SmallVector<WinogradAxisAttr> axes = getWinogradAxes(getAxes());
+  auto taps =
+      llvm::map_to_vector(axes, std::mem_fn(&WinogradAxisAttr::getTaps));
+  if (!kernels.hasStaticShape() || !points.hasStaticShape() ||
+      points.getRank() == 0 ||
+      kernels.getShape().take_front(taps.size()) != ArrayRef(taps) ||
+      points.getDimSize(0) != countPoints(axes) ||
+      points.getShape().drop_front() !=
+          kernels.getShape().drop_front(taps.size()) ||
       !(stored.isInteger(8)
             ? wide.isInteger(16)
-            : (stored.isF16() || stored.isBF16()) && wide.isF32()))
-    return emitOpError("cannot transform ")
-           << kernels << " to " << points << " for a tile of " << getTile();
+            : Scalar::getComputeType(stored).isF32() && wide.isF32()))
+    return emitOpError("cannot transform ") << kernels << " to " << points;
   return success();
 }
 
 LogicalResult WinogradOutputOp::verify() {
-  if (failed(verifyPoints(*this, getProducts().getType(), getTile(), 32)))
+  if (failed(verifyPoints(*this, getProducts().getType(), getAxes(), 32)))
     return failure();
-  if (getSizes().size() != 4 ||
+  size_t rank = getAxes().size() + 2;
+  if (getSizes().size() != rank ||
       cast<TailOpInterface>(**this).getNumSums() != 1 ||
       getTail().getArgument(0).getType() !=
           getProducts().getType().getElementType())
-    return emitOpError("needs four sizes, and a tail that takes one such sum");
-  return verifyTailLoops(*this, 4);
+    return emitOpError("needs ")
+           << rank << " sizes, and a tail that takes one such sum";
+  return verifyTailLoops(*this, rank);
 }
 
 } // namespace mlir::nn::kernel

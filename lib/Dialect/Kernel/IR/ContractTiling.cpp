@@ -17,8 +17,7 @@ namespace mlir::nn::kernel {
 
 using Mixed = SmallVector<OpFoldResult>;
 
-/// Whether `offset` is known to be a multiple of `factor`.
-static bool isMultiple(OpFoldResult offset, int64_t factor) {
+bool isMultiple(OpFoldResult offset, int64_t factor) {
   if (std::optional<int64_t> number = getConstantIntValue(offset))
     return *number % factor == 0;
   auto index = dyn_cast<BlockArgument>(cast<Value>(offset));
@@ -235,7 +234,7 @@ ContractOp::getTiledImplementation(OpBuilder &builder,
       ValueRange(tailOperands).drop_back(outputs.size()), outputs,
       getBatchRank(), getRowRank(), maps[0], maps[1],
       b.getAffineMapArrayAttr(ArrayRef(maps).drop_front(2)), getPanelAttr(),
-      getPadded(), getRunAttr(), getBlocksAttr());
+      getPadded(), getRunAttr(), getBlocksAttr(), getSkipsPadding());
   tiled->setDiscardableAttrs((*this)->getDiscardableAttrDictionary());
   b.cloneRegionBefore(getTail(), tiled.getTail(), tiled.getTail().end());
   result.tiledOps = {tiled};

@@ -237,13 +237,25 @@ LogicalResult TilingAttr::verify(ErrorEmitter emitError,
 LogicalResult RegisterTileAttr::verify(ErrorEmitter emitError, int64_t rows,
                                        int64_t panel, int64_t block,
                                        int64_t part, int64_t spread, bool, bool,
-                                       bool) {
+                                       bool, bool) {
   // Between parts, the sums of a whole block wait on the stack.
   return checkBounds(emitError, {{"rows", rows, 1, 16},
                                  {"panel", panel, 1, 256},
                                  {"block", block, 1, part ? 32 : INT32_MAX},
                                  {"part", part, 0, INT32_MAX},
                                  {"spread", spread, 1, 8}});
+}
+
+LogicalResult WinogradAxisAttr::verify(ErrorEmitter emitError, int64_t outputs,
+                                       int64_t taps, int64_t stride,
+                                       int64_t dilation, int64_t before) {
+  if (failed(checkBounds(emitError, {{"outputs", outputs, 1, kMostPoints},
+                                     {"stride", stride, 1, 4}})))
+    return failure();
+  return checkBounds(
+      emitError, {{"taps", taps, stride, stride * (kMostPoints + 1 - outputs)},
+                  {"dilation", dilation, 1, stride == 1 ? 1 << 20 : 1},
+                  {"before", before, 0, INT32_MAX}});
 }
 
 LogicalResult ScoreTileAttr::verify(ErrorEmitter emitError, int64_t rows,

@@ -41,6 +41,25 @@ static bool visitsOnce(AffineMap map, ArrayRef<int64_t> loopSizes) {
   return true;
 }
 
+/// Whether `map` would have vectors run across the runs of memory that a large
+/// `producer` reads by computed indices. A transposition of its own is faster.
+static bool turnsReads(linalg::GenericOp producer, AffineMap map,
+                       ArrayRef<int64_t> loopSizes) {
+  auto findLast = [](ArrayRef<int64_t> sizes) {
+    return llvm::find_if(llvm::reverse(sizes), [](int64_t n) { return n != 1; })
+               .base() -
+           sizes.begin() - 1;
+  };
+  RankedTensorType type = getTensorType(producer.getResult(0));
+  int64_t axis = findLast(type.getShape()), loop = findLast(loopSizes);
+  return producer.hasIndexSemantics() && axis >= 0 && loop >= 0 &&
+         Extent(type.getDimSize(axis)).getStaticOr(8) >= 8 &&
+         Extent(loopSizes[loop]).getStaticOr(8) >= 8 &&
+         product(Shape(type.getShape())).getStaticOr(INT_MAX) >= 4096 &&
+         axis < map.getNumResults() &&
+         !map.getResult(axis).isFunctionOfDim(loop);
+}
+
 /// Fuses when nothing is then computed twice.
 static bool shouldFuseElementwise(OpOperand *operand) {
   auto producer = operand->get().getDefiningOp<linalg::GenericOp>();
@@ -59,9 +78,10 @@ static bool shouldFuseElementwise(OpOperand *operand) {
       (!producer.getBody()->getOps<scf::ForOp>().empty() ||
        producer.hasIndexSemantics()))
     return false;
+  AffineMap map = consumer.getMatchingIndexingMap(operand);
+  SmallVector<int64_t> sizes = consumer.getStaticLoopRanges();
   return isFreeToRepeat(producer) ||
-         visitsOnce(consumer.getMatchingIndexingMap(operand),
-                    consumer.getStaticLoopRanges());
+         (visitsOnce(map, sizes) && !turnsReads(producer, map, sizes));
 }
 
 static bool fitsInTail(linalg::GenericOp op) {

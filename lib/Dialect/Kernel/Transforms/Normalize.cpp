@@ -18,6 +18,7 @@
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/Transforms/Transforms.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -176,6 +177,28 @@ static bool reducesAlongMemory(linalg::GenericOp op) {
   });
 }
 
+/// Has a reduction across many long rows first join each few neighbouring rows,
+/// so that it reads memory nearly in order.
+static LogicalResult splitAcrossRows(linalg::GenericOp op,
+                                     PatternRewriter &rewriter) {
+  constexpr int64_t longRow = 256, manyElements = 1 << 18;
+  SmallVector<int64_t> sizes = op.getStaticLoopRanges();
+  if (op.getNumReductionLoops() != 1 || sizes.size() < 2 ||
+      op.hasDynamicShape() || op.hasIndexSemantics() || !getCombiner(op) ||
+      sizes.back() < 64 || sizes[sizes.size() - 2] < longRow ||
+      computeProduct(sizes) <= manyElements ||
+      !llvm::all_of(
+          op.getIndexingMapsArray(),
+          [](AffineMap map) { return map.isProjectedPermutation(); }))
+    return failure();
+  for (int64_t rows = 8; rows >= 4; --rows)
+    if (sizes.back() % rows == 0)
+      return linalg::splitReduction(rewriter, op, [&](linalg::LinalgOp) {
+        return linalg::SplitReductionOptions{sizes.back() / rows, 0, false};
+      });
+  return failure();
+}
+
 /// Moves the reduction loops of `op` into its body.
 static LogicalResult serializeReduction(linalg::GenericOp op,
                                         PatternRewriter &rewriter) {
@@ -276,6 +299,11 @@ struct SerializeReduction : OpRewritePattern<linalg::GenericOp> {
                                 PatternRewriter &rewriter) const override {
     if (keepRows && op.getNumReductionLoops() != 0 && reducesAlongMemory(op))
       return rewriter.notifyMatchFailure(op, "has kernels of its own");
+    auto target = op->getParentOfType<ModuleOp>()->getAttrOfType<TargetAttr>(
+        TargetAttr::kName);
+    if (keepRows && target && target.getCpu() &&
+        succeeded(splitAcrossRows(op, rewriter)))
+      return success();
     return serializeReduction(op, rewriter);
   }
 

@@ -29,6 +29,7 @@ nn_add_library(NNDialect
   Evaluator/Evaluator.cpp
   Evaluator/Movement.cpp
   Evaluator/Numbers.cpp
+  Evaluator/Sums.cpp
   ExtentResolver.cpp
   Folds.cpp
   NNAttrs.cpp

@@ -29,9 +29,51 @@ Value nn::getNarrowConstant(Value tensor) {
              : Value();
 }
 
+bool nn::isFiniteConstant(Value tensor) {
+  Value narrow = getNarrowConstant(tensor);
+  std::optional<ConstantData> data =
+      ConstantData::get(narrow ? narrow : tensor);
+  if (!data || !isFloatTensor(tensor.getType()))
+    return false;
+  if (data->getType().getElementType().isF32())
+    return llvm::all_of(data->getValues<float>(),
+                        [](float x) { return std::isfinite(x); });
+  return llvm::all_of(
+      llvm::seq(data->isSplat() ? 1 : data->getNumElements()),
+      [&](int64_t i) { return std::isfinite(data->getDouble(i)); });
+}
+
 namespace {
 class ConstantFolder {
 public:
+  /// Lets constants grow on their way to work that each call would otherwise
+  /// repeat: a table of sines, or a product of weights. They may reach a
+  /// million elements, or the size of the largest one there is.
+  void findCostlyOps(Operation *root) {
+    SetVector<Operation *> known;
+    root->walk([&](Operation *op) {
+      if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+        if (auto type = dyn_cast<RankedTensorType>(constant.getType());
+            type && !isa<SplatElementsAttr>(constant.getValue()))
+          mostElements = std::max(mostElements, type.getNumElements());
+      } else if (!isa<ShapeRuleOpInterface>(op) ||
+                 isa<DequantizeOp, DequantizeBlocksOp>(op) ||
+                 !llvm::all_of(op->getOperands(), [&](Value x) {
+                   return known.contains(x.getDefiningOp());
+                 })) {
+        return;
+      }
+      known.insert(op);
+    });
+    known.remove_if(llvm::IsaPred<arith::ConstantOp>);
+    for (Operation *op : llvm::reverse(known))
+      if (isa<CosOp, CumsumOp, ErfOp, ExpOp, LogOp, MatmulOp, PowOp, SinOp,
+              TanhOp>(op) ||
+          llvm::any_of(op->getUsers(),
+                       [&](Operation *user) { return mayGrow.contains(user); }))
+        mayGrow.insert(op);
+  }
+
   /// `fold`, but large constants of 16-bit floats stay that narrow for as long
   /// as they are only moved, or read by what cannot be folded.
   void foldKeepingHalves(Operation *op) {
@@ -58,8 +100,10 @@ public:
       stored += data->isSplat() ? 1 : data->getNumElements();
       matchPattern(operand, m_Constant(&operands.emplace_back()));
     }
-    FailureOr<SmallVector<TypedAttr>> results =
-        evaluate(op, operands, std::max(2 * stored, kSmallConstantElements));
+    FailureOr<SmallVector<TypedAttr>> results = evaluate(
+        op, operands,
+        std::max(2 * stored,
+                 mayGrow.erase(op) ? mostElements : kSmallConstantElements));
     if (failed(results))
       return false;
 
@@ -96,8 +140,10 @@ private:
     Type half = getElementType(getNarrowConstant(wide[0]));
     for (Value x : SetVector<Value>(llvm::from_range, wide)) {
       op->replaceUsesOfWith(x, getNarrowConstant(x));
-      if (x.use_empty())
+      if (x.use_empty()) {
+        mayGrow.erase(x.getDefiningOp());
         x.getDefiningOp()->erase();
+      }
     }
     Value result = op->getResult(0);
     result.setType(getTensorType(result).clone(half));
@@ -134,6 +180,8 @@ private:
   }
 
   DenseMap<Entry *, int> constantsPerBlob;
+  DenseSet<Operation *> mayGrow;
+  int64_t mostElements = 1 << 20;
 };
 } // namespace
 
@@ -170,6 +218,7 @@ void nn::decomposeAndFold(Operation *op) {
 
 void nn::foldConstants(Operation *root, bool keepHalves) {
   ConstantFolder folder;
+  folder.findCostlyOps(root);
   root->walk([&](ShapeRuleOpInterface op) {
     if (isa<QuantizeLstmWeightsOp, QuantizeOp>(*op) &&
         llvm::all_of(op->getOperands(), [](Value x) {

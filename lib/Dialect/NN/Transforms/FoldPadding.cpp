@@ -86,6 +86,42 @@ static void absorbIntoAverage(AveragePoolOp op) {
     op.setDivisor(Divisor::Padded);
 }
 
+/// Drops the outer taps that read only padding, as those of a wide dilation do
+/// on a small image. Returns whether there were any.
+static bool dropIdleTaps(ConvOp op) {
+  Window window = op.getWindow();
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Value weights = op.getWeights();
+  for (auto [i, axis] : llvm::enumerate(op.getOrder().getSpatialAxes())) {
+    int64_t size = op.getInput().getType().getDimSize(axis),
+            results = op.getType().getDimSize(axis), step = window.dilations[i];
+    if (size <= 0 || results <= 0)
+      continue;
+    int64_t reach = (results - 1) * window.strides[i];
+    auto countIdle = [&](int64_t beyond, int64_t pad) {
+      return std::clamp<int64_t>(llvm::divideCeilSigned(beyond, step), 0,
+                                 pad / step);
+    };
+    int64_t first = countIdle(window.padsBegin[i] - reach, window.padsBegin[i]);
+    int64_t last = countIdle(window.getSpan(i) - window.padsBegin[i] - size,
+                             window.padsEnd[i]);
+    if (first + last == 0 || first + last >= window.kernel[i] ||
+        !isFiniteConstant(op.getWeights()))
+      continue;
+    weights =
+        SliceOp::create(b, weights, op.getWeightOrder().getSpatialAxes()[i],
+                        first, window.kernel[i] - last);
+    window.padsBegin[i] -= first * step;
+    window.padsEnd[i] -= last * step;
+  }
+  if (weights == op.getWeights())
+    return false;
+  op.getWeightsMutable().assign(weights);
+  op.setPadsBegin(window.padsBegin);
+  op.setPadsEnd(window.padsEnd);
+  return true;
+}
+
 namespace {
 struct FoldPadding : nn::impl::FoldPaddingPassBase<FoldPadding> {
   void runOnOperation() override {
@@ -98,6 +134,10 @@ struct FoldPadding : nn::impl::FoldPaddingPassBase<FoldPadding> {
           })
           .Case<AveragePoolOp>(absorbIntoAverage);
     });
+    bool hasSlices = false;
+    getOperation()->walk([&](ConvOp op) { hasSlices |= dropIdleTaps(op); });
+    if (hasSlices)
+      foldConstants(getOperation());
   }
 };
 } // namespace

@@ -123,10 +123,35 @@ static void importCol2Im(Node &node) {
                                      window.strides[i]));
   // A column runs over the channels first in ONNX, and over the taps first in
   // nn.
-  Dim taps = product(Dims(window.kernel.begin(), window.kernel.end()));
-  Tensor columns =
-      moveAxis(reshapeAxes(x, 1, 2, {floorDiv(x.dim(1), taps), taps}), 2, 1);
-  columns = reshapeAxes(mergeAxes(columns, 1, 3), 2, 3, positions);
+  Dims kernel(window.kernel.begin(), window.kernel.end());
+  Dim taps = product(kernel), channels = floorDiv(x.dim(1), taps);
+  Tensor columns = reshapeAxes(x, 1, 2, {channels, taps});
+  int64_t rank = window.getRank();
+  bool arePatches = window.kernel == window.strides;
+  for (int64_t i = 0; i < rank; ++i)
+    arePatches &= window.dilations[i] == 1 && !window.padsBegin[i] &&
+                  !window.padsEnd[i] && size[i] == positions[i] * kernel[i];
+  if (arePatches && 2 * rank + 2 <= kMaxRank) {
+    Tensor y = reshapeAxes(reshapeAxes(columns, 3, 4, positions), 2, 3, kernel);
+    for (int64_t i = 0; i < rank; ++i)
+      y = moveAxis(y, 2 + rank + i, 2 + 2 * i);
+    return node.setOutput(reshapeAxes(y, 2, y.rank(), size));
+  }
+  // Past a stride, neighbouring pixels lie in different columns, so vectors are
+  // better spent on the channels.
+  if (window.strides.back() > 1 && isLess(channels, 8) == 0) {
+    Ints permutation = axisRange(2, rank + 2);
+    permutation.insert(permutation.begin(), 0);
+    permutation.push_back(1);
+    OrderAttr last = read->order.permute(permutation);
+    columns = mergeAxes(transpose(columns, {0, 3, 2, 1}), 2, 4);
+    return node.setOutput(
+        moveAxis(emit<Col2ImOp>(reshapeAxes(columns, 1, 2, positions), last,
+                                last, window, size),
+                 -1, 1));
+  }
+  columns =
+      reshapeAxes(mergeAxes(moveAxis(columns, 2, 1), 1, 3), 2, 3, positions);
   node.setOutput(
       emit<Col2ImOp>(columns, read->order, read->order, window, size));
 }

@@ -274,11 +274,13 @@ static void importReverseSequence(Node &node) {
   node.checkRank(lengths, "'sequence_lens'", 1);
   checkData(lessEqual(0, lengths) & lessEqual(lengths, x.dim(time)),
             "node '" + node.getName() + "': a sequence length is out of range");
-  Tensor steps = alongAxis(arange(node.emitter, x.dim(time)), time, x.rank());
-  lengths = alongAxis(lengths, batch, x.rank());
+  Tensor steps = alongAxis(arange(node.emitter, x.dim(time)), time, 2);
+  Tensor sequences = alongAxis(arange(node.emitter, x.dim(batch)), batch, 2);
+  lengths = alongAxis(lengths, batch, 2);
   Tensor source = where(less(steps, lengths), lengths - 1 - steps, steps);
-  node.setOutput(
-      emit<GatherElementsOp>(x, broadcastTo(source, x.shape()), time));
+  Tensor rows =
+      time == 0 ? source * x.dim(1) + sequences : sequences * x.dim(1) + source;
+  node.setOutput(gather(mergeAxes(x, 0, 2), rows, 0));
 }
 
 void addMovementOps(OpTable &table) {

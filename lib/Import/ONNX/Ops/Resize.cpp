@@ -205,9 +205,14 @@ Tensor Resizer::run(const Tensor &input, ArrayRef<Axis> axes) {
   if (isRounded)
     x = convert(x, x.type().getIntOrFloatBitWidth() <= 16 ? DataType::Float
                                                           : DataType::Double);
-  // The innermost axis goes first: its gather is the slow one, and enlarging is
-  // the usual case.
-  for (const Axis &axis : llvm::reverse(axes)) {
+  // The innermost axis has the slow gather, so it goes when the image is
+  // smallest.
+  std::vector<Axis> ordered(axes);
+  auto enlarged = std::stable_partition(
+      ordered.begin(), ordered.end(),
+      [](const Axis &axis) { return isLess(axis.to, axis.from) == 1; });
+  std::reverse(enlarged, ordered.end());
+  for (const Axis &axis : ordered) {
     bool keepsScale =
         axis.scale ? axis.scale == 1.0 : axis.numerator == axis.denominator;
     if (axis.from == axis.to && keepsScale && !axis.computedScale && !crops())

@@ -89,23 +89,26 @@ static void importGridSample(Node &node) {
     return;
   node.emitter.requireEqual(grid.dim(0), x.dim(0), "the batch size of 'grid'");
 
-  // Points are [N, 1, points], and list the innermost axis first.
-  Tensor points = unsqueeze(mergeAxes(grid, 1, rank + 1), 1);
+  // Points are [N, points], and list the innermost axis first.
+  Tensor points = mergeAxes(grid, 1, rank + 1);
   std::vector<Tap> taps;
   for (int64_t axis = 0; axis < rank; ++axis) {
     Dim extent = x.dim(axis + 2);
     std::vector<Tap> next =
-        sampler.getTaps(take(points, 3, rank - 1 - axis), extent);
+        sampler.getTaps(take(points, 2, rank - 1 - axis), extent);
     taps = axis == 0 ? next : combine(taps, next, extent);
   }
-  Tensor cells = widen(mergeAxes(x, 2, x.rank())), y;
+  // With the channels last, a tap reads one run of memory.
+  Tensor cells = moveAxis(widen(mergeAxes(x, 2, x.rank())), 1, 2), y;
+  Tensor starts = unsqueeze(arange(node.emitter, x.dim(0)) * cells.dim(1), 1);
+  cells = mergeAxes(cells, 0, 2);
   for (const Tap &tap : taps) {
-    Tensor indices =
-        broadcastTo(tap.index, {x.dim(0), x.dim(1), points.dim(2)});
-    Tensor term = emit<GatherElementsOp>(cells, indices, int64_t{2}) *
-                  convert(tap.weight, cells.type());
+    Tensor term =
+        gather(cells, convert(tap.index, DataType::Int64) + starts, 0) *
+        unsqueeze(convert(tap.weight, cells.type()), 2);
     y = y ? y + term : term;
   }
+  y = moveAxis(y, 2, 1);
   y = reshapeAxes(y, 2, 3, ArrayRef(grid.shape()).slice(1, rank));
   node.setOutput(convert(y, x.type()));
 }
@@ -203,11 +206,13 @@ static void importDeformConv(Node &node) {
     columns = columns ? columns + term : term;
   }
   Dim depth = weights.dim(1) * taps;
-  columns = reshape(transpose(columns, {0, 1, 4, 2, 3}),
-                    {batch, groups, depth, pixels});
-  Tensor y = matmul(
-      reshape(weights, {groups, floorDiv(weights.dim(0), groups), depth}),
-      columns);
+  Dim features = floorDiv(weights.dim(0), groups);
+  columns = reshape(transpose(columns, {0, 3, 2, 1, 4}),
+                    {batch, pixels, taps, groups, weights.dim(1)});
+  columns = reshape(moveAxis(columns, 3, 1), {batch, groups, pixels, depth});
+  Tensor matrices = transpose(
+      reshape(weights, {groups, features, weights.dim(1), taps}), {0, 3, 2, 1});
+  Tensor y = moveAxis(matmul(columns, mergeAxes(matrices, 1, 3)), 3, 2);
   node.setOutput(convert(addBias(reshape(y, withSize(weights.dim(0))),
                                  widen(node.optionalInput(3)), 1),
                          x.type()));

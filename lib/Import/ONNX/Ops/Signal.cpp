@@ -2,72 +2,157 @@
 
 #include "Node.h"
 
+#include "nn/Dialect/NN/IR/ContractionOps.h"
 #include "nn/Dialect/NN/IR/UnaryOps.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 #include <cmath>
 
 namespace mlir::nn::importer {
 
-/// A transform is a product with its matrix, whose size is this squared.
-constexpr int64_t kMaxTransformLength = 4096;
+/// A transform is products with matrices, of at most this many rows of complex
+/// numbers.
+constexpr int64_t kMaxFactor = 4096, kMaxTransformLength = 1 << 20;
 
 namespace {
-struct Transform {
-  int64_t length;
-  bool inverse, oneSided;
-};
-} // namespace
+/// How a transform of `length` is computed.
+class Transform {
+public:
+  Transform(Node &node, int64_t length, bool inverse, bool oneSided)
+      : node(node), length(length), inverse(inverse),
+        // A one-sided inverse takes half of a symmetric spectrum to a real
+        // signal.
+        toReal(inverse && oneSided), inputs(toReal ? length / 2 + 1 : length),
+        outputs(oneSided && !toReal ? length / 2 + 1 : length),
+        outputParts(toReal ? 1 : 2) {}
 
-/// Transforms `x`, which is [..., samples, 1 or 2], along its samples.
-static Tensor transform(Node &node, const Tensor &x, Transform kind) {
-  int64_t length = kind.length;
-  int64_t parts = node.staticDim(x, -1, "the last extent");
-  node.check(parts == 1 || parts == 2,
-             "the last extent must be 1 (real) or 2 (complex)");
-  node.check(x.isFloat(), "the input must be a float");
-  if (!node.check(length >= 1 && length <= kMaxTransformLength,
-                  "its length is {0}, and 1 to {1} are supported", length,
-                  kMaxTransformLength))
-    return {};
-  // A one-sided inverse takes half of a symmetric spectrum to a real signal.
-  bool toReal = kind.inverse && kind.oneSided;
-  int64_t inputs = toReal ? length / 2 + 1 : length;
-  int64_t outputs = kind.oneSided && !toReal ? length / 2 + 1 : length;
-  int64_t outputParts = toReal ? 1 : 2;
-
-  std::vector<double> cosines, sines, matrix;
-  for (int64_t step = 0; step < length; ++step) {
-    double angle = (kind.inverse ? 2 : -2) * llvm::numbers::pi * step / length;
-    // The zeros are exact, so that a real bin stays real.
-    cosines.push_back(4 * step % length == 0 ? std::round(std::cos(angle))
-                                             : std::cos(angle));
-    sines.push_back(4 * step % length == 0 ? std::round(std::sin(angle))
-                                           : std::sin(angle));
+  /// Transforms `x`, which is [..., samples, 1 or 2], along its samples.
+  Tensor run(const Tensor &x) {
+    parts = node.staticDim(x, -1, "the last extent");
+    node.check(parts == 1 || parts == 2,
+               "the last extent must be 1 (real) or 2 (complex)");
+    node.check(x.isFloat(), "the input must be a float");
+    node.check(length >= 1 && length <= kMaxTransformLength,
+               "its length is {0}, and 1 to {1} are supported", length,
+               kMaxTransformLength);
+    int64_t radix = node.hasFailed() ? 1 : chooseRadix();
+    if (!node.check(length / radix <= kMaxFactor,
+                    "its length, {0}, is no product of two numbers up to {1}",
+                    length, kMaxFactor) ||
+        node.hasFailed())
+      return {};
+    int64_t axis = x.rank() - 2;
+    Tensor samples = widen(padAxis(x, axis, 0, inputs - x.dim(axis)));
+    type = samples.type();
+    Dims batch(ArrayRef(x.shape()).take_front(axis));
+    samples = reshape(samples, {product(batch), inputs, parts});
+    if (toReal)
+      samples = samples * tabulate({inputs, 1}, [&](ArrayRef<int64_t> i) {
+                  return i[0] != 0 && 2 * i[0] != length ? 2 : 1;
+                });
+    Tensor y =
+        radix == 1 ? multiplyOnce(samples) : multiplyTwice(samples, radix);
+    batch.append({outputs, outputParts});
+    y = reshape(y, batch);
+    return convert(inverse ? y / Dim(length) : y, x.type());
   }
-  for (int64_t input = 0; input < inputs; ++input) {
-    bool isMirrored = toReal && input != 0 && 2 * input != length;
-    double scale = isMirrored ? 2 : 1;
-    for (int64_t part = 0; part < parts; ++part) {
-      for (int64_t output = 0; output < outputs; ++output) {
-        double cos = cosines[input * output % length],
-               sin = sines[input * output % length];
-        matrix.push_back(scale * (part == 0 ? cos : -sin));
-        if (outputParts == 2)
-          matrix.push_back(scale * (part == 0 ? sin : cos));
+
+private:
+  /// The length of the first step's transforms, or 1 for a single step.
+  int64_t chooseRadix() const {
+    // The passes between the products cost about this many multiplications.
+    constexpr double passes = 96;
+    double least = length <= kMaxFactor
+                       ? double(inputs * parts * outputs) / length
+                       : HUGE_VAL;
+    int64_t best = 1;
+    for (int64_t radix = 2; radix <= std::min(length / 2, kMaxFactor);
+         ++radix) {
+      int64_t rest = length / radix;
+      double cost =
+          2.0 * radix * parts + 2.0 * rest * outputs / length + passes;
+      // With an even rest, the middle bin of a real signal is exactly real.
+      if (length % radix == 0 && rest % 2 == length % 2 && rest <= kMaxFactor &&
+          cost < least) {
+        least = cost;
+        best = radix;
       }
     }
+    return best;
   }
-  int64_t axis = x.rank() - 2;
-  Tensor samples = widen(padAxis(x, axis, 0, inputs - x.dim(axis)));
-  Tensor y = matmul(
-      mergeAxes(samples, axis, axis + 2),
-      node.emitter.constant(matrix, {inputs * parts, outputs * outputParts},
-                            samples.type()));
-  if (kind.inverse)
-    y = y / Dim(length);
-  return convert(reshapeAxes(y, axis, axis + 1, {outputs, outputParts}),
-                 x.type());
-}
+
+  /// The real part of the root of unity to the power `step`, turned by
+  /// `quarters` of a circle.
+  double getRoot(int64_t step, int64_t quarters) const {
+    step %= length;
+    double angle = llvm::numbers::pi *
+                   ((inverse ? 2.0 : -2.0) * step / length + quarters / 2.0);
+    // The zeros are exact, so that a real bin stays real.
+    return 4 * step % length == 0 ? std::round(std::cos(angle))
+                                  : std::cos(angle);
+  }
+
+  Tensor tabulate(const Ints &shape,
+                  function_ref<double(ArrayRef<int64_t>)> entry) {
+    std::vector<double> entries(computeProduct(shape));
+    Ints at(shape.size());
+    for (double &value : entries) {
+      value = entry(at);
+      for (size_t i = at.size(); i-- > 0 && ++at[i] == shape[i];)
+        at[i] = 0;
+    }
+    return node.emitter.constant(entries, shape, type);
+  }
+
+  Tensor multiplyOnce(const Tensor &x) {
+    Tensor matrix = tabulate(
+        {inputs, parts, outputs, outputParts},
+        [&](ArrayRef<int64_t> i) { return getRoot(i[0] * i[2], i[1] - i[3]); });
+    return matmul(mergeAxes(x, 1, 3),
+                  reshape(matrix, {inputs * parts, outputs * outputParts}));
+  }
+
+  /// Cooley and Tukey's step, for sample n1 * rest + n2 and bin k2 * radix +
+  /// k1. Each number is kept beside i times itself, so that no step has to take
+  /// their parts apart.
+  Tensor multiplyTwice(const Tensor &x, int64_t radix) {
+    int64_t rest = length / radix, width = radix * outputParts;
+    Tensor first = tabulate(
+        {radix, parts, 2, radix, outputParts}, [&](ArrayRef<int64_t> i) {
+          return getRoot(i[0] * i[3] * rest, i[1] + i[2] - i[4]);
+        });
+    Tensor grid =
+        reshapeAxes(padAxis(x, 1, 0, length - inputs), 1, 2, {radix, rest});
+    Tensor sums =
+        emit<TensordotOp>(grid, mergeAxes(first, 2, 5), ArrayRef<int64_t>{1, 3},
+                          ArrayRef<int64_t>{0, 1});
+    // These are [batch, n2, times i or not, k1 and part].
+    Tensor turned;
+    for (int64_t half : {0, 1}) {
+      Tensor twiddles = tabulate({rest, 2, width}, [&](ArrayRef<int64_t> i) {
+        return getRoot(i[0] * (i[2] / outputParts), i[1] - half);
+      });
+      Tensor term =
+          unsqueeze(slice(sums, 2, half * width, (half + 1) * width), 2) *
+          twiddles;
+      turned = turned ? turned + term : term;
+    }
+    int64_t rows = llvm::divideCeil(outputs, radix);
+    Tensor second = tabulate({rows, rest, 2}, [&](ArrayRef<int64_t> i) {
+      return getRoot(i[0] * i[1] * radix, -i[2]);
+    });
+    Tensor y = matmul(mergeAxes(second, 1, 3), mergeAxes(turned, 1, 3));
+    return slice(mergeAxes(y, 1, 3), 1, 0, outputs * outputParts);
+  }
+
+  Node &node;
+  int64_t length;
+  bool inverse, toReal;
+  int64_t inputs, outputs, outputParts, parts = 1;
+  Type type;
+};
+} // namespace
 
 static void importDFT(Node &node) {
   Tensor x = node.input(0);
@@ -76,17 +161,19 @@ static void importDFT(Node &node) {
                                     : -2;
   axis = node.resolveAxis(axis, x.rank());
   node.check(axis < x.rank() - 1, "the last axis is not a signal's");
-  Transform kind{0, node.boolAttr("inverse"), node.boolAttr("onesided")};
+  bool inverse = node.boolAttr("inverse"), oneSided = node.boolAttr("onesided");
+  int64_t length;
   if (node.hasInput(1)) {
-    kind.length = node.intInput(1, "dft_length");
+    length = node.intInput(1, "dft_length");
   } else {
-    kind.length =
+    length =
         node.staticDim(x, axis, "without 'dft_length', the signal's length");
-    if (kind.inverse && kind.oneSided)
-      kind.length = 2 * (kind.length - 1);
+    if (inverse && oneSided)
+      length = 2 * (length - 1);
   }
-  node.setOutput(
-      moveAxis(transform(node, moveAxis(x, axis, -2), kind), -2, axis));
+  node.setOutput(moveAxis(
+      Transform(node, length, inverse, oneSided).run(moveAxis(x, axis, -2)), -2,
+      axis));
 }
 
 static void importSTFT(Node &node) {
@@ -108,8 +195,8 @@ static void importSTFT(Node &node) {
       gather(x, unsqueeze(starts, 1) + arange(node.emitter, length), 1);
   if (window)
     frames = frames * reshape(window, {length, 1});
-  node.setOutput(transform(node, frames,
-                           {length, false, node.boolAttr("onesided", true)}));
+  node.setOutput(Transform(node, length, false, node.boolAttr("onesided", true))
+                     .run(frames));
 }
 
 /// The window a0 - a1 cos(t) + a2 cos(2t).
@@ -163,10 +250,11 @@ void addSignalOps(OpTable &table) {
   table.add("HammingWindow", importHammingWindow);
   table.add("HannWindow", [](Node &node) { importWindow(node, 0.5, 0.5, 0); });
   table.add("DFT", importDFT,
-            "Constant `axis` and length, of at most 4,096; a matrix product");
-  table.add("STFT", importSTFT,
-            "Constant `frame_step` and frame length, of at most 4,096; a "
-            "matrix product");
+            "Constant `axis` and length: up to 2^20, and a product of two "
+            "numbers up to 4,096");
+  table.add(
+      "STFT", importSTFT,
+      "Constant `frame_step` and frame length, which is limited as `DFT`'s is");
 }
 
 } // namespace mlir::nn::importer

@@ -184,10 +184,15 @@ func.func @f(%a: tensor<4x8xf32>, %b: tensor<8x16xf32>, %c: tensor<4x16xf32>, %n
 
 // -----
 
-func.func @f(%x: memref<1x4x4x8xf32>, %y: memref<1x1x1x25x8xf32>) {
-  // expected-error @below {{needs a tile of 2 or 4, got 3}}
-  nnk.winograd_input %x : memref<1x4x4x8xf32> outs(%y : memref<1x1x1x25x8xf32>)
-      {left = 0, tile = 3, top = 0}
+// expected-error @below {{taps}}
+#points = #nnk.winograd<outputs = 6, taps = 4>
+
+// -----
+
+func.func @f(%x: memref<1x4x4x8xi16>, %y: memref<1x1x1x25x8xi16>) {
+  // expected-error @below {{can transform integers only for 3x3 taps, in tiles of 2 or 4}}
+  nnk.winograd_input %x : memref<1x4x4x8xi16> outs(%y : memref<1x1x1x25x8xi16>)
+      {axes = [#nnk.winograd<outputs = 3, taps = 3>, #nnk.winograd<outputs = 3, taps = 3>]}
   return
 }
 
@@ -196,7 +201,7 @@ func.func @f(%x: memref<1x4x4x8xf32>, %y: memref<1x1x1x25x8xf32>) {
 func.func @f(%x: memref<1x4x4x7xf32>, %y: memref<1x1x1x16x8xf32>) {
   // expected-error @below {{needs an image with the type and channels of}}
   nnk.winograd_input %x : memref<1x4x4x7xf32> outs(%y : memref<1x1x1x16x8xf32>)
-      {left = 0, tile = 2, top = 0}
+      {axes = [#nnk.winograd<outputs = 2, taps = 3>, #nnk.winograd<outputs = 2, taps = 3>]}
   return
 }
 
@@ -205,7 +210,8 @@ func.func @f(%x: memref<1x4x4x7xf32>, %y: memref<1x1x1x16x8xf32>) {
 func.func @f(%x: memref<1x1x1x16x8xf32>, %y: memref<1x4x4x8xf32>, %n: index) {
   // expected-error @below {{needs 36 f32 or i32 points for each tile}}
   nnk.winograd_output[%n, %n, %n, %n] %x : memref<1x1x1x16x8xf32> outs(%y : memref<1x4x4x8xf32>)
-      attributes {tile = 4, tail_maps = [affine_map<(n, h, w, c) -> (n, h, w, c)>]} {
+      attributes {axes = [#nnk.winograd<outputs = 4, taps = 3>, #nnk.winograd<outputs = 4, taps = 3>],
+                  tail_maps = [affine_map<(n, h, w, c) -> (n, h, w, c)>]} {
   ^bb0(%sum: f32):
     nnk.yield %sum : f32
   }
@@ -216,7 +222,8 @@ func.func @f(%x: memref<1x1x1x16x8xf32>, %y: memref<1x4x4x8xf32>, %n: index) {
 
 func.func @f(%w: memref<3x3x64xi8>, %y: memref<36x64xf32>) {
   // expected-error @below {{cannot transform}}
-  nnk.winograd_weights %w : memref<3x3x64xi8> outs(%y : memref<36x64xf32>) {tile = 4}
+  nnk.winograd_weights %w : memref<3x3x64xi8> outs(%y : memref<36x64xf32>)
+      {axes = [#nnk.winograd<outputs = 4, taps = 3>, #nnk.winograd<outputs = 4, taps = 3>]}
   return
 }
 

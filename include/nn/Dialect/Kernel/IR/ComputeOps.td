@@ -38,7 +38,8 @@ def Kernel_ContractOp : Kernel_ComputeOp<"contract",
     `lhs_map` leads from all loops to `lhs`. If it uses the column loop, the
     product is depthwise: `lhs` is then contiguous along it, `rhs` is packed,
     and the depth is 1. With `padded`, an index outside `lhs` reads zero; the
-    depth and column loops never leave it.
+    depth and column loops never leave it. `skips_padding` promises finite weights,
+    so that a tap may be left out where a whole tile reads such zeros.
 
     Without `panel`, `rhs_map` leads from all loops to `rhs`, and the column
     loop steps along its last axis, which summed loops may also move along.
@@ -80,7 +81,7 @@ def Kernel_ContractOp : Kernel_ComputeOp<"contract",
       AffineMapAttr:$rhs_map, AffineMapArrayAttr:$tail_maps,
       OptionalAttr<I64Attr>:$panel, UnitAttr:$padded,
                        OptionalAttr<I64Attr>:$run,
-                       OptionalAttr<Kernel_BlocksAttr>:$blocks);
+                       OptionalAttr<Kernel_BlocksAttr>:$blocks, UnitAttr:$skips_padding);
   let regions = (region SizedRegion<1>:$tail);
   let assemblyFormat = [{
     `[` $sizes `]` $lhs `,` $rhs `:` type($lhs) `,` type($rhs)
@@ -152,18 +153,20 @@ def Kernel_AttendOp : Kernel_ComputeOp<"attend", [AttrSizedOperandSegments]> {
   }];
 }
 
-def Kernel_WinogradInputOp : Kernel_ComputeOp<"winograd_input"> {
-  let summary = "the input transform of F(tile x tile, 3x3)";
+def Kernel_WinogradInputOp : Kernel_ComputeOp<"winograd_input",
+    [DeclareOpInterfaceMethods<TilingInterface, ["generateResultTileValue"]>]> {
+  let summary = "the input transform of Winograd convolution";
   let description = [{
-    Takes an NHWC image to [N, tiles down, tiles across, (tile + 2)^2, C]. The
-    first window starts `top` rows above and `left` columns before the image,
-    outside of which everything is zero. It works on f32, or on i16 that are differences of
-    bytes.
+    Takes an image with its channels last to [N, tiles..., point, C]. Everything
+    outside the image is zero. It works on f32, or on i16 that are differences of
+    bytes. With `first`, the output is a part of that, which starts at this batch and
+    these tiles.
   }];
-  let arguments = (ins AnyShaped:$image, AnyShaped:$output, I64Attr:$tile,
-                       I64Attr:$top, I64Attr:$left);
+  let arguments = (ins AnyShaped:$image, Variadic<Index>:$first, AnyShaped:$output,
+                       Kernel_WinogradAxesAttr:$axes);
   let assemblyFormat = [{
-    $image `:` type($image) `outs` `(` $output `:` type($output) `)` attr-dict
+    $image `:` type($image) (`first` `(` $first^ `)`)?
+    `outs` `(` $output `:` type($output) `)` attr-dict
     (`->` type($results)^)?
   }];
   let hasVerifier = 1;
@@ -175,14 +178,14 @@ def Kernel_WinogradInputOp : Kernel_ComputeOp<"winograd_input"> {
 }
 
 def Kernel_WinogradWeightsOp : Kernel_ComputeOp<"winograd_weights"> {
-  let summary = "the weights' transform of F(tile x tile, 3x3)";
+  let summary = "the weights' transform of Winograd convolution";
   let description = [{
-    Takes [3, 3, rest...] to [(tile + 2)^2, rest...], for weights that are
-    stored narrow. 16-bit floats give f32. Bytes give i16, with whole factors
-    that `nnk.winograd_output` divides out again.
+    Takes [taps..., rest...] to [point, rest...], for weights that are stored
+    small. Floats give f32. Bytes give i16, with whole factors that
+    `nnk.winograd_output` divides out again.
   }];
   let arguments = (ins AnyShaped:$kernels, AnyShaped:$output,
-                       I64Attr:$tile);
+                       Kernel_WinogradAxesAttr:$axes);
   let assemblyFormat = [{
     $kernels `:` type($kernels) `outs` `(` $output `:` type($output) `)`
     attr-dict (`->` type($results)^)?
@@ -194,17 +197,21 @@ def Kernel_WinogradWeightsOp : Kernel_ComputeOp<"winograd_weights"> {
 }
 
 def Kernel_WinogradOutputOp : Kernel_ComputeOp<"winograd_output",
-    [AttrSizedOperandSegments, Kernel_TailOpInterface]> {
-  let summary = "the output transform of F(tile x tile, 3x3), with a tail";
+    [AttrSizedOperandSegments, Kernel_TailOpInterface,
+     DeclareOpInterfaceMethods<TilingInterface, ["getLoopIteratorTypes",
+         "getIterationDomain", "getTiledImplementation", "getResultTilePosition"]>]> {
+  let summary = "the output transform of Winograd convolution, with a tail";
   let description = [{
     Takes products laid out as `nnk.winograd_input`'s result to an image. The
-    result's loops are N, H, W and C, with the extents `sizes`. Products of
-    i32 may wrap, and give exact sums of up to 2^29 for a tile of 2, and 2^25 for
-    one of 4.
+    result's loops are its axes, with the extents `sizes`. Products of i32 need 3x3
+    taps and may wrap. They give exact sums of up to 2^29 for tiles of 2x2, and
+    2^25 for 4x4.
+
+    Upstream's drivers can cut it into whole tiles, with all their channels.
   }];
   let arguments = (ins AnyShaped:$products, Variadic<Index>:$sizes,
       Variadic<Index>:$symbols, Variadic<AnyShaped>:$tailInputs,
-      Variadic<AnyShaped>:$outputs, I64Attr:$tile,
+      Variadic<AnyShaped>:$outputs, Kernel_WinogradAxesAttr:$axes,
       AffineMapArrayAttr:$tail_maps);
   let regions = (region SizedRegion<1>:$tail);
   let assemblyFormat = "`[` $sizes `]` $products `:` type($products)"

@@ -160,6 +160,36 @@ def Kernel_BlocksAttr : Kernel_Attr<"Blocks", "blocks"> {
   }];
 }
 
+def Kernel_WinogradAxisAttr : Kernel_Attr<"WinogradAxis", "winograd"> {
+  let summary = "Winograd's algorithm along one axis of a convolution";
+  let description = [{
+    A tile gives `outputs` results from one product at each of its points. The
+    taps that lie `stride` apart make a phase, which has points of its own. With
+    a dilation a tile's elements lie that far apart, and as many consecutive
+    tiles interleave. One output of one tap leaves the axis as it is.
+  }];
+  let parameters = (ins
+    Kernel_Count<"the results of a tile">:$outputs,
+    Kernel_Count<"the taps of the kernel">:$taps,
+    DefaultValuedParameter<"int64_t", "1", "the convolution's">:$stride,
+    DefaultValuedParameter<"int64_t", "1", "the convolution's; with a stride it is 1">:$dilation,
+    DefaultValuedParameter<"int64_t", "0", "the zeros before the image">:$before);
+  let extraClassDeclaration = [{
+    /// The most points of one phase.
+    static constexpr int64_t kMostPoints = 8;
+
+    int64_t getPoints() const { return getTaps() + getStride() * (getOutputs() - 1); }
+    /// The position of the first result of a tile. `T` may emit.
+    template <typename T> T getStart(T tile) const {
+      T group = tile / getDilation() * (getDilation() * getOutputs());
+      return group + tile % getDilation();
+    }
+  }];
+}
+
+def Kernel_WinogradAxesAttr
+    : TypedArrayAttrBase<Kernel_WinogradAxisAttr, "an `#nnk.winograd` for each spatial axis">;
+
 //===----------------------------------------------------------------------===//
 // Schedules
 //===----------------------------------------------------------------------===//
@@ -190,9 +220,10 @@ def Kernel_RegisterTileAttr : Kernel_Attr<"RegisterTile", "register_tile"> {
     Kernel_Count<"the most tiles in a block">:$block,
     DefaultValuedParameter<"int64_t", "0", "if not 0, the outermost summed loop goes in parts of this many steps, each over the whole block">:$part,
     DefaultValuedParameter<"int64_t", "1", "the panels of a tile if all rows fit in one; a dynamic number of rows does when it is 1">:$spread,
-    Kernel_Flag<"each tile fetches its share of the next panel">:$prefetch,
+    Kernel_Flag<"each tile fetches its share of the next panel, or with `spread`, a little ahead in its own">:$prefetch,
     Kernel_Flag<"a task widens each part of its `#nnk.blocks` once, on the stack, for all its tiles">:$unpack,
-    Kernel_Flag<"the matrix unit multiplies, wherever enough rows lie evenly apart">:$matrix);
+    Kernel_Flag<"the matrix unit multiplies, wherever enough rows lie evenly apart">:$matrix,
+    Kernel_Flag<"a block of rows goes through all batches before the next block">:$rows_first);
 }
 
 def Kernel_ScoreTileAttr : Kernel_Attr<"ScoreTile", "score_tile"> {

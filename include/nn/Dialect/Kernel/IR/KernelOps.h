@@ -37,6 +37,9 @@ LogicalResult requireNoKernels(Operation *module);
 void emitParallel(Kit &b, Extent count, Extent cycles,
                   function_ref<void(Extent, Extent)> body);
 
+/// Whether the `offset` of a tile is known to be a multiple of `factor`.
+bool isMultiple(OpFoldResult offset, int64_t factor);
+
 /// On an op that computes: how it runs.
 constexpr StringLiteral scheduleAttrName = "nnk.schedule";
 

@@ -22,6 +22,10 @@ void foldConstants(Operation *root, bool keepHalves);
 /// the constant. Otherwise null.
 Value getNarrowConstant(Value tensor);
 
+/// Whether `tensor` is a constant of floats, perhaps such a one, without an
+/// infinity or a NaN.
+bool isFiniteConstant(Value tensor);
+
 /// Replaces an op that has a `decompose` by its parts, and folds those that
 /// have constant operands.
 void decomposeAndFold(Operation *op);

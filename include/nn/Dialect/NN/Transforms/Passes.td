@@ -68,10 +68,13 @@ def RaiseAttentionPass : Pass<"nn-raise-attention"> {
 def FoldConstantsPass : Pass<"nn-fold-constants"> {
   let summary = "Evaluate ops on constants of any size";
   let description = [{
-    Evaluates data movement, casts, elementwise ops, plain reductions, `nn.quantize`
-    and `nn.quantize_lstm_weights`. Canonicalization does so only for splats and for
+    Evaluates data movement, casts, elementwise ops, plain reductions, `nn.cumsum`,
+    `nn.matmul` of floats, `nn.quantize` and `nn.quantize_lstm_weights`.
+    Canonicalization does so only for splats and for
     up to 1,024 elements. A result with more than twice the elements of its
-    operands is left to run time, so that a small constant is not blown up.
+    operands is left to run time, so that a small constant is not blown up. On the
+    way to a product, a running sum or a function such as `sin`, it may reach a
+    million elements, or the size of the largest constant.
 
     A large constant of 16-bit floats keeps its cast to f32, which moves past
     transposes, reshapes, slices and gathers, so that it is stored narrow.
@@ -101,7 +104,8 @@ def FoldPaddingPass : Pass<"nn-fold-padding"> {
   let description = [{
     Zeros join a `conv`, an `im2col` and an `average_pool` that counts them, also
     through a `cast`. A `max_pool` ignores its own padding, so it takes only the
-    lowest value.
+    lowest value. A `conv` with finite constant weights loses the outer taps that
+    read only padding.
   }];
 }
 
@@ -135,6 +139,8 @@ def DecomposeDeconvPass : Pass<"nn-decompose-deconv"> {
     Applies to one group, weights of a static shape, and output padding below the
     stride.
   }];
+  let options = [Option<"phases", "phases", "bool", "false",
+      "Sum windows that overlap by whole strides in a convolution, and store grouped weights with their channels last">];
 }
 
 def RemoveLastSoftmaxPass : Pass<"nn-remove-last-softmax"> {

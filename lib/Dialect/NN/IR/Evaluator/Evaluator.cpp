@@ -71,8 +71,8 @@ static bool onlyRearranges(Operation *op) {
 
 static bool isEvaluable(Operation *op) {
   return isPointwise(op) || onlyRearranges(op) ||
-         isa<ConcatOp, EmbeddingOp, GatherOp, IotaOp, MaxOp, MinOp, PadOp,
-             ProdOp, SumOp>(op);
+         isa<ConcatOp, CumsumOp, EmbeddingOp, GatherOp, IotaOp, MatmulOp, MaxOp,
+             MinOp, PadOp, ProdOp, SumOp>(op);
 }
 
 static TypedAttr getSplatAttr(RankedTensorType type, ArrayRef<char> element) {
@@ -110,9 +110,11 @@ static TypedAttr evaluateResult(OpResult value, ArrayRef<Attribute> attributes,
   LogicalResult status =
       isPointwise(op)
           ? evaluateElementwise(op, operands, type.getShape(), bytes)
-      : isReduction     ? evaluateReduction(op, operands.front(), bytes)
-      : isa<IotaOp>(op) ? evaluateIota(op, bytes)
-                        : evaluateMovement(value, operands, bytes);
+      : isReduction       ? evaluateReduction(op, operands.front(), bytes)
+      : isa<MatmulOp>(op) ? evaluateMatmul(op, operands, bytes)
+      : isa<CumsumOp>(op) ? evaluateCumsum(op, operands.front(), bytes)
+      : isa<IotaOp>(op)   ? evaluateIota(op, bytes)
+                          : evaluateMovement(value, operands, bytes);
   return succeeded(status) ? getConstantAttr(type, std::move(blob)) : nullptr;
 }
 

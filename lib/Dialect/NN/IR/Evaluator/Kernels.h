@@ -37,6 +37,10 @@ LogicalResult evaluateElementwise(Operation *op,
                                   ArrayRef<int64_t> shape, char *result);
 LogicalResult evaluateReduction(Operation *op, const ConstantData &input,
                                 char *result);
+LogicalResult evaluateMatmul(Operation *op, ArrayRef<ConstantData> operands,
+                             char *result);
+LogicalResult evaluateCumsum(Operation *op, const ConstantData &input,
+                             char *result);
 LogicalResult evaluateIota(Operation *op, char *result);
 LogicalResult evaluateMovement(OpResult value, ArrayRef<ConstantData> operands,
                                char *result);

@@ -1,7 +1,7 @@
-// The inputs that --benchmark and --profile were not given.
+// Inputs for a model that is only to be timed.
 
-#ifndef NN_RUN_MADEUPINPUTS_H
-#define NN_RUN_MADEUPINPUTS_H
+#ifndef NN_RUNTIME_MADEUPINPUTS_H
+#define NN_RUNTIME_MADEUPINPUTS_H
 
 #include "nn/Runtime/Model.h"
 
@@ -12,21 +12,25 @@ namespace mlir::nn::runtime {
 class MadeUpInputs {
 public:
   /// Takes charge of those `inputs` that have no type. `model` is started.
-  MadeUpInputs(const Model &model, std::vector<nn_tensor> &inputs);
+  /// `advice` ends the message of a failure.
+  MadeUpInputs(const Model &model, std::vector<nn_tensor> &inputs,
+               std::string advice);
 
   const std::vector<size_t> &getPositions() const { return positions; }
 
   /// Gives them types and shapes that the model accepts.
   Status chooseShapes();
 
-  /// Fills their `data` with values that `run` accepts, and says which.
-  Status fillAndRun(const std::function<Status()> &run);
+  /// Fills their `data` with values that `run` accepts, and says which in
+  /// `notes`.
+  Status fillAndRun(const std::function<Status()> &run, std::string &notes);
 
 private:
   void setShapes(int64_t batch, int64_t length);
 
   const Model &model;
   std::vector<nn_tensor> &inputs;
+  std::string advice;
   std::vector<size_t> positions;
   /// The dynamic extents of the given inputs.
   struct GivenExtent {
@@ -39,4 +43,4 @@ private:
 
 } // namespace mlir::nn::runtime
 
-#endif // NN_RUN_MADEUPINPUTS_H
+#endif // NN_RUNTIME_MADEUPINPUTS_H

@@ -1,13 +1,10 @@
-#include "MadeUpInputs.h"
+#include "nn/Runtime/MadeUpInputs.h"
 
 #include <algorithm>
 #include <cstring>
-#include <iostream>
 #include <random>
 
 using namespace mlir::nn::runtime;
-
-static constexpr char advice[] = "; give the inputs with --input NAME=FILE.npy";
 
 /// A state's axis, one that is named for the batch, or else the first, unless
 /// its name says that it is a length.
@@ -24,8 +21,9 @@ static bool isBatchAxis(const TensorInfo &info, size_t axis) {
   return axis == 0;
 }
 
-MadeUpInputs::MadeUpInputs(const Model &model, std::vector<nn_tensor> &inputs)
-    : model(model), inputs(inputs) {
+MadeUpInputs::MadeUpInputs(const Model &model, std::vector<nn_tensor> &inputs,
+                           std::string advice)
+    : model(model), inputs(inputs), advice(std::move(advice)) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const TensorInfo &info = model.getDescription().inputs[i];
     if (!inputs[i].type)
@@ -121,11 +119,11 @@ static const char *fill(const nn_tensor &tensor, bool isState, bool integer) {
                       : "zeros";
 }
 
-Status MadeUpInputs::fillAndRun(const std::function<Status()> &run) {
+Status MadeUpInputs::fillAndRun(const std::function<Status()> &run,
+                                std::string &notes) {
   if (positions.empty())
     return run();
   Status status;
-  std::string notes;
   // One suits a mask, a count and a divisor. As an index it may be too large.
   for (bool integer : {true, false}) {
     notes.clear();
@@ -139,6 +137,5 @@ Status MadeUpInputs::fillAndRun(const std::function<Status()> &run) {
     if (!status.failed())
       break;
   }
-  std::cerr << notes;
   return status.failed() ? Status::failure(status.message() + advice) : status;
 }
