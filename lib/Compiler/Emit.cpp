@@ -304,7 +304,7 @@ compiler::emitCode(ModuleOp source, const Program &program,
   runPasses(*module, machine, "globaldce");
 
   // The number of parts follows from the model alone, and so the artifact does.
-  constexpr unsigned partSize = 8000, mostParts = 32;
+  constexpr unsigned partSize = 3000, mostParts = 32;
   unsigned parts =
       std::min(module->getInstructionCount() / partSize, mostParts);
   if (parts > 1 && program.linksRuntimeObject())

@@ -152,7 +152,8 @@ private:
         // place.
         for (Operation *user : twin->getParentOp()->getUsers())
           if (auto joined = dyn_cast<kernel::KernelOp>(user->getParentOp());
-              joined && joined.getTiling() && !isa<ContractOp>(user))
+              joined && joined.getTiling() &&
+              isa<kernel::WinogradOutputOp>(user))
             joined->setLoc(name);
         if (Attribute schedule = schedules.lookup(key))
           setSchedule(twin, schedule);

@@ -100,6 +100,18 @@ def test_a_depthwise_window_takes_its_halo_from_a_fused_convolution(
     check(tuned, text, g)
 
 
+@pytest.mark.parametrize(("batch", "stride", "features"), [(1, 2, 96), (2, 1, 90)])
+def test_a_large_expansion_joins_its_depthwise_layer(tuned, tmp_path, batch, stride, features):
+    g = GraphBuilder()
+    x = g.Transpose(g.input(g.random(batch, 91, 57, 16)), perm=[0, 3, 1, 2])
+    x = g.Relu(g.Conv(x, g.weight(features, 16, 1, 1), g.weight(features)))
+    x = g.Conv(x, g.weight(features, 1, 3, 3), group=features, pads=[1] * 4, strides=[stride] * 2)
+    g.output(g.Transpose(g.Mul(x, g.Sigmoid(x)), perm=[0, 2, 3, 1]))
+    text = to_kernels(g, tuned, tmp_path)
+    assert "fuse = 1" in text or tuned.name in ("native", "vulkan")
+    check(tuned, text, g)
+
+
 def test_a_tiled_kernel_gives_the_same_bits_on_any_threads(tmp_path):
     g = two_layers()
     text = with_tiling(to_kernels(g, TARGETS["native"], tmp_path), "[12], fuse = 1")

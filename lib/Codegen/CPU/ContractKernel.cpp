@@ -169,9 +169,11 @@ private:
   }
 
   /// Emits `body(first row, rows of the tile, how many of them exist)` for the
-  /// tiles of a block.
+  /// tiles of a block. Where that last number is dynamic, there are several
+  /// bodies, and `join(first row, how many)` follows them all.
   void forEachTile(Extent begin, Extent end,
-                   function_ref<void(Extent, int64_t, Extent)> body) {
+                   function_ref<void(Extent, int64_t, Extent)> body,
+                   function_ref<void(Extent, Extent)> join) {
     Extent rest = shape.rows % tileRows, last = shape.rows - rest;
     if (shape.rows.getStaticOr(tileRows) >= tileRows)
       b.emitFor(begin, rest.is(0) ? end : min(end, last), tileRows,
@@ -188,7 +190,10 @@ private:
           [&] { choose(rows + step); });
     };
     b.emitIf(b.isLess(last, end), [&] {
-      rest.isStatic() ? body(last, rest.getStatic(), rest) : choose(step);
+      if (rest.isStatic())
+        return body(last, rest.getStatic(), rest);
+      choose(step);
+      join(last, rest);
     });
   }
 
@@ -221,28 +226,36 @@ private:
         std::optional<Pointer> unpacked;
         if (schedule.getUnpack())
           unpacked = unpack(batch, task.back(), from, to);
-        forEachTile(
-            begin, end, [&](Extent first, int64_t count, Extent existing) {
-              Tile tile;
-              tile.batch = batch;
-              tile.panels = {task.back()};
-              // A row that does not exist repeats the last, which is safe to
-              // read.
-              for (int64_t i = 0; i < count; ++i)
-                tile.rows.push_back(first + min(i, existing - 1));
-              tile.begin = from;
-              tile.end = to;
-              tile.unpacked = unpacked;
-              Extent number = (first - begin) / tileRows;
-              planPrefetch(tile, number, blockTiles);
-              if (!isSplit && existing.isStatic())
-                prefetchTail(tile);
-              if (isSplit)
-                addPart(tile, existing,
-                        spill + (number + 1) * tileSums * shape.lanes);
-              else
-                finish(tile, emitRegisterTile(b, shape, tile), existing);
-            });
+        Tile tile;
+        tile.batch = batch;
+        tile.panels = {task.back()};
+        auto emitTile = [&](Extent first, int64_t count, Extent existing) {
+          tile.rows.clear();
+          tile.isRare = !existing.isStatic();
+          // A row that does not exist repeats the last, which is safe to
+          // read.
+          for (int64_t i = 0; i < count; ++i)
+            tile.rows.push_back(first + min(i, existing - 1));
+          tile.begin = from;
+          tile.end = to;
+          tile.unpacked = unpacked;
+          Extent number = (first - begin) / tileRows;
+          planPrefetch(tile, number, blockTiles);
+          if (!isSplit && existing.isStatic())
+            prefetchTail(tile);
+          if (isSplit)
+            addPart(tile, existing,
+                    spill + (number + 1) * tileSums * shape.lanes);
+          else if (tile.isRare)
+            save(emitRegisterTile(b, shape, tile), spill);
+          else
+            finish(tile, emitRegisterTile(b, shape, tile), existing);
+        };
+        forEachTile(begin, end, emitTile, [&](Extent first, Extent existing) {
+          tile.rows = {first};
+          if (!isSplit)
+            finish(tile, {}, existing);
+        });
       };
       isSplit ? b.emitFor(0, max(size, 1), part, emitPart) : emitPart(0);
     });
@@ -329,7 +342,8 @@ private:
     return position;
   }
 
-  /// Runs the tail on the `rows` of a tile that exist.
+  /// Runs the tail on the `rows` of a tile that exist. If that number is
+  /// dynamic, the sums may be on the stack already.
   void finish(const Tile &tile, const Values &sums, Extent rows) {
     constexpr int64_t shortTail = 8;
     int64_t span = tile.panels.size() * shape.panel;

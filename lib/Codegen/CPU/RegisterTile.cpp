@@ -337,7 +337,8 @@ private:
     // For WebAssembly it groups the steps by sum, and then the engine spills.
     bool isWasm = shape.cpu.getArchitecture() == Architecture::Wasm32;
     bool addsApart = shape.group == 2 && op.getSumType().isInteger();
-    int64_t unroll = op.getRun().value_or(addsApart || isWasm ? 1 : 4);
+    int64_t unroll =
+        op.getRun().value_or(addsApart || isWasm || tile.isRare ? 1 : 4);
     locateTap(tap);
     if (op.getBlocks())
       emitPrefetches(0, 1);

@@ -44,6 +44,8 @@ struct Tile {
   /// others.
   Extent begin = 0, end;
   bool isPart = false;
+  /// Whether it runs too seldom to be worth unrolling.
+  bool isRare = false;
   /// If set, weights to prefetch as the tile goes, `prefetchStep` elements
   /// further for each step of depth.
   std::optional<Pointer> prefetch;

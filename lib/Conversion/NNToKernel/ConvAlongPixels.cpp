@@ -108,8 +108,10 @@ static Values multiplyPixels(TargetAttr target, ConvOperands &conv) {
 
 Values lowerConvAlongPixels(Kit &b, TargetAttr target, ConvOp op) {
   ConvOperands conv(b, op);
+  if (Values results = multiplyPixels(target, conv); !results.empty())
+    return results;
   if (!shouldRunAlongPixels(target, conv))
-    return multiplyPixels(target, conv);
+    return {};
   conv.skipTransposition();
   conv.padImage();
 

@@ -51,7 +51,8 @@ class Planner {
 public:
   Planner(const ConvOperands &conv, CpuAttr cpu, WinogradLimits limits)
       : conv(conv), window(conv.window), limits(limits),
-        lanes(cpu.getLanes(conv.sumType)), channels(conv.channels.getStatic()),
+        lanes(cpu.getLanes(conv.sumType)), l2Bytes(cpu.getL2Bytes()),
+        channels(conv.channels.getStatic()),
         features(conv.features.getStatic()) {
     // Networks shrink their maps as they add channels.
     int64_t likely = window.getRank() == 1
@@ -159,15 +160,21 @@ private:
     double multiply = tiles * read * weights / perCycle;
     // The product's depth is the channels alone, and each run of it has a cost.
     if (!isDirect)
-      multiply *= 1 + 4.0 / channels;
+      multiply *= 1 + 8.0 / channels;
     double bytes = isDirect    ? getStorageBytes(getElementType(conv.kernels))
                    : isInteger ? 2
                                : 4;
     double stream = weights * bytes / memoryBytesPerCycle;
     double vectors = llvm::divideCeil(channels, isInteger ? 2 * lanes : lanes) +
                      llvm::divideCeil(features, lanes);
+    // Points that neither fit in the caches nor can go in strips pass through
+    // memory.
+    double tileBytes = points * (channels + features) * 4;
+    bool spills =
+        tileBytes > l2Bytes / 32.0 && tiles * tileBytes > 32.0 * l2Bytes;
     double transform =
-        isDirect ? 0 : tiles * points * vectors * (3 + transformed);
+        isDirect ? 0
+                 : tiles * points * vectors * (3 + transformed + 6 * spills);
     if (!isDirect && limits.transformsWeights)
       transform += stream;
     // Prefetching hides most of the shorter of the two.
@@ -178,7 +185,7 @@ private:
   const ConvOperands &conv;
   const Window &window;
   WinogradLimits limits;
-  int64_t lanes, channels, features, batch;
+  int64_t lanes, l2Bytes, channels, features, batch;
   /// The extents of the result, or guesses.
   SmallVector<int64_t> results;
   SmallVector<SmallVector<Option>, 3> options;

@@ -67,23 +67,28 @@ struct Heap {
   /// Puts `entry` at `place`, or as far below it as it belongs.
   Values sink(const Values &state, Scalar place, Entry entry,
               Scalar size) const {
-    // Carries the hole, and the end of the places that it may still move to.
+    // Carries the hole, the end of the places that it may still move to, and
+    // the entry's place. The next loads thus wait for one comparison, and not
+    // for two.
     Values last = b.emitWhile(
-        {state[0], state[1], place, size},
+        {state[0], state[1], place, size, place},
         [&](Values now) { return b.scalar(now[2]) * 2 + 1 < b.scalar(now[3]); },
         [&](Values now) {
           Scalar hole = b.scalar(now[2]), left = hole * 2 + 1;
           Scalar right = (left + 1).min(size - 1);
           Entry x = get(now, left), y = get(now, right);
-          Scalar child = isAbove(y, x).select(right, left);
-          Entry risen = get(now, child);
+          Scalar takesRight = isAbove(y, x),
+                 child = takesRight.select(right, left);
+          Entry risen{takesRight.select(y.key, x.key),
+                      takesRight.select(y.index, x.index)};
           Scalar moves = isAbove(risen, entry);
           now = set(now, hole, risen);
-          now[2] = moves.select(child, hole);
+          now[2] = child;
           now[3] = moves.select(size, 0);
+          now[4] = moves.select(child, hole);
           return now;
         });
-    return set({last[0], last[1]}, b.scalar(last[2]), entry);
+    return set({last[0], last[1]}, b.scalar(last[4]), entry);
   }
 
   /// Makes a heap of `size` entries, which `read` gives.

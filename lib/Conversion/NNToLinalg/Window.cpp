@@ -113,12 +113,15 @@ struct Taps {
   /// Whether pooling along one axis at a time takes fewer reads.
   bool paysToSeparate() const {
     constexpr double write = 4;
-    double reads = 0, cells = 1;
+    double reads = 0, cells = 1, cost = 1;
     for (size_t i = 0; i < axes.size(); ++i) {
-      reads = reads * window.strides[i] + window.kernel[i] + write;
+      // Along the last axis of memory, a read is shuffled or tested for the
+      // edge.
+      cost = size_t(axes[i]) + 1 == input.size() ? 4 : 1;
+      reads = reads * window.strides[i] + window.kernel[i] * cost + write;
       cells *= window.kernel[i];
     }
-    return reads < cells + write;
+    return reads < cells * cost + write;
   }
 
   /// Joins what `read` gives for each cell of a window of `image`, and makes

@@ -84,7 +84,8 @@ public:
       slice.offsets[axis] = start;
       slice.sizes[axis] = apply(span, loops, sizes);
       index = steps;
-      if (isPadded)
+      // The column loop never leaves the operand.
+      if (isPadded && !steps.isFunctionOfDim(op.getColumnLoop()))
         index = index + clamp(slice.offsets[axis], slice.sizes[axis], extent);
     }
     slice.map = AffineMap::get(loops, symbols.size(), indices, b.getContext());

@@ -54,7 +54,8 @@ static bool turnsReads(linalg::GenericOp producer, AffineMap map,
   int64_t axis = findLast(type.getShape()), loop = findLast(loopSizes);
   return producer.hasIndexSemantics() && axis >= 0 && loop >= 0 &&
          Extent(type.getDimSize(axis)).getStaticOr(8) >= 8 &&
-         Extent(loopSizes[loop]).getStaticOr(8) >= 8 &&
+         (Extent(loopSizes[loop]).getStaticOr(8) >= 8 ||
+          !producer.getBody()->getOps<scf::ForOp>().empty()) &&
          product(Shape(type.getShape())).getStaticOr(INT_MAX) >= 4096 &&
          axis < map.getNumResults() &&
          !map.getResult(axis).isFunctionOfDim(loop);

@@ -272,6 +272,18 @@ findWantedTransposes(ArrayRef<Operation *> ops) {
   return wanted;
 }
 
+/// Whether `op` is a pool between two tensors that have their channels first,
+/// with rows long enough for vectors. Transposing them would cost more than it
+/// does.
+template <typename OpT>
+static bool isLonePool(OpT op, ArrayRef<int64_t> wanted) {
+  return isa<AveragePoolOp, MaxPoolOp>(op) && wanted.empty() &&
+         op.getOrder().getAxes().starts_with("NC") &&
+         !op.getInput().template getDefiningOp<TransposeOp>() &&
+         op.getType().getShape().back() >= 48 &&
+         op.getWindow().strides.back() <= 2;
+}
+
 /// A gather often enlarges an image, and so the transpose that passes it. That
 /// pays only if the transpose then cancels, and the gather copies whole pixels.
 static bool paysToSink(GatherOp gather, TransposeOp source,
@@ -304,7 +316,10 @@ static void sweep(Operation *root, bool channelsLast) {
     wanted = findWantedTransposes(ops);
   for (Operation *op : ops) {
     if (channelsLast)
-      visitWindowOp(op, [](auto op) { makeChannelsLast(op); });
+      visitWindowOp(op, [&](auto op) {
+        if (!isLonePool(op, wanted.lookup(op)))
+          makeChannelsLast(op);
+      });
     TransposeOp source = findSource(op);
     if (!source)
       continue;

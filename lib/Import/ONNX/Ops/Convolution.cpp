@@ -137,9 +137,8 @@ static void importCol2Im(Node &node) {
       y = moveAxis(y, 2 + rank + i, 2 + 2 * i);
     return node.setOutput(reshapeAxes(y, 2, y.rank(), size));
   }
-  // Past a stride, neighbouring pixels lie in different columns, so vectors are
-  // better spent on the channels.
-  if (window.strides.back() > 1 && isLess(channels, 8) == 0) {
+  // Vectors along the channels meet neither an edge nor a stride.
+  if (isLess(channels, 8) == 0) {
     Ints permutation = axisRange(2, rank + 2);
     permutation.insert(permutation.begin(), 0);
     permutation.push_back(1);
