@@ -101,8 +101,9 @@ private:
                     vectors * (2 + tailInstructions / (2 * shape.sums));
     Extent cycles = product(shape.batch) * shape.panels *
                     max(shape.rows * perRow, getPanelBytes() / 32);
-    // A recurrent step finds the other threads awake, so less work pays.
-    return op.getBackwards() ? cycles * 4 : cycles;
+    // A recurrent step finds the other threads awake, so less work pays. Each
+    // keeps its own range, whose weights it has in cache.
+    return op.getBackwards() ? min(cycles * 4, minBalancedCycles - 1) : cycles;
   }
 
   /// Emits the tasks, each a position in `sizes`, with room to spill `capacity`

@@ -9,6 +9,11 @@
 
 namespace mlir::nn::kernel {
 
+/// Below this, waking a thread and moving data to it costs what it would save.
+constexpr int64_t minSharedCycles = 40000;
+/// From here on, it pays for threads to take over each other's tasks.
+constexpr int64_t minBalancedCycles = 200000;
+
 /// Emits `ops` in turn for each iteration of their first `rowRank` loops.
 /// Fails, without an error, if one has no schedule or cannot be vectorized.
 LogicalResult emitGenerics(Kit &b, ArrayRef<linalg::GenericOp> ops,

@@ -139,12 +139,15 @@ private:
                     : std::max(l2 / 2 / (rowBytes * tileRows), enough);
   }
 
-  /// The batches of a row, such as a pixel's groups, may lie side by side. They
-  /// then share cache lines, which is worth more if all weights stay in L2.
+  /// The batches of a row, such as a pixel's groups or a tile's points, may lie
+  /// side by side. A thread then keeps the rows that it had in the kernel
+  /// before, which pays if the weights stay in L2 or are the smaller part.
   bool shouldTakeRowsFirst() {
+    int64_t weights = countWeightBytes().getStaticOr(INT_MAX);
     if (op.getBatchRank() == 0 || !op.getPanel() ||
-        (panelBytes * panels * product(loops.batch)).getStaticOr(INT_MAX) >
-            cpu.getL2Bytes() / 2)
+        (weights > cpu.getL2Bytes() / 2 &&
+         (weights > 4 * cpu.getL2Bytes() ||
+          loops.rows.getStaticOr(0) < 2 * loops.columns.getStaticOr(INT_MAX))))
       return false;
     for (AffineExpr index : op.getLhsMap().getResults()) {
       if (index.isFunctionOfDim(0))
@@ -155,11 +158,16 @@ private:
     return false;
   }
 
+  Extent countWeightBytes() {
+    return panelBytes * panels * product(loops.batch);
+  }
+
   bool shouldPrefetch() {
     // A recurrent step's weights stay in L2 if they fit.
-    int64_t cached = cpu.getL2Bytes() / (op.getBackwards() ? 2 : 8);
-    return cpu.getPrefetches() && op.getPanel() && !shouldTakeRowsFirst() &&
-           (panelBytes * panels * product(loops.batch)).getStaticOr(0) > cached;
+    int64_t cached =
+        cpu.getL2Bytes() / (op.getBackwards() || shouldTakeRowsFirst() ? 2 : 8);
+    return cpu.getPrefetches() && op.getPanel() &&
+           countWeightBytes().getStaticOr(0) > cached;
   }
 
   CpuAttr cpu;

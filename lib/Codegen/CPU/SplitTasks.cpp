@@ -8,6 +8,7 @@
 // The range function recomputes what it needs from the kernel's arguments. LLVM
 // then sees its constants, and that its buffers do not overlap.
 
+#include "Kernels.h"
 #include "PassDetail.h"
 
 #include "nn/Codegen/Host/RuntimeCalls.h"
@@ -18,9 +19,6 @@
 namespace mlir::nn::kernel {
 #define GEN_PASS_DEF_SPLITTASKSPASS
 #include "nn/Codegen/CPU/Passes.h.inc"
-
-// Below this, waking a thread and moving data to it costs what it would save.
-constexpr int64_t minSharedCycles = 40000;
 
 /// Whether `value` follows from the kernel's arguments without any effect.
 static bool isRecomputable(Value value, DenseSet<Value> &checked) {
@@ -129,8 +127,12 @@ static LogicalResult split(SymbolTable &symbols, FuncOp kernel, ParallelOp op) {
     LLVM::StoreOp::create(b, packed, slot);
     Value entry =
         LLVM::AddressOfOp::create(b, emitEntry(b, symbols, range, captures));
-    callRuntime(b, symbols, "nnrt_parallel_for", {},
-                {context, entry, slot, op.getCount()});
+    auto call = [&](StringRef name) {
+      callRuntime(b, symbols, name, {}, {context, entry, slot, op.getCount()});
+    };
+    b.emitIf(
+        b.isLess(b.extent(op.getCycles()), minBalancedCycles),
+        [&] { call("nnrt_parallel_for"); }, [&] { call("nnrt_balanced_for"); });
   };
 
   Extent cycles = b.extent(op.getCycles());

@@ -40,6 +40,11 @@ void nnrt_parallel_for(Context *context, Task task, void *captures,
   if (count > 0)
     task(captures, 0, count);
 }
+
+void nnrt_balanced_for(Context *context, Task task, void *captures,
+                       int64_t count) {
+  nnrt_parallel_for(context, task, captures, count);
+}
 #else
 static bool acquireThreads(nn_model *model) {
   return !model->pool || nnrt_pool_acquire(model->pool);
@@ -119,6 +124,16 @@ void nnrt_parallel_for(Context *context, Task task, void *captures,
     model->options.parallel_for(model->options.parallel_for_user, runHostPart,
                                 &job, parts);
   }
+}
+
+/// The same for a long kernel, whose threads may not keep pace with each other.
+void nnrt_balanced_for(Context *context, Task task, void *captures,
+                       int64_t count) {
+  const nn_model *model = context->model;
+  if (model->pool && context->threads > 1 && count > model->poolThreads)
+    nnrt_pool_balance(model->pool, task, captures, count);
+  else
+    nnrt_parallel_for(context, task, captures, count);
 }
 #endif
 

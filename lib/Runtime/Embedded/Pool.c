@@ -10,6 +10,13 @@
 enum { kIdle, kPosted, kTaken };
 enum { kAsleep, kAwake, kStopped };
 
+/// How many pieces of one thread's range have been taken, and how many of those
+/// by others.
+typedef struct Claims {
+  _Alignas(128) int32_t taken;
+  int32_t stolen;
+} Claims;
+
 typedef struct Worker {
   _Alignas(128) int32_t mailbox;
   Task task;
@@ -19,6 +26,7 @@ typedef struct Worker {
 #ifndef __wasm__
   pthread_t thread;
 #endif
+  Claims claims;
 } Worker;
 
 struct Pool {
@@ -27,6 +35,8 @@ struct Pool {
   int32_t workerCount;
   int32_t process;
   _Alignas(128) bool acquired;
+  /// The caller's.
+  Claims claims;
   Worker workers[];
 };
 
@@ -152,4 +162,46 @@ void nnrt_pool_run(Pool *pool, Task task, void *captures, int64_t count,
     while (__atomic_load_n(&pool->workers[i].mailbox, __ATOMIC_ACQUIRE) !=
            kIdle)
       relax(&spins);
+}
+
+typedef struct Balance {
+  Pool *pool;
+  Task task;
+  void *captures;
+  int64_t count;
+  int32_t threads;
+} Balance;
+
+static Claims *getClaims(Pool *pool, int32_t thread) {
+  return thread ? &pool->workers[thread - 1].claims : &pool->claims;
+}
+
+static void runPieces(void *closure, int64_t own, int64_t unused) {
+  enum { kPieces = 8 };
+  const Balance *job = closure;
+  for (int32_t i = 0; i < job->threads; ++i) {
+    int32_t thread = (own + i) % job->threads;
+    Claims *claims = getClaims(job->pool, thread);
+    int64_t first = rangeStart(job->count, job->threads, thread);
+    int64_t count = rangeStart(job->count, job->threads, thread + 1) - first;
+    int32_t pieces = count < kPieces ? count : kPieces;
+    for (int32_t next = 0;
+         __atomic_load_n(&claims->taken, __ATOMIC_RELAXED) < pieces &&
+         __atomic_fetch_add(&claims->taken, 1, __ATOMIC_RELAXED) < pieces;
+         ++next) {
+      int32_t piece =
+          i == 0 ? next
+                 : pieces - 1 -
+                       __atomic_fetch_add(&claims->stolen, 1, __ATOMIC_RELAXED);
+      job->task(job->captures, first + rangeStart(count, pieces, piece),
+                first + rangeStart(count, pieces, piece + 1));
+    }
+  }
+}
+
+void nnrt_pool_balance(Pool *pool, Task task, void *captures, int64_t count) {
+  Balance job = {pool, task, captures, count, pool->workerCount + 1};
+  for (int32_t i = 0; i < job.threads; ++i)
+    getClaims(pool, i)->taken = getClaims(pool, i)->stolen = 0;
+  nnrt_pool_run(pool, runPieces, &job, job.threads, job.threads);
 }

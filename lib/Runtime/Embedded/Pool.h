@@ -26,4 +26,8 @@ void nnrt_pool_release(Pool *pool);
 void nnrt_pool_run(Pool *pool, Task task, void *captures, int64_t count,
                    int32_t parts);
 
+/// The same on all threads. One that is done takes pieces from the end of the
+/// others' ranges.
+void nnrt_pool_balance(Pool *pool, Task task, void *captures, int64_t count);
+
 #endif // NN_RUNTIME_EMBEDDED_POOL_H

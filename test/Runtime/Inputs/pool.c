@@ -19,7 +19,10 @@ static void *call(void *unused) {
     while (!nnrt_pool_acquire(pool))
       sched_yield();
     for (int kernel = 0; kernel < kKernels; ++kernel) {
-      nnrt_pool_run(pool, count, totals, kItems, kThreads - kernel);
+      if (calls % 2)
+        nnrt_pool_balance(pool, count, totals, kItems);
+      else
+        nnrt_pool_run(pool, count, totals, kItems, kThreads - kernel);
       ++done;
       for (int i = 0; i < kItems; ++i)
         if (totals[i] != done)
