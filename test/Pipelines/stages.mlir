@@ -19,7 +19,7 @@
 
 // LLVM: nn.inputs = [{name = "x", type = tensor<600x256xf32>}]
 // LLVM-DAG: llvm.func @nn_model_shapes(%{{.*}}: !llvm.ptr, %{{.*}}: !llvm.ptr, %{{.*}}: !llvm.ptr) -> i32
-// LLVM-DAG: llvm.call @nnrt_parallel_for
+// LLVM-DAG: llvm.call @nnrt_{{parallel|balanced}}_for
 // LLVM-DAG: llvm.mlir.global external constant @nn_weights(dense_resource<weights> : tensor<16384xi8>)
 
 // PLAIN-NOT: vector<

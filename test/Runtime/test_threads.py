@@ -1,9 +1,14 @@
 """`auto` threads, and WebAssembly's threads and relaxed SIMD."""
 
+import functools
+import http.server
 import json
 import os
 import pickle
+import queue
+import subprocess
 import sys
+import threading
 
 import nn_mlir
 import numpy as np
@@ -81,6 +86,62 @@ def test_wasm_threads_give_the_same_bits(tmp_path):
     assert 1 <= results[0][0] <= len(os.sched_getaffinity(0))
     for _, data in results:
         np.testing.assert_array_equal(np.float32(data), expected.ravel())
+
+
+PAGE = """<script type="module">
+  import { load } from "./m.mjs";
+  let result;
+  try {
+    const x = { data: new Float32Array(await (await fetch("x")).arrayBuffer()), shape: [200, 600] };
+    const model = await load();
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    result = [model.threads, navigator.hardwareConcurrency, [...model.run({ x })[0].data]];
+  } catch (error) {
+    result = `${error}`;
+  }
+  fetch("result", { method: "POST", body: JSON.stringify(result) });
+</script>"""
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("isolated", [True, False])
+def test_wasm_threads_in_a_browser(tmp_path, isolated):
+    g, results = network(), queue.Queue()
+    options = {"target": "wasm32", "cpu": "generic+relaxed-simd", "wasm_threads": True}
+    nn_mlir.compile(g.model(), **options).save(tmp_path / "m.wasm")
+    g.feeds["x"].tofile(tmp_path / "x")
+    (tmp_path / "index.html").write_text(PAGE)
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def end_headers(self):
+            if isolated:
+                self.send_header("Cross-Origin-Opener-Policy", "same-origin")
+                self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
+            super().end_headers()
+
+        def do_POST(self):
+            results.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+
+    handler = functools.partial(Handler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        command = [
+            *"chromium --headless --no-sandbox --disable-gpu --remote-debugging-port=0".split(),
+            "--disable-background-networking",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            f"--user-data-dir={tmp_path}/profile",
+            f"http://127.0.0.1:{server.server_port}/",
+        ]
+        with subprocess.Popen(command) as browser:
+            try:
+                result = results.get(timeout=120)
+            finally:
+                browser.terminate()
+        server.shutdown()
+    assert isinstance(result, list), result
+    threads, cores, data = result
+    assert threads == (min(cores, 64) if isolated else 1)
+    assert_outputs_match([np.float32(data).reshape(200, 9)], run_onnxruntime(g.model(), g.feeds))
 
 
 def test_wasm_threads_need_their_flag_and_their_target():

@@ -17,7 +17,7 @@ nnk.func @short(%buffer: !nnk.buffer {nnk.written}, %n: index) {
 // CHECK: nnk.base context
 // CHECK: llvm.call @nnrt_threads
 // CHECK: scf.if
-// CHECK: llvm.call @nnrt_parallel_for
+// CHECK: llvm.call @nnrt_balanced_for
 // CHECK: else
 // CHECK: call @long_range
 nnk.func @long(%buffer: !nnk.buffer {nnk.written}, %n: index) {

@@ -56,3 +56,17 @@ func.func @lowest_values_and_casts(%x: tensor<1x4x3xi8>, %w: tensor<2x3x3xi32>) 
   %4 = nn.conv %3, %w order = NWC weight_order = WCN : (tensor<1x5x3xi32>, tensor<2x3x3xi32>) -> tensor<1x4x3xi32>
   return %1, %4 : tensor<1x4x3xi8>, tensor<1x4x3xi32>
 }
+
+// Only the middle tap ever lies in the image. An infinity times zero is NaN.
+// CHECK-LABEL: func @idle_taps
+// CHECK: nn.conv {{.*}} pads_begin = [0] pads_end = [0] : (tensor<1x8x3xf32>, tensor<1x3x3xf32>)
+// CHECK: nn.conv {{.*}} pads_begin = [9] pads_end = [9]
+func.func @idle_taps(%x: !x) -> (!x, !x) {
+  %finite = arith.constant dense<2.0> : !w
+  %infinite = arith.constant dense<0x7F800000> : !w
+  %0 = nn.conv %x, %finite order = NWC weight_order = WCN dilations = [9]
+      pads_begin = [9] pads_end = [9] : (!x, !w) -> !x
+  %1 = nn.conv %x, %infinite order = NWC weight_order = WCN dilations = [9]
+      pads_begin = [9] pads_end = [9] : (!x, !w) -> !x
+  return %0, %1 : !x, !x
+}
