@@ -107,7 +107,6 @@ def test_transposition_in_squares(target, dtype):
     check_graph(target, g, *({x: sample(m, n), y: sample(n, m)} for m, n in sizes))
 
 
-@pytest.mark.cpu_only("a device's sin is exact only near 0")
 def test_sin_and_cos_over_all_magnitudes(target):
     g = GraphBuilder()
     turns = np.arange(-4000, 4000) * (np.pi / 2)
@@ -120,7 +119,6 @@ def test_sin_and_cos_over_all_magnitudes(target):
     assert np.signbit(sines[-3]) and np.isnan([sines[-2:], cosines[-2:]]).all()
 
 
-@pytest.mark.cpu_only("checks NaN and infinity, and the CPU's documented error")
 def test_powers_and_remainders(target):
     g = GraphBuilder()
     edges = [0, 1, 2, 3, 0.5, 10, 1e-30, 1e30, 127, np.inf, np.nan]
@@ -134,5 +132,21 @@ def test_powers_and_remainders(target):
     with np.errstate(all="ignore"):
         np.testing.assert_array_equal(remainders, np.fmod(x, y))
         expected = np.float32(np.float64(x) ** np.float64(y))
-    np.testing.assert_allclose(powers, expected, rtol=1.2e-7, atol=2e-38)
-    np.testing.assert_array_equal(powers[: whole.shape[1]], whole[0] ** whole[1])
+    # A device's own power is exp2(y * log2(x)), in f32.
+    np.testing.assert_allclose(
+        powers, expected, rtol=1e-4 if target.is_vulkan else 1.2e-7, atol=2e-38
+    )
+    if not target.is_vulkan:
+        np.testing.assert_array_equal(powers[: whole.shape[1]], whole[0] ** whole[1])
+
+
+def test_hyperbolic_functions_near_zero_and_far_from_it(target):
+    g = GraphBuilder()
+    wide, cases = np.geomspace(1e-30, 1e30, 601), {}
+    cases["Asinh"], cases["Acosh"] = np.r_[wide, -wide], 1 + wide
+    for op, end in (("Sinh", 89), ("Cosh", 89), ("Atanh", 0.999)):
+        cases[op] = np.r_[wide[wide < end], -end]
+    g.output(*(g.node(op, g.input(np.float32(x))) for op, x in cases.items()))
+    for (op, x), y in zip(cases.items(), target.compile(g.model()).run(g.feeds), strict=True):
+        expected = FUNCTIONS[op](np.float64(np.float32(x)))
+        np.testing.assert_allclose(y, expected, rtol=2e-5, err_msg=op)

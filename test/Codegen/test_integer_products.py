@@ -51,7 +51,7 @@ CONVOLUTIONS = [
     (48, 32, 3, 2, 1, 23, 12, 0),  # excess weights under a padded window
     (18, 9, 2, 1, 1, 6, 60, 0),  # too many large weights for short sums
     (32, 40, 3, 1, 1, 19, 30, 0),  # Winograd, in tiles of 4
-    (256, 64, 3, 1, 1, 12, 500, 0),  # sums too large for those
+    (256, 64, 3, 1, 1, 18, 500, 0),  # sums too large for those
     (21, 21, 3, 1, 21, 11, 60, -9),  # depthwise
     (12, 10, 3, 1, 2, 7, 8, 0),  # groups
     (16, 24, 3, 1, 1, 8, 60, 31),  # weights that no signed byte holds
@@ -113,7 +113,7 @@ def test_the_cases_reach_every_kernel(tmp_path):
     g = convolutions()[0]
     text = to_kernels(g, TARGETS["x86-64-v3"], tmp_path)
     assert set(re.findall(r"run = (\d)", text)) >= {"2", "4"} and "excess(" in text
-    assert set(re.findall(r"winograd_weights.*outputs = (\d)", text)) == {"2", "4"}
+    assert set(re.findall(r"winograd_weights.*?outputs = (\d)", text)) == {"2", "4"}
     assert "pixel_run" in text
     # Only the sums of the data, for the last case, multiply wide integers.
     assert len(re.findall(r"nnk.contract\S.*? : tensor<\S*xi32>, tensor", text)) == 1

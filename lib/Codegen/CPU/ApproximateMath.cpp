@@ -3,6 +3,8 @@
 
 #include "Approximation.h"
 
+#include "nn/Dialect/Kernel/Transforms/Hyperbolics.h"
+
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/IR/Threading.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -103,11 +105,6 @@ struct ApproximateMathPass
         .add(approximateVector<math::AsinOp, &Approximation::asin>)
         .add(approximateVector<math::AcosOp, &Approximation::acos>)
         .add(approximateVector<math::AtanOp, &Approximation::atan>)
-        .add(approximateVector<math::SinhOp, &Approximation::sinh>)
-        .add(approximateVector<math::CoshOp, &Approximation::cosh>)
-        .add(approximateVector<math::AsinhOp, &Approximation::asinh>)
-        .add(approximateVector<math::AcoshOp, &Approximation::acosh>)
-        .add(approximateVector<math::AtanhOp, &Approximation::atanh>)
         .add(approximateBinary<math::PowFOp, &Approximation::pow>)
         .add(approximateBinary<arith::RemFOp, &Approximation::remainder>)
         .add(relaxFma)
@@ -115,6 +112,7 @@ struct ApproximateMathPass
         .add(multiplySmallPower, /*benefit=*/2)
         .add(ignoreSignOfZero<arith::MaximumFOp>)
         .add(ignoreSignOfZero<arith::MinimumFOp>);
+    populateHyperbolicPatterns(patterns);
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
       name.consume_front("math.");
       return llvm::is_contained<StringRef>({"log", "log1p"}, name);

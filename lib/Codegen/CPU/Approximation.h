@@ -34,35 +34,6 @@ public:
     return (magnitude(x) < 1e-20).select(b.scalar(x), result);
   }
 
-  /// In terms of exp(|x| / 2), which stays finite for as long as they do.
-  Value sinh(Value x) {
-    Scalar u = b.scalar(expm1(magnitude(x) * 0.5)), root = u + 1;
-    Scalar factor = u.like(0.5) / (root * root) + 0.5;
-    Scalar result = (u + 2) * factor * u;
-    return withSign((magnitude(x) < 1e-20).select(b.scalar(x), result), x);
-  }
-  Value cosh(Value x) {
-    Scalar root = b.scalar(exp(magnitude(x) * 0.5));
-    Scalar larger = root * 0.5 * root;
-    return larger + root.like(0.25) / larger;
-  }
-
-  /// Past 2^30, these are log(2 x), and their squares could overflow.
-  Value asinh(Value x) {
-    Scalar a = magnitude(x), square = a * a;
-    Scalar near = a + square / ((square + 1).apply<math::SqrtOp>() + 1);
-    return withSign(logOfSum(a, near), x);
-  }
-  Value acosh(Value x) {
-    Scalar t = b.scalar(x) - 1;
-    Scalar near = t + ((t + 2) * t).apply<math::SqrtOp>();
-    return (t < 0).select(NAN, logOfSum(b.scalar(x), near));
-  }
-  Value atanh(Value x) {
-    Scalar a = magnitude(x), rest = a.like(1) - a;
-    return withSign((a * 2 / rest).apply<math::Log1pOp>() * 0.5, x);
-  }
-
   /// Beyond tan(pi / 8), the argument is first turned by pi / 4 or pi / 2.
   Value atan(Value x) {
     Scalar a = magnitude(x);
@@ -198,13 +169,6 @@ private:
                                 result);
         },
         [&] { return result; });
-  }
-
-  /// log(1 + near), or for a large x, log(2 x).
-  Scalar logOfSum(Scalar x, Scalar near) {
-    Scalar isLarge = x > 0x1p30;
-    Scalar logarithm = isLarge.select(x, near).apply<math::Log1pOp>();
-    return logarithm + isLarge.select(llvm::numbers::ln2, x.like(0));
   }
 
   /// Whether |x| is over 1/2, and asin |x| or else half of acos |x|.

@@ -5,6 +5,7 @@ nn_add_library(NNCodegenGPU
   AttentionShader.cpp
   ContractShader.cpp
   Distribute.cpp
+  ExactMath.cpp
   LegalizeMath.cpp
   LowerDeviceReads.cpp
   OutlineShaders.cpp

@@ -1,8 +1,10 @@
 // Leaves in a shader only arithmetic that SPIR-V has, and that Vulkan promises
 // enough precision for.
 
+#include "ExactMath.h"
 #include "PassDetail.h"
 
+#include "nn/Dialect/Kernel/Transforms/Hyperbolics.h"
 #include "nn/Support/Halves.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -172,7 +174,10 @@ struct LegalizeShaderMathPass
                                             "tanh"},
                                            name);
     });
+    populateHyperbolicPatterns(patterns);
     (void)applyPatternsGreedily(getOperation(), std::move(patterns));
+    // After the powers that are products or roots have become those.
+    getOperation().walk(makeExact);
     retypeBFloats(getOperation());
   }
 };

@@ -159,7 +159,7 @@ private:
     double perCycle = lanes * (!isInteger ? 2 : isDirect ? 4.2 : 3);
     double multiply = tiles * read * weights / perCycle;
     // The product's depth is the channels alone, and each run of it has a cost.
-    if (!isDirect)
+    if (!isDirect && !isInteger)
       multiply *= 1 + 8.0 / channels;
     double bytes = isDirect    ? getStorageBytes(getElementType(conv.kernels))
                    : isInteger ? 2

@@ -4,6 +4,7 @@ nn_tablegen(NNKernelPassesGen nn/Dialect/Kernel/Transforms/Passes.td
 nn_add_library(NNKernelTransforms
   FormKernels.cpp
   Fuse.cpp
+  Hyperbolics.cpp
   Normalize.cpp
   Panels.cpp
   SetTarget.cpp
