@@ -75,7 +75,7 @@ def qdq_conv(r):
     weights = r.apply("DequantizeLinear", *_weights(r, shape, 0), axis=0, noise=0, hidden=True)
     bias = [np.float32(r.rng.integers(-64, 64, shape[0]) / 32)] if r.sometimes() else []
     y = _finish(r, r.apply("Conv", _round_trip(r, x), weights, *bias, noise=0, **attributes))
-    if r.sometimes(0.4):
+    if min(y.array.shape[2:]) > 1 and r.sometimes(0.4):
         window = {"kernel_shape": [2] * (y.rank - 2), "pads": [r.integer(0, 1)] * (y.rank - 2) * 2}
         if r.sometimes():
             _round_trip(r, r.apply("MaxPool", y, noise=0, **window))

@@ -26,8 +26,7 @@ static inline void readNumbers(const char *folder, const char *name,
   long number = fgets(text, sizeof text, file) ? strtol(text, &end, 10) : 0;
   if (end != text) {
     *first = number;
-    if (second)
-      *second = strtol(end, &end, 10);
+    *second = strtol(end, &end, 10);
   }
   fclose(file);
 }
@@ -44,10 +43,10 @@ static inline long applyQuotas(long cores, const char *root,
     if (folder[end] != '/')
       continue;
     folder[end] = 0;
-    long quota = 0, period = 0;
+    long quota = 0, period = 0, unused = 0;
     readNumbers(folder, "cpu.max", &quota, &period);
-    readNumbers(folder, "cpu.cfs_quota_us", &quota, 0);
-    readNumbers(folder, "cpu.cfs_period_us", &period, 0);
+    readNumbers(folder, "cpu.cfs_quota_us", &quota, &unused);
+    readNumbers(folder, "cpu.cfs_period_us", &period, &unused);
     if (quota > 0 && period > 0 && (quota - 1) / period < cores)
       cores = (quota - 1) / period + 1;
   }

@@ -99,8 +99,11 @@ private:
     Ints at(shape.size());
     for (double &value : entries) {
       value = entry(at);
-      for (size_t i = at.size(); i-- > 0 && ++at[i] == shape[i];)
+      for (size_t i : llvm::reverse(llvm::seq(at.size()))) {
+        if (++at[i] < shape[i])
+          break;
         at[i] = 0;
+      }
     }
     return node.emitter.constant(entries, shape, type);
   }
