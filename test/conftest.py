@@ -38,6 +38,12 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("target", targets.values(), ids=targets, scope="session")
 
 
+def pytest_runtest_setup(item):
+    marker = item.get_closest_marker("lavapipe")
+    if marker and "lvp" not in os.environ.get("VK_ICD_FILENAMES", "lvp"):
+        pytest.skip(marker.args[0])
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
@@ -47,6 +53,8 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
+    if report.failed and "the Vulkan device lacks shaderFloat64" in str(call.excinfo):
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, "the device has no f64")
     if report.passed and re.search(r"Validation (Error|Warning)", report.capstdout):
         report.outcome, report.longrepr = "failed", "Vulkan's validation layer complained"
     return report

@@ -27,7 +27,7 @@ enum {
   NN_NO_DEVICE = 7,
   /** The device lacks a feature, or the call exceeds one of its limits. */
   NN_UNSUPPORTED_DEVICE = 8,
-  /** The device was lost or its driver failed. Destroy the model. */
+  /** The device was lost or its driver failed. Recover or destroy the model. */
   NN_DEVICE_ERROR = 9
 };
 

@@ -61,6 +61,11 @@ NNError *nnModelInvoke(const NNLoadedModel *model, const nn_tensor *inputs,
                        size_t workspaceBytes, nn_call_options *options);
 NNError *nnModelProfile(const NNLoadedModel *model,
                         const nn_kernel_profile **kernels, int32_t *count);
+NNError *nnModelRecover(const NNLoadedModel *model);
+NNError *nnModelAllocate(const NNLoadedModel *model, size_t bytes, void **data);
+void nnModelRelease(const NNLoadedModel *model, void *data);
+NNError *nnModelCopy(const NNLoadedModel *model, void *to, const void *from,
+                     size_t bytes);
 
 #ifdef __cplusplus
 }

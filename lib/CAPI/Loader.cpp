@@ -129,3 +129,21 @@ NNError *nnModelProfile(const NNLoadedModel *model,
                         const nn_kernel_profile **kernels, int32_t *count) {
   return wrap(model->model->profile(*kernels, *count));
 }
+
+NNError *nnModelRecover(const NNLoadedModel *model) {
+  return wrap(model->model->recover());
+}
+
+NNError *nnModelAllocate(const NNLoadedModel *model, size_t bytes,
+                         void **data) {
+  return wrap(model->model->allocate(bytes, *data));
+}
+
+void nnModelRelease(const NNLoadedModel *model, void *data) {
+  model->model->release(data);
+}
+
+NNError *nnModelCopy(const NNLoadedModel *model, void *to, const void *from,
+                     size_t bytes) {
+  return wrap(model->model->copy(to, from, bytes));
+}

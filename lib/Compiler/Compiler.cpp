@@ -86,9 +86,6 @@ static Error startProgram(StringRef output, const CompileOptions &options,
   if (pipeline.context != 0 && !options.calibration.empty())
     return llvm::createStringError(
         "--calibration cannot be combined with --context");
-  if (program.target.vulkan && StringRef(pipeline.weights).starts_with("int"))
-    return llvm::createStringError("--target=vulkan has no --weights=" +
-                                   pipeline.weights + "; use f16 or bf16");
   if ((options.tune || !options.schedules.empty()) &&
       (program.target.vulkan || pipeline.reference))
     return llvm::createStringError(

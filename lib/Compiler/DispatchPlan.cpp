@@ -9,6 +9,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/JSON.h"
 
@@ -36,6 +37,9 @@ public:
 
   json::Array steps;
   int64_t workspaceBytes = 0;
+  /// The shaders that the steps use, and the position of each among those.
+  llvm::MapVector<int64_t, int64_t> shaders;
+  bool usesScratch = false;
 
 private:
   int64_t number(Value value) const {
@@ -80,6 +84,11 @@ private:
         .Case([&](OffsetOp op) {
           auto [name, offset] = address(op.getBuffer());
           return setAddress(op, name, offset + number(op.getBytes()));
+        })
+        .Case([&](DifferOp op) {
+          values[op] =
+              b.getBoolAttr(address(op.getLhs()) != address(op.getRhs()));
+          return success();
         })
         .Case([&](ShapesOp op) {
           workspaceBytes = number(op.getWorkspaceBytes());
@@ -164,10 +173,16 @@ private:
     };
     if (callee == vulkan::dispatchFunction) {
       steps.push_back(json::Object{
-          {"shader", number(arguments[0])},
+          {"shader", shaders.try_emplace(number(arguments[0]), shaders.size())
+                         .first->second},
           {"workgroups", {number(arguments[1]), number(arguments[2]), 1}},
           {"bindings", json::Array()},
           {"push_constants", json::Array()}});
+    } else if (callee == vulkan::fitsFunction) {
+      values[op.getResult(0)] = b.getI32IntegerAttr(0);
+    } else if (callee == vulkan::scratchFunction) {
+      usesScratch = true;
+      return setAddress(op.getResult(0), "workspace", workspaceBytes);
     } else if (callee == vulkan::pushFunction) {
       append("push_constants", static_cast<uint32_t>(number(arguments[1])));
     } else if (callee == vulkan::bindFunction) {
@@ -228,13 +243,15 @@ LogicalResult compiler::writeDispatchPlan(ModuleOp module,
     return failure();
 
   json::Array shaders;
-  for (size_t i = 0; i < program.shaders.size(); ++i)
+  for (size_t i = 0; i < interpreter.shaders.size(); ++i)
     shaders.push_back(toText(files.getName("." + std::to_string(i) + ".spv")));
   json::Object plan{{"version", 1},
                     {"inputs", describe(description.inputs)},
                     {"outputs", describe(description.outputs)},
                     {"weights", toText(files.getName(".weights"))},
-                    {"workspace_bytes", interpreter.workspaceBytes},
+                    {"workspace_bytes",
+                     interpreter.workspaceBytes +
+                         (interpreter.usesScratch ? program.scratchBytes : 0)},
                     {"shaders", std::move(shaders)},
                     {"steps", std::move(interpreter.steps)}};
   llvm::Error error =
@@ -243,8 +260,9 @@ LogicalResult compiler::writeDispatchPlan(ModuleOp module,
   if (!error)
     error = files.add(files.getName(".weights"),
                       {program.weights.data(), program.weights.size()});
-  for (size_t i = 0; !error && i < program.shaders.size(); ++i)
-    error = files.add(files.getName("." + std::to_string(i) + ".spv"),
-                      program.shaders[i].code);
+  for (auto [shader, i] : interpreter.shaders)
+    if (!error)
+      error = files.add(files.getName("." + std::to_string(i) + ".spv"),
+                        program.shaders[shader].code);
   return report(module.getContext(), error ? std::move(error) : files.commit());
 }

@@ -100,6 +100,46 @@ static LogicalResult pairStates(ModuleOp module,
                  succeeded(pair(description.outputs, numbered.inputs)));
 }
 
+static LogicalResult readShaders(ModuleOp module, Program &program) {
+  auto shaders = module->getAttrOfType<ArrayAttr>(kernel::shadersAttrName);
+  if (!shaders)
+    return success();
+  for (auto entry : shaders.getAsRange<DictionaryAttr>()) {
+    auto number = [&](StringRef name, int64_t absent = 0) {
+      auto value = entry.getAs<IntegerAttr>(name);
+      return value ? value.getInt() : absent;
+    };
+    auto words = entry.getAs<DenseI32ArrayAttr>("code");
+    if (!words)
+      return module.emitError(
+          "a shader lacks the code that --nnk-serialize-shaders gives it");
+    ArrayRef<char> code = words.getRawData();
+    auto label = entry.getAs<StringAttr>("label");
+    Shader shader{{code.data(), code.size()},
+                  label ? label : entry.getAs<StringAttr>("name"),
+                  number("bindings"),
+                  number("push_words"),
+                  number("shared_bytes"),
+                  number("invocations"),
+                  number("fallback", -1),
+                  !entry.contains("optional"),
+                  entry.contains("pooled"),
+                  {}};
+    if (auto matrix = entry.getAs<DenseI32ArrayAttr>("matrix"))
+      shader.matrix.append(matrix.asArrayRef().begin(),
+                           matrix.asArrayRef().end());
+    shader.matrix.resize(5);
+    if (shader.fallback != -1 &&
+        (size_t(shader.fallback) <= program.shaders.size() ||
+         size_t(shader.fallback) >= shaders.size()))
+      return module.emitError("a shader's fallback must be a later one");
+    program.scratchBytes =
+        std::max(program.scratchBytes, number("scratch_bytes"));
+    program.shaders.push_back(shader);
+  }
+  return success();
+}
+
 LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
   runtime::Description &description = program.description;
   if (failed(readTensors(module, "input", description.inputs)) ||
@@ -121,21 +161,8 @@ LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
 
   if (auto slots = module->getAttrOfType<IntegerAttr>("nn.slots"))
     program.slots = slots.getInt();
-  if (auto shaders = module->getAttrOfType<ArrayAttr>(kernel::shadersAttrName))
-    for (auto shader : shaders.getAsRange<DictionaryAttr>()) {
-      auto number = [&](StringRef name) {
-        return shader.getAs<IntegerAttr>(name).getInt();
-      };
-      auto words = shader.getAs<DenseI32ArrayAttr>("code");
-      if (!words)
-        return module.emitError(
-            "a shader lacks the code that --nnk-serialize-shaders gives it");
-      ArrayRef<char> code = words.getRawData();
-      program.shaders.push_back({{code.data(), code.size()},
-                                 number("bindings"),
-                                 number("push_words"),
-                                 number("shared_bytes")});
-    }
+  if (failed(readShaders(module, program)))
+    return failure();
   if (module->hasAttr(kernel::shadersAttrName) != program.target.vulkan)
     return module.emitError("the module was lowered for another --target");
 
@@ -258,10 +285,16 @@ void compiler::defineProgram(llvm::Module &module, const Program &program,
       data.array(program.shaders, [&](const Shader &shader) {
         llvm::GlobalVariable *code = data.global(data.bytes(shader.code));
         code->setAlignment(llvm::Align(4));
-        return data.record({code, data.integer(shader.code.size()),
-                            data.integer(shader.bindings),
-                            data.integer(shader.pushWords),
-                            data.integer(shader.sharedBytes)});
+        SmallVector<llvm::Constant *> fields = {code,
+                                                data.string(shader.label)};
+        for (int64_t number :
+             {int64_t(shader.code.size()), shader.bindings, shader.pushWords,
+              shader.sharedBytes, shader.invocations, shader.fallback,
+              int64_t(shader.isRequired), int64_t(shader.isPooled)})
+          fields.push_back(data.integer(number));
+        for (int64_t number : shader.matrix)
+          fields.push_back(data.integer(number));
+        return data.record(fields);
       });
   llvm::Constant *weights = module.getNamedGlobal(weightsSymbol);
   if (!weights)
@@ -275,6 +308,7 @@ void compiler::defineProgram(llvm::Module &module, const Program &program,
            description.inputs,
            [&](const TensorInfo &input) { return data.integer(input.role); }),
        weights, data.integer(program.weights.size(), 64),
+       data.integer(program.scratchBytes, 64),
        data.integer(program.kernelNames.size()), data.integer(features.size()),
        data.integer(program.shaders.size()), data.integer(program.slots)}));
   variable->setLinkage(llvm::GlobalValue::ExternalLinkage);

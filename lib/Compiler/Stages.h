@@ -20,17 +20,21 @@ inline constexpr StringLiteral weightsSymbol = "nn_weights";
 /// The runtime's name for an exported function is this, and then its suffix.
 inline constexpr StringLiteral exportPrefix = "nnrt_export";
 inline constexpr StringLiteral exportSuffixes[] = {
-    "_describe",    "_create",        "_query",       "_run",     "_destroy",
-    "_reset_state", "_advance_state", "_profile",     "_devices", "_explain",
-    "_invoke",      "_role",          "_rewind_state"};
+    "_describe",    "_create",        "_query",        "_run",     "_destroy",
+    "_reset_state", "_advance_state", "_profile",      "_devices", "_explain",
+    "_invoke",      "_role",          "_rewind_state", "_recover", "_allocate",
+    "_release",     "_copy"};
 
 /// What a wasm32 module with threads exports for its workers to run.
 inline constexpr StringLiteral workerSymbol = "nnrt_work";
 
 /// A SPIR-V binary, and what its pipeline needs.
 struct Shader {
-  StringRef code;
-  int64_t bindings, pushWords, sharedBytes;
+  StringRef code, label;
+  int64_t bindings, pushWords, sharedBytes, invocations, fallback;
+  bool isRequired, isPooled;
+  /// As the runtime's MatrixShape.
+  SmallVector<int32_t, 5> matrix;
 };
 
 /// Where the weights lie in an ELF file.
@@ -48,6 +52,8 @@ struct Program {
   std::vector<std::string> messages, kernelNames;
   /// Of the heap, for tensors whose size has no bound.
   int64_t slots = 0;
+  /// What a GPU's kernels need for the parts of their sums.
+  int64_t scratchBytes = 0;
   EmitKind emit = EmitKind::Shared;
   bool wasmThreads = false;
   /// The bytes of both are owned by the MLIR context.

@@ -117,6 +117,8 @@ void buildToHostPipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createBufferizePass({/*inPlace=*/!options.reference}));
   addCleanUp(pm);
   pm.addPass(createFormKernelsPass());
+  if (!options.reference)
+    pm.addPass(createJoinStepsPass());
   pm.addPass(createOutlinePass());
   pm.addPass(createPlanMemoryPass());
   pm.addPass(createSplitShapesPass());
@@ -173,6 +175,7 @@ void buildToSPIRVPipeline(OpPassManager &pm, const PipelineOptions &options) {
   OpPassManager &shaders = pm.nest<gpu::GPUModuleOp>();
   shaders.addPass(createLegalizeShaderMathPass());
   addCleanUp(shaders);
+  pm.addPass(createAddShaderFormsPass());
   pm.addPass(createConvertToSPIRVPass());
 }
 

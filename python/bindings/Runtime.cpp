@@ -64,6 +64,23 @@ static void describe(nb::handle array, int32_t type, nn_tensor &tensor) {
   std::copy_n(PyArray_DIMS(asArray(array)), tensor.rank, tensor.shape);
 }
 
+/// Like `describe`, if `value` is an nn_mlir.DeviceArray. That checks that it
+/// is of `dtype`, and on the device of `model`.
+static bool describeResident(nb::handle value, nb::handle model,
+                             nb::handle dtype, const nn_tensor_info &info,
+                             nn_tensor &tensor) {
+  if (!nb::hasattr(value, "_locate"))
+    return false;
+  nb::object address = value.attr("_locate")(model, decode(info.name), dtype);
+  tensor.data = PyLong_AsVoidPtr(address.ptr());
+  tensor.type = info.type;
+  tensor.rank = 0;
+  for (nb::handle extent : value.attr("shape"))
+    if (tensor.rank < NN_MAX_RANK)
+      tensor.shape[tensor.rank++] = nb::cast<int64_t>(extent);
+  return true;
+}
+
 static nb::object checked(PyObject *result) {
   if (!result)
     throw nb::python_error();
@@ -143,7 +160,13 @@ public:
   nb::tuple getDescription() const;
   nb::list getDevices();
   nb::list getProfile();
+  /// Also opens a lost device anew.
   void start();
+  nb::object allocate(size_t bytes);
+  void release(nb::handle address) const {
+    nnModelRelease(model, PyLong_AsVoidPtr(address.ptr()));
+  }
+  void copy(nb::handle to, nb::handle from, size_t bytes) const;
   nb::tuple query(nb::handle inputs);
   /// With `InPlace`, a cache's output is its input.
   template <bool InPlace>
@@ -165,6 +188,7 @@ private:
   };
   using FramePtr = std::unique_ptr<Frame, Recycle>;
 
+  void startOnce();
   /// Returns a frame that describes `inputs`, and the outputs that they give.
   FramePtr prepare(nb::handle inputs);
   bool bindInputs(nb::handle inputs, Frame &frame) const;
@@ -226,7 +250,7 @@ nb::list Model::getDevices() {
 }
 
 nb::list Model::getProfile() {
-  start();
+  startOnce();
   const nn_kernel_profile *kernel = nullptr;
   int32_t count = 0;
   check(nnModelProfile(model, &kernel, &count));
@@ -238,6 +262,35 @@ nb::list Model::getProfile() {
 }
 
 void Model::start() {
+  if (!started)
+    return startOnce();
+  NNError *error;
+  {
+    nb::gil_scoped_release release;
+    error = nnModelRecover(model);
+  }
+  check(error);
+}
+
+nb::object Model::allocate(size_t bytes) {
+  startOnce();
+  void *data = nullptr;
+  check(nnModelAllocate(model, bytes, &data));
+  return checked(PyLong_FromVoidPtr(data));
+}
+
+void Model::copy(nb::handle to, nb::handle from, size_t bytes) const {
+  void *target = PyLong_AsVoidPtr(to.ptr()),
+       *source = PyLong_AsVoidPtr(from.ptr());
+  NNError *error;
+  {
+    nb::gil_scoped_release release;
+    error = nnModelCopy(model, target, source, bytes);
+  }
+  check(error);
+}
+
+void Model::startOnce() {
   if (started)
     return;
   // Python code may let another thread in, so it runs before anything changes.
@@ -261,16 +314,20 @@ bool Model::bindInputs(nb::handle inputs, Frame &frame) const {
     return false;
   for (int32_t i = 0; i < info->input_count; ++i) {
     nb::handle value = PyDict_GetItem(inputs.ptr(), names[i].ptr());
-    if (!value || !isDense(value, dtypes[i]))
+    if (!value)
       return false;
     frame.inputs[i] = nb::borrow(value);
-    describe(value, info->inputs[i].type, frame.tensors[i]);
+    if (isDense(value, dtypes[i]))
+      describe(value, info->inputs[i].type, frame.tensors[i]);
+    else if (!describeResident(value, nb::find(this), dtypes[i],
+                               info->inputs[i], frame.tensors[i]))
+      return false;
   }
   return true;
 }
 
 Model::FramePtr Model::prepare(nb::handle inputs) {
-  start();
+  startOnce();
   if (idleFrames.empty()) {
     Frame &fresh = *idleFrames.emplace_back(std::make_unique<Frame>());
     fresh.inputs.resize(info->input_count);
@@ -309,6 +366,8 @@ void Model::execute(Frame &frame, void *workspace, size_t bytes, Seed seed,
       results[i] = toArray(
           output, getOutputType(i),
           nb::capsule(output.data, [](void *data) noexcept { free(data); }));
+    else if (!PyArray_Check(given.ptr()))
+      results[i] = given.attr("_trim")(toTuple(output.shape, output.rank));
     else if (!std::equal(output.shape, output.shape + output.rank,
                          PyArray_DIMS(asArray(given))))
       results[i] = toArray(output, getOutputType(i), nb::borrow(given));
@@ -332,7 +391,8 @@ nb::list Model::run(nb::handle inputs, Seed seed) {
     nn_tensor &output = frame->outputs()[i];
     if (int32_t input = info->outputs[i].state;
         InPlace && nnModelGetRole(model, input) == NN_ROLE_CACHE) {
-      if (!PyArray_ISWRITEABLE(asArray(frame->inputs[input])))
+      if (nb::handle cache = frame->inputs[input];
+          PyArray_Check(cache.ptr()) && !PyArray_ISWRITEABLE(asArray(cache)))
         raiseError("a stream's cache must be writable");
       output.data = frame->tensors[input].data;
       results.append(frame->inputs[input]);
@@ -355,7 +415,8 @@ nb::list Model::run(nb::handle inputs, Seed seed) {
   for (int32_t i = 0; i < info->output_count; ++i)
     realBytes += nn_tensor_bytes(&frame->outputs()[i]);
   for (int32_t i = 0; 2 * realBytes < boundBytes && i < info->output_count; ++i)
-    results[i] = checked(PyArray_NewCopy(asArray(results[i]), NPY_CORDER));
+    if (PyArray_Check(results[i].ptr()))
+      results[i] = checked(PyArray_NewCopy(asArray(results[i]), NPY_CORDER));
   return results;
 }
 
@@ -374,6 +435,10 @@ nb::list Model::runInto(nb::handle inputs, const nb::list &outputs,
   for (int32_t i = 0; i < info->output_count; ++i) {
     nb::handle array = arrays[i];
     if (array.is_none() && isUnbounded(frame->outputs()[i]))
+      continue;
+    if (!PyArray_Check(array.ptr()) &&
+        describeResident(array, nb::find(this), getOutputType(i),
+                         info->outputs[i], frame->outputs()[i]))
       continue;
     if (!isDense(array, getOutputType(i)) ||
         !PyArray_ISWRITEABLE(asArray(array)))
@@ -424,6 +489,9 @@ NB_MODULE(_runtime, module) {
       .def("_artifact_size", &Model::getArtifactSize)
       .def("_read_artifact", &Model::readArtifact)
       .def("_describe", &Model::getDescription)
+      .def("_allocate", &Model::allocate)
+      .def("_release", &Model::release)
+      .def("_copy", &Model::copy)
       .def("_role", &Model::getRole)
       .def("_profile", &Model::getProfile);
   const char *mapping = "one mapping from input names to arrays, by position";
@@ -431,7 +499,8 @@ NB_MODULE(_runtime, module) {
               "Lists the Vulkan devices that the model can be given.");
   bindGuarded(type, "start", &Model::start, "no arguments",
               "Checks the CPU and starts threads or the device, ahead of the "
-              "first call.");
+              "first call. Opens a device anew that was lost, or is a parent "
+              "process's.");
   bindGuarded(type, "run", &Model::run<false>,
               "one mapping from input names to arrays, by position, and "
               "perhaps a seed from 0 to 2**64 - 1",

@@ -4,6 +4,7 @@ from . import graph
 from ._accuracy import Deviation, quantization_error
 from ._chainer import from_chainer
 from ._compile import compile
+from ._device import DeviceArray
 from ._error import Error, guard_exports, guard_methods
 from ._model import KernelProfile, Model, TensorInfo, load
 from ._sources import Source
@@ -11,6 +12,7 @@ from ._stream import Stream
 
 __all__ = [
     "Deviation",
+    "DeviceArray",
     "Error",
     "KernelProfile",
     "Model",

@@ -14,10 +14,10 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _runtime
-from ._arrays import TYPE_NAMES, bind_arguments, numpy_type, to_dense
+from ._arrays import TYPE_NAMES, as_array, bind_arguments, numpy_type, to_dense
+from ._device import DeviceArray
 from ._error import Error, as_error, explained, guard_methods, guarded
 from ._stream import Stream
 
@@ -142,6 +142,15 @@ class Model(_runtime.Model):
                 raise ValueError(f"{batch} is negative")
         return Stream(self, batch, seed)
 
+    def to_device(self, values: Any) -> DeviceArray:
+        """A copy of an array that stays on the model's device, for inputs and `run_into`."""
+        array = as_array(values)
+        if array.dtype.name not in TYPE_NAMES:
+            raise Error(f"a device cannot hold an array of {array.dtype}")
+        resident = DeviceArray(self, array.shape, array.dtype.newbyteorder("="))
+        resident.write(array)
+        return resident
+
     def profile(self) -> list[KernelProfile]:
         """Each kernel's totals so far, for a model made with `profile=True`."""
         return [KernelProfile(*fields) for fields in self._profile()]
@@ -186,7 +195,7 @@ class Model(_runtime.Model):
     def _dtypes(self) -> list[np.dtype[Any]]:
         return [numpy_type(info.dtype) for info in self.inputs + self.outputs]
 
-    def _convert(self, inputs: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    def _convert(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         expected = "the model takes " + (", ".join(map(str, self.inputs)) or "no inputs")
         if not isinstance(inputs, Mapping):
             raise Error(f"inputs must be a mapping from names to arrays; {expected}")
@@ -196,7 +205,12 @@ class Model(_runtime.Model):
         for name in self._names:
             if name not in inputs:
                 raise Error(f"input '{name}' is missing; {expected}")
-        return {i.name: to_dense(i.name, inputs[i.name], numpy_type(i.dtype)) for i in self.inputs}
+        return {
+            info.name: value
+            if isinstance(value := inputs[info.name], DeviceArray)
+            else to_dense(info.name, value, numpy_type(info.dtype))
+            for info in self.inputs
+        }
 
 
 @guarded

@@ -34,8 +34,9 @@ class Stream:
     """A model's inputs and outputs without its states. Use each stream from one thread."""
 
     #: By input name. Read it to suspend a stream, and assign it to resume one. With a context,
-    #: calls change its arrays in place, and it also has the inputs that are passed once.
-    state: dict[str, NDArray[Any]]
+    #: calls change its arrays in place, and it also has the inputs that are passed once. On
+    #: Vulkan those and the caches become DeviceArrays.
+    state: dict[str, Any]
     # For a stream that was pickled without them.
     _seed: int | None = None
     _calls = 0
@@ -124,6 +125,12 @@ class Stream:
         # A large step, so that streams with nearby seeds do not share their calls' seeds.
         seed = None if self._seed is None else (self._seed + self._calls * _SEED_STEP) % (1 << 64)
         state = self._take_once(inputs) if self._once else self.state
+        if self._length and self._model.target == "vulkan":
+            state = state | {
+                name: self._model.to_device(state[name])
+                for name in (*self._having(_CACHE), *self._once)
+                if isinstance(state.get(name), np.ndarray)
+            }
         run = self._model._run_in_place if self._length else self._model.run
         outputs = run({**state, **inputs}, seed=seed)
         self._calls += 1

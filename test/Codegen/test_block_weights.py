@@ -121,10 +121,6 @@ def layers(kind=None):
 @pytest.mark.parametrize("kind", ["f16", "bf16", "int8", "int4"])
 def test_the_flag_changes_only_the_weights(target, kind):
     g = layers()
-    if target.is_vulkan and kind.startswith("int"):
-        with pytest.raises(nn_mlir.Error, match=f"vulkan has no --weights={kind}"):
-            target.compile(g.model(), weights=kind)
-        return
     actual = target.compile(g.model(), weights=kind).run(g.feeds)
     assert_outputs_match(actual, run_onnxruntime(layers(kind).model(), g.feeds))
 

@@ -57,7 +57,7 @@ def test_a_layer_can_be_left_out():
     assert_outputs_match(compiled.run(g.feeds)[:1], run_onnxruntime(g.model(), g.feeds)[:1])
 
 
-@pytest.mark.parametrize("name", ["x86-64-v3", "cortex-a53", "wasm32", "vulkan"])
+@pytest.mark.parametrize("name", ["x86-64-v3", "cortex-a53", "wasm32"])
 def test_without_such_units_nothing_changes(name, tmp_path):
     onnx.save(layers().model(), tmp_path / "m.onnx")
     artifacts = []

@@ -65,7 +65,7 @@ def test_a_register_tile_of_three_rows(tmp_path):
 
 def test_a_workgroup_of_16_invocations(tmp_path):
     g, target = dense(), TARGETS["vulkan"]
-    schedule = "invocations = 16, across = 2, rows = 3, depth = 8, few_rows = 0, few_across = 1"
+    schedule = "invocations = 16, across = 2, rows = 3, columns = 2, depth = 8, least_rows = 1"
     text = replace(r"(?<=workgroup_tile<)[^>]*", schedule, to_kernels(g, target, tmp_path))
     launches = nn_opt(text, "--nn-to-host", "--nnk-distribute")
     assert re.search(r"threads\(.*?\) in \(%\w+ = %c16\w*,", launches)
@@ -162,13 +162,15 @@ def draw_schedules(text, rng):
             fields = f"lanes = {pick(2, 4, 16)}, chains = {pick(1, 3)}, chunk = {pick(16, 256)}"
         elif kind == "workgroup":
             fields = f"invocations = {pick(8, 32, 128)}"
-        else:
-            fields = f"invocations = {pick(32, 64)}, across = {pick(1, 4, 16)}, "
-            fields += f"rows = {pick(1, 3)}, depth = {pick(4, 16)}, few_rows = {pick(0, 9)}, "
-            fields += f"few_across = {pick(1, 8)}"
+        elif kind == "workgroup_tiles":
+            fill = f"fill = {pick(0, 9, 999)}"
+            tile = f"invocations = {pick(32, 64, 256)}, across = {pick(1, 4, 16)}, {fill}, "
+            tile += f"rows = {pick(1, 3)}, columns = {pick(1, 2)}, depth = {pick(4, 16)}, "
+            fields = f"tiles = [#nnk.workgroup_tile<{tile} least_rows = {pick(1, 9)}>], "
+            fields += f"invocations = {pick(32, 64)}, across = {pick(1, 8, 32)}, {fill}"
         return f"nnk.schedule = #nnk.{kind}<{fields}>"
 
-    return re.sub(r"nnk.schedule = #nnk.(\w+)<(.*?)>", draw, text)
+    return re.sub(r"nnk.schedule = #nnk.(\w+)<((?:tiles = \[.*?\])?.*?)>", draw, text)
 
 
 def draw_tilings(text, rng):

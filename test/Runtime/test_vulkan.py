@@ -1,16 +1,18 @@
 """What is particular to Vulkan. Results are tested through the `target` fixture."""
 
 import json
+import os
 import re
+import sys
 
 import nn_mlir
 import numpy as np
 import pytest
 from nn_testing import models
 from nn_testing.examples import DIGITS, held_out_digits
-from nn_testing.onnx_graphs import GraphBuilder, check_graph
+from nn_testing.onnx_graphs import GraphBuilder, check_graph, run_onnxruntime
 from nn_testing.targets import TARGETS
-from nn_testing.tools import ROOT, input_flags, run_command, run_tool
+from nn_testing.tools import BUILD, ROOT, input_flags, run_command, run_tool
 
 VULKAN = TARGETS["vulkan"]
 
@@ -51,7 +53,6 @@ def lookup(tmp_path_factory):
     [
         ("lost", "the Vulkan device was lost"),
         ("memory", "the Vulkan device is out of memory"),
-        ("int64", "lacks shaderInt64, which the model's int64 tensors need"),
         ("groups", "maxComputeWorkGroupCount"),
         ("range", "maxStorageBufferRange"),
         ("bindings", "maxPerStageDescriptorStorageBuffers"),
@@ -59,6 +60,104 @@ def lookup(tmp_path_factory):
 )
 def test_device_fault(lookup, shim, fault, cause):
     assert cause in run_tool("nn-run", *lookup, status=1, env={**shim, "FAULT": fault}).stderr
+
+
+def check_with_fault(g, shim, fault, folder, **env):
+    """Returns what the shim printed."""
+    arguments = build(g.model(), g.feeds, folder)
+    for i, output in enumerate(run_onnxruntime(g.model(), g.feeds)):
+        np.save(folder / f"{i}.npy", output)
+    env = {**shim, "FAULT": fault, **env}
+    return run_tool("nn-run", *arguments, "--expect", folder, env=env).stdout
+
+
+def layers(count):
+    g = GraphBuilder()
+    x = g.input(g.random(3, 40))
+    for _ in range(count):
+        x = g.Tanh(g.MatMul(x, g.weight(40, 40, scale=0.2)))
+    g.output(x)
+    return g
+
+
+def test_weights_beyond_one_allocation(shim, tmp_path):
+    printed = check_with_fault(layers(20), shim, "allocation", tmp_path)
+    sizes = [int(size) for size in re.findall(r"^allocate (\d+)", printed, re.MULTILINE)]
+    assert max(sizes) <= 32768 and sum(sizes) > 20 * 40 * 40 * 4
+
+
+def test_the_next_device_takes_over(shim, tmp_path):
+    printed = check_with_fault(layers(1), shim, "first", tmp_path)
+    assert printed.count("create device") == 2
+
+
+def test_float64_needs_the_feature(shim, tmp_path):
+    g = GraphBuilder()
+    g.output(g.Neg(g.input(np.zeros(3))))
+    arguments = build(g.model(), g.feeds, tmp_path)
+    error = run_tool("nn-run", *arguments, status=1, env={**shim, "FAULT": "wide"}).stderr
+    assert "lacks shaderFloat64, which the model's float64 tensors need" in error
+
+
+def test_the_pipeline_cache(shim, tmp_path):
+    def start(folder):
+        printed = check_with_fault(layers(2), shim, "", tmp_path, NN_VULKAN_CACHE=str(folder))
+        return int(re.search(r"^cache (\d+)", printed, re.MULTILINE)[1])
+
+    (folder := tmp_path / "cache").mkdir()
+    assert start(folder) == 0
+    [file] = folder.iterdir()
+    assert start(folder) == file.stat().st_size - 16 > 0
+    for damaged in (file.read_bytes()[:-1], file.read_bytes()[:-1] + b"?", b""):
+        file.write_bytes(damaged)
+        assert start(folder) == 0
+    assert start(tmp_path / "absent") == 0
+
+
+def test_mapped_memory_needs_no_copies(tmp_path):
+    g = layers(1)
+    arguments = build(g.model(), g.feeds, tmp_path)
+    for disabled, copies in (("", 0), ("direct", 2)):
+        env = {**VULKAN.env, "NN_VULKAN_LOG": "1", "NN_VULKAN_DISABLE": disabled}
+        assert run_tool("nn-run", *arguments, env=env).stderr.count("nn-mlir: copy") == copies
+
+
+RECOVERY = """
+import os, sys
+import numpy as np, nn_mlir
+
+def fails(cause):
+    try:
+        model(x)
+    except nn_mlir.Error as error:
+        assert cause in str(error), error
+    else:
+        raise AssertionError("the call succeeded")
+
+model, x = nn_mlir.load(sys.argv[1]), np.ones((3, 40), np.float32)
+expected, kept = model(x), model.to_device(x)
+if (child := os.fork()) == 0:
+    fails("started before this process was forked")
+    model.start()
+    os._exit(not np.array_equal(model(x), expected))
+assert os.waitpid(child, 0)[1] == 0
+
+os.environ["FAULT"] = "lost"
+fails("the Vulkan device was lost")
+del os.environ["FAULT"]
+fails("start the model again")
+model.start()
+assert np.array_equal(model(x), expected)
+x = kept
+fails("was released or lost")
+"""
+
+
+def test_start_recovers_from_a_fork_and_from_a_lost_device(shim, tmp_path):
+    artifact = build(layers(1).model(), {}, tmp_path)[0]
+    run_command(
+        sys.executable, "-c", RECOVERY, artifact, env={**shim, "PYTHONPATH": str(BUILD / "python")}
+    )
 
 
 def test_no_loader_or_driver(lookup, tmp_path):
@@ -70,6 +169,7 @@ def test_no_loader_or_driver(lookup, tmp_path):
         assert cause in run_tool("nn-run", *lookup, status=1, env=env).stderr
 
 
+@pytest.mark.lavapipe("it asks for that by name")
 def test_choosing_a_device(lookup):
     listed = run_tool("nn-run", lookup[0], "--list-devices").stdout
     index = re.search(r"^(\d+): llvmpipe.* \(cpu\)$", listed, re.MULTILINE)[1]
@@ -86,8 +186,8 @@ def test_barriers_stand_only_between_dependent_kernels(shim, tmp_path):
     left, right = g.MatMul(x, g.weight(16, 8)), g.MatMul(x, g.weight(16, 12))
     g.output(left, right, g.MatMul(left, right))
     kinds = [line.split()[0] for line in calls(build(g.model(), g.feeds, tmp_path), shim)]
-    # The last two barriers surround the copy to the host.
-    assert kinds == "dispatch dispatch barrier dispatch barrier barrier submit".split()
+    # The last barrier is for the host.
+    assert kinds == "dispatch dispatch barrier dispatch barrier submit".split()
 
 
 def test_a_recurrent_model_is_recorded_once_and_matches_its_plan(shim, tmp_path):
@@ -102,10 +202,8 @@ def test_a_recurrent_model_is_recorded_once_and_matches_its_plan(shim, tmp_path)
     plan = json.loads((tmp_path / "digits.json").read_text())
     planned = ["dispatch {} {} {}".format(*step["workgroups"]) for step in plan["steps"]]
     assert planned == [line for line in recording if line != "barrier"]
-    # Each of the 8 time steps is one dispatch, which writes the state that the next reads.
-    shaders = [step["shader"] for step in plan["steps"]]
-    steps = [step for step in plan["steps"] if shaders.count(step["shader"]) == 8]
-    assert len(steps) == 8 and len({tuple(step["push_constants"]) for step in steps}) == 8
+    assert len(plan["steps"]) < 12, "the 8 time steps are one dispatch"
+    assert {step["shader"] for step in plan["steps"]} == set(range(len(plan["shaders"])))
 
     sizes = {"input0": 40 * 64 * 4, "output0": 40 * 10 * 4, "workspace": plan["workspace_bytes"]}
     sizes["weights"] = (tmp_path / plan["weights"]).stat().st_size
@@ -144,12 +242,14 @@ def test_more_workgroups_than_one_axis_takes():
     check_graph(VULKAN, g)
 
 
+@pytest.mark.skipif("VK_ICD_FILENAMES" in os.environ, reason="only Debian's lavapipe does this")
 def test_loops_that_lavapipe_cuts_short_are_an_error():
     g = GraphBuilder()
-    g.output(g.CumSum(g.input(np.ones(60000, np.float32), ["n"], name="x"), np.int32(0)))
+    x = g.input(np.ones((60000, 2), np.float32), ["n", 2], name="x")
+    g.output(g.ArgMax(x, axis=0))
     model = check_graph(VULKAN, g, device="llvmpipe")
     with pytest.raises(nn_mlir.Error, match="ended a kernel's loop early"):
-        model(np.ones(70000, np.float32))
+        model(np.ones((70000, 2), np.float32))
 
 
 def test_what_cannot_run_is_refused_by_name():
@@ -176,7 +276,14 @@ def test_weights_beyond_one_binding():
 
 
 @pytest.mark.full
+def test_tensors_beyond_one_binding():
+    g = GraphBuilder()
+    g.output(g.Neg(g.Transpose(g.input(np.arange(5800 * 5801, dtype=np.int32).reshape(5800, -1)))))
+    check_graph(VULKAN, g)
+
+
+@pytest.mark.full
 def test_resnet18_is_one_submission_of_few_dispatches(shim, tmp_path):
     case = models.get("resnet18")
     kinds = [line.split()[0] for line in calls(build(case.path, case.inputs, tmp_path), shim)]
-    assert kinds.count("submit") == 1 and kinds.count("dispatch") <= 25
+    assert kinds.count("submit") == 1 and kinds.count("dispatch") <= 45

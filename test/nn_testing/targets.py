@@ -58,10 +58,13 @@ _IS_X86 = platform.machine() == "x86_64"
 
 #: Vulkan's validation layer, which also runs spirv-val on every shader. It reports on
 #: standard output, where conftest.py looks.
-VALIDATION = {
-    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
-    "VK_LAYER_ENABLES": "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT",
-}
+VALIDATION = {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation"}
+# Debian's layer and newer ones have different switches for checking barriers.
+if "VK_LAYER_PATH" in os.environ:
+    VALIDATION["VK_VALIDATION_VALIDATE_SYNC"] = "1"
+    VALIDATION["VK_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC"] = "1"
+else:
+    VALIDATION["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"
 
 TARGETS = {
     "native": Target("native"),

@@ -1,6 +1,7 @@
 """Streams with a context."""
 
 import pickle
+import re
 import sys
 
 import nn_mlir
@@ -10,6 +11,7 @@ import pytest
 from nn_testing import language_models, real_models
 from nn_testing.decoders import VOCABULARY, Decoder, whole_sequence
 from nn_testing.onnx_graphs import GraphBuilder, assert_outputs_match, run_onnxruntime
+from nn_testing.targets import TARGETS
 from nn_testing.tools import BUILD, run_command, run_tool
 
 IDS = np.random.default_rng(0).integers(0, VOCABULARY, (1, 12))
@@ -41,9 +43,24 @@ def test_run_leaves_its_inputs_alone(target):
     model = target.compile(g.model(), streaming=True, context=12)
     stream = model.stream()
     stream(IDS[:, :5])
-    logits = model.run(stream.state | {"input_ids": IDS[:, 5:]})[0]
+    assert isinstance(stream.state["past.0.decoder.key"], nn_mlir.DeviceArray) == target.is_vulkan
+    state = {name: np.asarray(value) for name, value in stream.state.items()}
+    logits = model.run(state | {"input_ids": IDS[:, 5:]})[0]
     assert_outputs_match([logits], [logits_of(g, IDS)[:, 5:]])
-    assert not stream.state["past.0.decoder.key"][:, :, 5:].any()
+    assert not state["past.0.decoder.key"][:, :, 5:].any()
+
+
+def test_a_cache_on_a_device_is_never_copied(monkeypatch, capfd):
+    monkeypatch.setenv("NN_VULKAN_LOG", "1")
+    monkeypatch.setenv("NN_VULKAN_DISABLE", "direct")
+    g = Decoder(layers=1).build()
+    stream = TARGETS["vulkan"].compile(g.model(), streaming=True, context=4096).stream()
+    stream(IDS[:, :5])
+    for other in (stream.copy(), pickle.loads(pickle.dumps(stream)), stream):
+        assert_outputs_match([other(IDS[:, 5:])], [logits_of(g, IDS)[:, 5:]])
+    log = capfd.readouterr().err
+    assert max(map(int, re.findall(r"nn-mlir: copy (\d+)", log))) < 8192
+    assert max(map(int, re.findall(r"elements; (\d+) workgroups", log))) < 4096 * 2 * 8 / 128
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 // Runs a compiled model on .npy files.
 
+#include "Compare.h"
 #include "Measure.h"
 
 #include "nn/Runtime/Cores.h"
@@ -22,6 +23,8 @@ static constexpr char usage[] =
 
   --input NAME=FILE.npy  an input; the states of a streaming model are inputs too
   --output-dir DIR       write the outputs as DIR/0.npy, DIR/1.npy, ...
+  --expect DIR           fail unless the outputs match such files
+  --tolerance T          for floats, a share of the largest one (default 1e-4)
   --threads N            threads that share the call (default 1), or auto
   --device DEVICE        a Vulkan device's index, or part of its name
   --seed N               decides the random numbers (default 0)
@@ -36,11 +39,11 @@ static constexpr char usage[] =
 
 namespace {
 struct Flags {
-  std::string artifact, outputDir;
+  std::string artifact, outputDir, expectedDir;
   std::optional<std::string> device;
   std::vector<std::string> inputs;
   int threads = 1;
-  double seconds = 1;
+  double seconds = 1, tolerance = 1e-4;
   uint64_t seed = 0, memoryLimit = 0;
   bool benchmark = false, profile = false, describe = false,
        listDevices = false, help = false;
@@ -63,6 +66,8 @@ static Status parseFlags(int argc, char **argv, Flags &flags) {
   static constexpr option options[] = {
       {"input", required_argument, nullptr, 'i'},
       {"output-dir", required_argument, nullptr, 'o'},
+      {"expect", required_argument, nullptr, 'e'},
+      {"tolerance", required_argument, nullptr, 'T'},
       {"threads", required_argument, nullptr, 't'},
       {"device", required_argument, nullptr, 'd'},
       {"seconds", required_argument, nullptr, 's'},
@@ -81,6 +86,11 @@ static Status parseFlags(int argc, char **argv, Flags &flags) {
       flags.inputs.emplace_back(optarg);
     else if (key == 'o')
       flags.outputDir = optarg;
+    else if (key == 'e')
+      flags.expectedDir = optarg;
+    else if (key == 'T')
+      NN_RETURN_IF_FAILED(parsePositive("--tolerance", optarg, flags.tolerance,
+                                        /*orZero=*/true));
     else if (key == 'd')
       flags.device = optarg;
     else if (key == 't' && optarg == std::string_view("auto"))
@@ -127,14 +137,18 @@ static Status listDevices(const Model &model) {
   return {};
 }
 
-static Status readArray(const std::string &path, const TensorInfo &info,
-                        Array &array) {
+static Status readFile(const std::string &path, Array &array) {
   std::ifstream file(path, std::ios::binary);
   if (!file || fs::is_directory(path))
     return Status::failure(std::strerror(file ? EISDIR : errno));
   std::ostringstream contents;
   contents << file.rdbuf();
-  NN_RETURN_IF_FAILED(parseNpy(contents.str(), array));
+  return parseNpy(contents.str(), array);
+}
+
+static Status readArray(const std::string &path, const TensorInfo &info,
+                        Array &array) {
+  NN_RETURN_IF_FAILED(readFile(path, array));
   if (int32_t stored = array.type; stored != info.type) {
     NN_RETURN_IF_FAILED(convertArray(array, info.type));
     std::cerr << "note: converted input '" << info.name << "' from "
@@ -207,6 +221,23 @@ static Status writeOutputs(const fs::path &folder,
   return error ? Status::failure("cannot write to '" + folder.string() +
                                  "': " + error.message())
                : Status();
+}
+
+static Status checkOutputs(const Flags &flags,
+                           const std::vector<TensorInfo> &infos,
+                           const std::vector<nn_tensor> &outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    std::string path =
+        fs::path(flags.expectedDir) / (std::to_string(i) + ".npy");
+    Array expected;
+    Status status = readFile(path, expected);
+    if (!status.failed())
+      status = compare(outputs[i], expected.view(), flags.tolerance);
+    if (status.failed())
+      return Status::failure("output '" + infos[i].name + "' does not match '" +
+                             path + "': " + status.message());
+  }
+  return {};
 }
 
 namespace {
@@ -290,6 +321,8 @@ static Status runModel(Model &model, const Flags &flags) {
   Status first = madeUp.fillAndRun(run, notes);
   std::cerr << notes;
   NN_RETURN_IF_FAILED(first);
+  if (!flags.expectedDir.empty())
+    NN_RETURN_IF_FAILED(checkOutputs(flags, description.outputs, outputs));
 
   if (flags.benchmark) {
     if (!model.isInProcess())

@@ -55,6 +55,10 @@ public:
   Status invoke(const nn_tensor *inputs, nn_tensor *outputs, void *workspace,
                 size_t workspaceBytes, nn_call_options *options) const;
   Status profile(const nn_kernel_profile *&kernels, int32_t &count) const;
+  Status recover() const;
+  Status allocate(size_t bytes, void *&data) const;
+  void release(void *data) const;
+  Status copy(void *to, const void *from, size_t bytes) const;
 
   /// Lists the devices that `start` can choose from.
   Status devices(std::vector<nn_device_info> &devices) const;

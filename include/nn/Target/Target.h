@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace mlir::nn {
 
@@ -28,7 +29,13 @@ enum class IntegerDot : uint8_t {
   SignedBlocks,
 };
 
-/// How a GPU's kernels are tiled. These sizes fit every Vulkan device.
+/// A cooperative matrix product, of f16 or of bytes.
+struct MatrixShape {
+  bool isInteger;
+  int64_t rows, columns, depth, subgroup;
+};
+
+/// How a GPU's kernels are tiled. The first sizes fit every Vulkan device.
 struct Workgroup {
   int64_t invocations = 128;
   /// Of a contraction: the rows that each invocation keeps in registers, how
@@ -38,7 +45,21 @@ struct Workgroup {
   int64_t tileVectors = 16;
   int64_t tileDepth = 16;
   /// With fewer workgroups than this, smaller tiles keep more cores busy.
-  int64_t fewGroups = 128;
+  int64_t fewGroups = 256;
+
+  /// The rest gives variants, which run where the device allows them.
+  int64_t largeInvocations = 512;
+  std::vector<MatrixShape> matrices = {
+      // NVIDIA and AMD
+      {false, 16, 16, 16, 32},
+      {true, 16, 16, 32, 32},
+      {true, 16, 16, 16, 32},
+      // Intel
+      {false, 8, 16, 16, 16},
+      {true, 8, 16, 32, 16},
+      // lavapipe
+      {false, 8, 8, 8, 8},
+      {true, 8, 8, 8, 8}};
 };
 
 struct Target {

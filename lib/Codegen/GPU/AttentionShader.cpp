@@ -1,6 +1,7 @@
 // Attention with an online softmax. A workgroup has a few queries of one head,
 // and goes through the keys a block at a time. Each invocation scores one key
 // of the block, and then adds the whole block's values to its own features.
+// With too few workgroups to fill the device, each takes a part of the keys.
 
 #include "ShaderBuilder.h"
 
@@ -14,23 +15,32 @@ public:
   AttentionShader(ShaderBuilder &shader, AttendOp op)
       : shader(shader), b(shader.b), shape(b, op), f32(b.getF32Type()),
         threads(getSchedule<WorkgroupAttr>(op).getInvocations()),
+        fill(getSchedule<WorkgroupAttr>(op).getFill()),
         rows(std::clamp<int64_t>(shape.queries.getStaticOr(4), 1, 4)),
         features(llvm::divideCeil(shape.width, threads)) {}
 
   void run() {
-    Shape sizes = {shape.batch, shape.keyHeads * shape.group,
-                   ceilDiv(shape.queries, rows)};
-    shader.launch(
-        product(sizes), threads, [&](Extent group, Extent invocation) {
-          Shape position = delinearize(group, sizes);
-          row = position[0];
-          head = position[1];
-          thread = invocation;
-          // Queries past the last repeat it.
-          for (int64_t i = 0; i < rows; ++i)
-            queries.push_back(min(position[2] * rows + i, shape.queries - 1));
-          emitGroup();
-        });
+    sizes = {shape.batch, shape.keyHeads * shape.group,
+             ceilDiv(shape.queries, rows)};
+    Extent groups = product(sizes);
+    parts = shader.countParts(groups, fill, shape.keys);
+    if (!parts.is(1)) {
+      int64_t bytes = rows * (shape.width + 2) * getBytes(f32);
+      buffer = shader.getParts(b.select(isSplit(), groups * parts * bytes, 0),
+                               fill * bytes);
+    }
+    shader.launch("attention", groups * parts, threads,
+                  [&](Extent group, Extent invocation) {
+                    enter(group / parts, invocation);
+                    emitGroup(group);
+                  });
+    b.emitIf(isSplit(), [&] {
+      shader.launch("join", groups, threads,
+                    [&](Extent group, Extent invocation) {
+                      enter(group, invocation);
+                      store(joinParts(group));
+                    });
+    });
   }
 
 private:
@@ -41,7 +51,68 @@ private:
     return b.scalar(shader.loadShared(memory, f32, index));
   }
 
-  void emitGroup() {
+  Value isSplit() { return b.isLess(1, parts); }
+
+  void enter(Extent group, Extent invocation) {
+    Shape position = delinearize(group, sizes);
+    row = position[0];
+    head = position[1];
+    thread = invocation;
+    // Queries past the last repeat it.
+    queries.clear();
+    for (int64_t i = 0; i < rows; ++i)
+      queries.push_back(min(position[2] * rows + i, shape.queries - 1));
+  }
+
+  /// The maxima, the total weights, and for each feature the weighted sums.
+  Values getEmptyState() {
+    Values state(rows, b.constant(f32, AttendShape::kLeastMaximum));
+    state.append(rows * (1 + features), b.constant(f32, 0));
+    return state;
+  }
+
+  /// Where a part keeps the invocation's `i`-th number of its state, and
+  /// whether that invocation is the one to store it.
+  std::pair<Extent, Value> locate(Extent part, int64_t i) {
+    Extent start = (part * rows + i % rows) * (shape.width + 2);
+    if (i < 2 * rows)
+      return {start + i / rows, b.isEqual(thread, 0)};
+    Extent feature = thread + (i / rows - 2) * threads;
+    return {start + 2 + min(feature, shape.width - 1),
+            b.isLess(feature, shape.width)};
+  }
+
+  void storePart(Extent part, const Values &state) {
+    for (auto [i, number] : llvm::enumerate(state)) {
+      auto [index, isOwn] = locate(part, i);
+      b.emitIf(isOwn, [&, index = index, number = number] {
+        shader.store(number, buffer, index);
+      });
+    }
+  }
+
+  Values joinParts(Extent group) {
+    auto add = [&](Extent part, Values state) {
+      auto read = [&](int64_t i) {
+        return b.scalar(
+            shader.load(buffer, f32, locate(group * parts + part, i).first));
+      };
+      for (int64_t i = 0; i < rows; ++i) {
+        Scalar old = b.scalar(state[i]), other = read(i);
+        Scalar best = (other > old).select(other, old);
+        state[i] = best;
+        old = (old - best).apply<math::ExpOp>();
+        other = (other - best).apply<math::ExpOp>();
+        for (size_t j = rows + i; j < state.size(); j += rows)
+          state[j] = b.scalar(state[j]) * old + read(j) * other;
+      }
+      return state;
+    };
+    return b.emitFor(0, min(parts, countMostParts(INT32_MAX)), 1,
+                     getEmptyState(), add);
+  }
+
+  void emitGroup(Extent part) {
     staged = shader.allocateShared(f32, rows * shape.depth);
     scores = shader.allocateShared(f32, rows * threads);
     Value skips;
@@ -59,15 +130,22 @@ private:
                                 }));
     }
 
-    // The maxima, the total weights, and for each feature the weighted sums.
-    Values state(rows, b.constant(f32, AttendShape::kLeastMaximum));
-    state.append(rows * (1 + features), b.constant(f32, 0));
-    auto [begin, end] = shape.getKeys(queries.front(), queries.back(), skips);
-    state = b.emitFor(
-        begin, end, threads, state, [&, end = end](Extent first, Values now) {
+    Extent begin, end;
+    std::tie(begin, end) =
+        shape.getKeys(queries.front(), queries.back(), skips);
+    if (!parts.is(1)) {
+      Extent span = roundUp(ceilDiv(max(end - begin, 0), parts), threads);
+      begin = begin + part % parts * span;
+      end = min(begin + span, end);
+    }
+    Values state = b.emitFor(
+        begin, end, threads, getEmptyState(), [&](Extent first, Values now) {
           return addBlock(first, min(end - first, threads), std::move(now));
         });
+    b.emitIf(isSplit(), [&] { storePart(part, state); }, [&] { store(state); });
+  }
 
+  void store(const Values &state) {
     for (int64_t j = 0; j < features; ++j) {
       Extent feature = thread + j * threads;
       b.emitIf(b.isLess(feature, shape.width), [&] {
@@ -155,8 +233,13 @@ private:
   Kit &b;
   AttendShape shape;
   Type f32;
+  int64_t threads, fill;
   /// The queries of a workgroup, and the features of an invocation.
-  int64_t threads, rows, features;
+  int64_t rows, features;
+  Shape sizes;
+  Extent parts;
+  /// [workgroup, part, query, 2 + feature]
+  Value buffer;
   Extent row, head, thread;
   Shape queries;
   Value staged, scores;

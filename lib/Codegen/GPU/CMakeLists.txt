@@ -6,11 +6,19 @@ nn_add_library(NNCodegenGPU
   ContractShader.cpp
   Distribute.cpp
   ExactMath.cpp
+  Forms/AddForms.cpp
+  Forms/NarrowTypes.cpp
+  Forms/PoolBindings.cpp
+  Forms/WideIntegers.cpp
+  JoinSteps.cpp
   LegalizeMath.cpp
   LowerDeviceReads.cpp
+  MatrixProduct.cpp
   OutlineShaders.cpp
+  RowShader.cpp
   SPIRV/ConvertToSPIRV.cpp
   Schedule.cpp
   ShaderBuilder.cpp
+  TileShader.cpp
   LINK NNCodegenHost
   DEPENDS NNGPUPassesGen)

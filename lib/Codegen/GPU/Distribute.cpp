@@ -1,6 +1,6 @@
 // Spreads a kernel over the device, as its schedule says: an invocation per
 // element, a workgroup per row where rows are reduced, tiles for a contraction,
-// or one invocation for a serial algorithm.
+// a workgroup per row for steps, or one invocation for a serial algorithm.
 
 #include "ShaderBuilder.h"
 
@@ -91,7 +91,8 @@ private:
       shader.store(value, getAccess(init), position);
   }
 
-  /// Each invocation sums a share of the row, and a tree joins the shares.
+  /// Each invocation sums a share of the row. Subgroups, or else a tree in
+  /// memory, join the shares.
   void emitReduction(Operation *combiner, Extent outer, Extent thread,
                      int64_t threads) {
     Type type = combiner->getResult(0).getType();
@@ -106,10 +107,33 @@ private:
                           [&](Extent inner, const Values &sum) {
                             return compute(getPosition(outer, inner), sum[0]);
                           })[0];
+    Values own = {share};
+    Extent period = ShaderBuilder::canShuffle(type)
+                        ? shader.foldSubgroup(own, 1, combine)
+                        : 1;
     Value shares = shader.allocateShared(type, threads);
-    shader.storeShared(share, shares, thread);
-    // Each level halves the shares. Invocation 0 joins the last two itself, so
-    // it needs no barrier to read the total.
+    b.emitIf(b.isEqual(thread % period, 0),
+             [&] { shader.storeShared(own[0], shares, thread / period); });
+    if (period.is(1))
+      emitTree(shares, type, thread, threads, combine);
+    else
+      gpu::BarrierOp::create(b);
+    b.emitIf(b.isEqual(thread, 0), [&] {
+      Position position = getPosition(outer, 0);
+      Access result = getAccess(*op.getDpsInitOperand(0));
+      Values total = b.emitFor(
+          0, period.is(1) ? 1 : min(threads / period, threads), 1,
+          shader.load(result, position), [&](Extent i, Values now) {
+            return Values{combine(now[0], shader.loadShared(shares, type, i))};
+          });
+      shader.store(total[0], result, position);
+    });
+  }
+
+  /// Each level halves the shares. Invocation 0 joins the last two itself, so
+  /// it needs no barrier to read the total.
+  void emitTree(Value shares, Type type, Extent thread, int64_t threads,
+                function_ref<Value(Value, Value)> combine) {
     b.emitFor(0, llvm::Log2_64(threads), 1, [&](Extent level) {
       gpu::BarrierOp::create(b);
       Values shift = b.materialize({threads / 2, level});
@@ -120,13 +144,6 @@ private:
         Value other = shader.loadShared(shares, type, thread + half);
         shader.storeShared(combine(own, other), shares, thread);
       });
-    });
-    b.emitIf(b.isEqual(thread, 0), [&] {
-      Position position = getPosition(outer, 0);
-      Access result = getAccess(*op.getDpsInitOperand(0));
-      Value initial = shader.load(result, position);
-      shader.store(combine(initial, shader.loadShared(shares, type, 0)), result,
-                   position);
     });
   }
 
@@ -141,7 +158,7 @@ private:
 static void emitPerElement(ShaderBuilder &shader, linalg::GenericOp op) {
   GenericEmitter emitter(shader, op, op.getNumParallelLoops());
   int64_t threads = getSchedule<WorkgroupAttr>(op).getInvocations();
-  shader.launch(ceilDiv(emitter.outerCount, threads), threads,
+  shader.launch("elements", ceilDiv(emitter.outerCount, threads), threads,
                 [&](Extent group, Extent thread) {
                   Extent point = group * threads + thread;
                   shader.b.emitIf(shader.b.isLess(point, emitter.outerCount),
@@ -155,22 +172,50 @@ static void emitPerRow(ShaderBuilder &shader, ArrayRef<Operation *> ops,
                        unsigned rowRank) {
   SmallVector<GenericEmitter, 4> emitters;
   int64_t threads = 1;
+  bool shuffles = false;
   for (Operation *op : ops) {
-    emitters.emplace_back(shader, cast<linalg::GenericOp>(op), rowRank);
+    auto generic = cast<linalg::GenericOp>(op);
+    if (Operation *combiner =
+            generic.getNumReductionLoops() ? getCombiner(generic) : nullptr)
+      shuffles |= ShaderBuilder::canShuffle(combiner->getResult(0).getType());
+    emitters.emplace_back(shader, generic, rowRank);
     threads =
         std::max(threads, getSchedule<WorkgroupAttr>(op).getInvocations());
   }
-  shader.launch(emitters.front().outerCount, threads,
-                [&](Extent row, Extent thread) {
-                  for (GenericEmitter &emitter : emitters) {
-                    if (&emitter != emitters.begin())
-                      BarrierOp::create(shader.b);
-                    emitter.emitShared(row, thread, threads);
-                  }
-                });
+  shader.launchWithSubgroups("reduce", shuffles, emitters.front().outerCount,
+                             threads, [&](Extent row, Extent thread) {
+                               for (GenericEmitter &emitter : emitters) {
+                                 if (&emitter != emitters.begin())
+                                   BarrierOp::create(shader.b);
+                                 emitter.emitShared(row, thread, threads);
+                               }
+                             });
+}
+
+static bool isSteps(Operation *op) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop && loop.getNumResults() == 0 && !findSteps(loop).empty();
+}
+
+/// Whether a contraction is what its tiles' matrices multiply.
+static bool suitsMatrices(ContractOp op) {
+  auto schedule = getSchedule<WorkgroupTilesAttr>(op);
+  return !schedule || llvm::all_of(schedule.getTiles(), [&](Attribute tile) {
+    MatrixAttr matrix = cast<WorkgroupTileAttr>(tile).getMatrix();
+    if (!matrix)
+      return true;
+    Type operand = matrix.getOperand();
+    return op.getNumSums() == 1 &&
+           (operand.isF16() ? op.getMayRound() && op.getSumType().isF32()
+                            : getElementTypeOrSelf(op.getLhs()) == operand &&
+                                  getElementTypeOrSelf(op.getRhs()) == operand);
+  });
 }
 
 static bool isSupportedIn(FuncOp kernel, Operation *op) {
+  if (isa<ContractOp>(op) && getSchedule<WorkgroupAttr>(op))
+    return op->getParentOp()->getParentOp() == kernel &&
+           isSteps(op->getParentOp());
   if (isa<AttendOp, ContractOp, linalg::GenericOp>(op))
     return op->getParentOp() == kernel;
   // A binding is a whole argument, and needs a size.
@@ -186,9 +231,14 @@ static LogicalResult checkKernel(FuncOp kernel, ArrayRef<Operation *> ops) {
   WalkResult walk = kernel.getBody().walk([&](Operation *op) -> WalkResult {
     auto contract = dyn_cast<ContractOp>(op);
     auto generic = dyn_cast<linalg::GenericOp>(op);
-    if (contract && (contract.isDepthwise() || contract.getBlocks() ||
-                     contract.getGroup() != 1))
+    if (contract && (contract.isDepthwise() || contract.getGroup() != 1 ||
+                     !contract.getLhsBlocks().empty() ||
+                     (contract.getBlocks() &&
+                      (contract.getBlocksAttr().getGroup() != 1 ||
+                       *contract.getPanel() % GpuAttr::kLanes != 0))))
       return op->emitOpError("was packed for a CPU");
+    if (contract && !suitsMatrices(contract))
+      return op->emitOpError("cannot use the matrices of its schedule");
     if (isa<gpu::LaunchOp, func::CallOp>(op))
       return kernel.emitOpError("has been distributed already");
     if (generic && !llvm::all_of(generic.getIndexingMapsArray(), isLinear))
@@ -202,7 +252,8 @@ static LogicalResult checkKernel(FuncOp kernel, ArrayRef<Operation *> ops) {
   if (walk.wasInterrupted())
     return failure();
   if (!kernel.getBody().hasOneBlock() || !hasKnownLayouts(kernel) ||
-      (llvm::any_of(ops, isCompute) && !llvm::all_of(ops, isCompute)))
+      (llvm::any_of(ops, isCompute) && !llvm::all_of(ops, isCompute)) ||
+      (llvm::any_of(ops, isSteps) && ops.size() > 1))
     return kernel.emitOpError("must be one block on views of buffers, with "
                               "either ops that compute or serial code");
   return success();
@@ -235,10 +286,12 @@ static LogicalResult distribute(FuncOp kernel) {
   } else if (auto attend = dyn_cast<AttendOp>(ops.front())) {
     emitAttentionShader(shader, attend);
   } else if (auto contract = dyn_cast<ContractOp>(ops.front())) {
-    emitContractShaders(shader, getSchedule<WorkgroupTileAttr>(contract),
+    emitContractShaders(shader, getSchedule<WorkgroupTilesAttr>(contract),
                         contract);
+  } else if (isSteps(ops.front())) {
+    emitStepShaders(shader, cast<scf::ForOp>(ops.front()));
   } else {
-    shader.launch(1, 1, [&](Extent, Extent) {
+    shader.launch("serial", 1, 1, [&](Extent, Extent) {
       IRMapping mapping;
       for (Operation *op : ops)
         shader.b.clone(*op, mapping);

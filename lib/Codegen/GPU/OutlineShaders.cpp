@@ -6,6 +6,8 @@
 
 #include "PassDetail.h"
 
+#include "nn/Dialect/Kernel/IR/Access.h"
+
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -25,6 +27,16 @@ static MemRefType inStorage(Type type, spirv::StorageClass storage) {
       .setMemorySpace(spirv::StorageClassAttr::get(type.getContext(), storage));
 }
 
+static std::optional<int64_t> findUpperBound(Value value) {
+  if (auto least = value.getDefiningOp<arith::MinSIOp>()) {
+    std::optional<int64_t> bound = findUpperBound(least.getRhs());
+    return bound ? bound : findUpperBound(least.getLhs());
+  }
+  if (auto rest = value.getDefiningOp<arith::RemUIOp>())
+    return getConstantIntValue(rest.getRhs());
+  return getConstantIntValue(value);
+}
+
 /// An upper bound on the iterations of all loops in `region`, or infinity.
 static double countIterations(Region &region) {
   double total = 0;
@@ -35,7 +47,7 @@ static double countIterations(Region &region) {
     if (auto loop = dyn_cast<scf::ForOp>(op)) {
       // An unknown start is an invocation's index, or one like it.
       int64_t begin = getConstantIntValue(loop.getLowerBound()).value_or(0);
-      std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound());
+      std::optional<int64_t> end = findUpperBound(loop.getUpperBound());
       std::optional<int64_t> step = getConstantIntValue(loop.getStep());
       if (!end || !step)
         return INFINITY;
@@ -107,28 +119,63 @@ public:
              << words << " words of push constants, and Vulkan promises "
              << maxPushWords << "; pin some extents with --input-shape";
     gpu::GPUModuleOp module = emitShader(words);
-    int64_t sharedBytes = 0;
     module.walk([&](memref::AllocOp op) {
-      MemRefType type = op.getType();
-      sharedBytes += type.getNumElements() * getBytes(type.getElementType());
-      op.getResult().setType(inStorage(type, spirv::StorageClass::Workgroup));
+      op.getResult().setType(
+          inStorage(op.getType(), spirv::StorageClass::Workgroup));
     });
-    launch.erase();
-    auto number = [&](StringRef name, int64_t value) {
-      return b.getNamedAttr(name, b.getI64IntegerAttr(value));
+    NamedAttrList entry;
+    auto setNumber = [&](StringRef name, int64_t value) {
+      entry.set(name, b.getI64IntegerAttr(value));
     };
-    return Attribute(b.getDictionaryAttr(
-        {b.getNamedAttr("name", module.getSymNameAttr()),
-         number("bindings", views.size() + probesLoops),
-         number("push_words", words), number("shared_bytes", sharedBytes)}));
+    entry.set("name", module.getSymNameAttr());
+    setNumber("bindings", views.size() + probesLoops);
+    setNumber("push_words", words);
+    setNumber("shared_bytes", countSharedBytes(module));
+    setNumber("invocations", *getConstantIntValue(launch.getBlockSizeX()));
+    for (Value view : views)
+      if (auto parts = getBuffer(view).getDefiningOp<PartsOp>())
+        setNumber("scratch_bytes", parts.getBytes());
+    if (auto matrix = launch->getAttrOfType<MatrixAttr>(matrixAttrName))
+      entry.set("matrix",
+                b.getDenseI32ArrayAttr(
+                    {int32_t(matrix.getRows()), int32_t(matrix.getColumns()),
+                     int32_t(matrix.getDepth()), !matrix.getOperand().isF16(),
+                     int32_t(matrix.getSubgroup())}));
+    if (auto variant = launch->getAttrOfType<StringAttr>(variantAttrName)) {
+      entry.set("label",
+                b.getStringAttr(kernel.getName() + " " + variant.getValue()));
+      if (lowerQuestions(variant, position))
+        entry.set("optional", b.getUnitAttr());
+    }
+    launch.erase();
+    return Attribute(entry.getDictionary(b.getContext()));
   }
 
 private:
+  /// Returns whether the kernel asked if this launch fits the device.
+  bool lowerQuestions(StringAttr variant, int64_t position) {
+    bool isAsked = false;
+    kernel.walk([&](FitsOp op) {
+      if (op.getVariantAttr() != variant)
+        return;
+      isAsked = true;
+      b.setInsertionPoint(op);
+      Value fits = callVulkanRuntime(b, symbols, vulkan::fitsFunction,
+                                     {BaseOp::create(b, BaseKind::Context, 0),
+                                      b.materialize(position)},
+                                     b.getI32Type())
+                       .getResult(0);
+      op.replaceAllUsesWith(Value(b.scalar(fits) != 0));
+      op.erase();
+    });
+    return isAsked;
+  }
+
   /// The shader repeats the kernel's arithmetic, which takes fewer push
   /// constants than passing its results would.
   void capture(Value value) {
     Operation *op = value.getDefiningOp();
-    if (!op) {
+    if (!op || op->getNumRegions()) {
       scalars.insert(value);
     } else if (isa<ViewOp>(op)) {
       views.insert(value);
@@ -253,7 +300,8 @@ struct OutlineShadersPass : impl::OutlineShadersPassBase<OutlineShadersPass> {
             return WalkResult::skip();
           }
           if (isCompute(op) || isa<KernelOp, memref::StoreOp>(op) ||
-              (isInKernel && !isa<scf::IfOp>(op) && !isMemoryEffectFree(op)))
+              (isInKernel && !isa<scf::ForOp, scf::IfOp>(op) &&
+               !isMemoryEffectFree(op)))
             return op->emitOpError(
                 "is in no launch; --nnk-distribute puts it in one");
           return WalkResult::advance();
@@ -271,6 +319,19 @@ struct OutlineShadersPass : impl::OutlineShadersPassBase<OutlineShadersPass> {
       shaders.push_back(*shader);
     }
     module->setAttr(shadersAttrName, b.getArrayAttr(shaders));
+    module.walk([&](Operation *op) {
+      if (isa<FitsOp>(op)) {
+        op->emitOpError("names no launch of its kernel");
+        signalPassFailure();
+      } else if (isa<PartsOp>(op)) {
+        Kit here(op->getLoc(), op);
+        Value context = BaseOp::create(here, BaseKind::Context, 0);
+        op->replaceAllUsesWith(
+            callVulkanRuntime(here, symbols, vulkan::scratchFunction, context,
+                              op->getResultTypes()));
+        op->erase();
+      }
+    });
   }
 };
 } // namespace

@@ -45,6 +45,29 @@ inline int64_t getBytes(Type type) {
          (vector ? vector.getNumElements() : 1);
 }
 
+/// The workgroup memory of a shader.
+inline int64_t countSharedBytes(Operation *shader) {
+  int64_t bytes = 0;
+  shader->walk([&](memref::AllocOp op) {
+    MemRefType type = op.getType();
+    bytes += type.getNumElements() * getBytes(type.getElementType());
+  });
+  return bytes;
+}
+
+/// The most workgroups that share a sum of `terms`. A shorter part would not
+/// pay for the dispatch that joins the parts.
+inline Extent countMostParts(Extent terms) {
+  return max(min(terms / 256, 32), 1);
+}
+
+/// The weights that an invocation keeps in registers from step to step.
+constexpr int64_t kMostHeldWeights = 96;
+
+/// The contractions of `loop`, if it has the form of a kernel of steps, or
+/// would without the kernels around them. Otherwise none.
+SmallVector<ContractOp> findSteps(scf::ForOp loop);
+
 /// The value of `type` that has the low bits of the integer `bits`.
 inline Value fromBits(Kit &b, Value bits, Type type) {
   if (type.isIndex())

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlir::nn::kernel {
 
@@ -31,7 +32,7 @@ static Value fromStored(Kit &b, Value value, Type type) {
 }
 
 ShaderBuilder::ShaderBuilder(FuncOp kernel)
-    : b(kernel.getLoc(), kernel.front().getTerminator()), kernel(kernel) {
+    : b(kernel.getLoc(), kernel.front().getTerminator()) {
   // A binding needs a size: that of the largest view of its buffer.
   SmallVector<ViewOp> views;
   kernel.walk([&](ViewOp view) { views.push_back(view); });
@@ -44,11 +45,10 @@ ShaderBuilder::ShaderBuilder(FuncOp kernel)
     if (!isFirst)
       entry->second = max(entry->second, bytes);
   }
-  anchor = arith::ConstantIndexOp::create(b, 0);
 }
 
-void ShaderBuilder::launch(Extent groups, int64_t threads,
-                           function_ref<void(Extent, Extent)> body) {
+void ShaderBuilder::launch(const Twine &variant, Extent groups, int64_t threads,
+                           Body body, MatrixAttr matrix) {
   b.emitIf(b.isLess(0, groups), [&] {
     // Too many groups for one axis fold into two, and the surplus does nothing.
     Extent down = ceilDiv(groups, maxGroupsPerAxis);
@@ -56,13 +56,28 @@ void ShaderBuilder::launch(Extent groups, int64_t threads,
     Values sizes = b.materialize({across, down, 1, threads});
     auto op = gpu::LaunchOp::create(b, sizes[0], sizes[1], sizes[2], sizes[3],
                                     sizes[2], sizes[2]);
+    current = op;
+    flatViews.clear();
+    op->setAttr(variantAttrName, b.getStringAttr(variant));
+    if (matrix)
+      op->setAttr(matrixAttrName, matrix);
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(&op.getBody().front());
     b.setInsertionPoint(gpu::TerminatorOp::create(b));
     auto read = [&](auto tag, gpu::Dimension axis) {
       return b.extent(decltype(tag)::create(b, axis).getResult());
     };
-    Extent thread = read(gpu::ThreadIdOp(), gpu::Dimension::x);
+    auto readOwn = [&](auto tag) {
+      return b.extent(decltype(tag)::create(b, b.getIndexType(), IntegerAttr())
+                          .getResult());
+    };
+    // Nothing promises that a subgroup has consecutive invocations.
+    Extent thread = hasSubgroups || matrix
+                        ? readOwn(gpu::SubgroupIdOp()) *
+                                  (matrix ? matrix.getSubgroup()
+                                          : readOwn(gpu::SubgroupSizeOp())) +
+                              readOwn(gpu::LaneIdOp())
+                        : read(gpu::ThreadIdOp(), gpu::Dimension::x);
     Extent group = read(gpu::BlockIdOp(), gpu::Dimension::x);
     if (down.is(1)) {
       body(group, thread);
@@ -75,12 +90,78 @@ void ShaderBuilder::launch(Extent groups, int64_t threads,
   });
 }
 
+void ShaderBuilder::launchWithSubgroups(const Twine &variant, bool shuffles,
+                                        Extent groups, int64_t threads,
+                                        Body body) {
+  auto launchPlain = [&] { launch(variant, groups, threads, body); };
+  if (!shuffles || groups.is(0))
+    return launchPlain();
+  std::string faster = (variant + " subgroups").str();
+  b.emitIf(
+      fits(faster),
+      [&] {
+        llvm::SaveAndRestore mode(hasSubgroups, true);
+        launch(faster, groups, threads, body);
+      },
+      launchPlain);
+}
+
+Value ShaderBuilder::fits(const Twine &variant) {
+  return FitsOp::create(b, b.getStringAttr(variant));
+}
+
+Extent ShaderBuilder::foldSubgroup(Values &values, int64_t stride,
+                                   function_ref<Value(Value, Value)> combine) {
+  if (!hasSubgroups)
+    return stride;
+  constexpr int64_t largestSubgroup = 128;
+  int64_t threads = *getConstantIntValue(current.getBlockSizeX());
+  Extent size =
+      b.extent(gpu::SubgroupSizeOp::create(b, b.getIndexType(), IntegerAttr())
+                   .getResult());
+  Scalar width = b.index(size).to(b.getI32Type());
+  for (int64_t offset = stride; offset < std::min(threads, largestSubgroup);
+       offset *= 2)
+    for (Value &value : values) {
+      Value other =
+          gpu::ShuffleOp::create(b, value, (width - 1) & width.like(offset),
+                                 width, gpu::ShuffleMode::XOR)
+              .getShuffleResult();
+      value = choose(b.isLess(offset, size), combine(value, other), value);
+    }
+  return max(size, stride);
+}
+
+Value ShaderBuilder::choose(Value condition, Value x, Value y) {
+  if (auto vector = dyn_cast<VectorType>(x.getType())) {
+    if (std::optional<int64_t> known = getConstantIntValue(condition))
+      return *known ? x : y;
+    condition =
+        vector::BroadcastOp::create(b, vector.clone(b.getI1Type()), condition);
+  }
+  return b.createOrFold<arith::SelectOp>(condition, x, y);
+}
+
+Extent ShaderBuilder::countParts(Extent groups, int64_t fill, Extent terms) {
+  Extent most = countMostParts(terms);
+  if (fill == 0 || most.is(1))
+    return 1;
+  return max(min(floorDiv(fill, groups), most), 1);
+}
+
+Value ShaderBuilder::getParts(Extent bytes, int64_t most) {
+  Value parts = PartsOp::create(
+      b, llvm::alignTo(bytes.getStaticOr(most), bindingAlignment));
+  bufferBytes[parts] = bytes;
+  return parts;
+}
+
 Value ShaderBuilder::getFlatView(Value buffer, Type stored, int64_t piece) {
   Value &view = flatViews[{buffer, stored, piece}];
   if (view)
     return view;
   OpBuilder::InsertionGuard guard(b);
-  b.setInsertionPoint(anchor);
+  b.setInsertionPoint(current);
   Extent bytes = bufferBytes.at(buffer);
   if (piece >= 0) {
     bytes = min(bytes - piece * maxBindingBytes, maxBindingBytes);
@@ -92,33 +173,49 @@ Value ShaderBuilder::getFlatView(Value buffer, Type stored, int64_t piece) {
   return view;
 }
 
-Value ShaderBuilder::load(Value buffer, Type type, Extent index) {
-  Type stored = getStoredType(type);
-  auto read = [&](int64_t piece, Extent at) -> Value {
-    return memref::LoadOp::create(b, getFlatView(buffer, stored, piece),
-                                  at.get(b));
-  };
+Value ShaderBuilder::withBinding(Value buffer, Type stored, Extent index,
+                                 bool givesValue,
+                                 function_ref<Value(Value, Value)> access) {
   int64_t pieces =
       llvm::divideCeil(bufferBytes.at(buffer).getStaticOr(0), maxBindingBytes);
-  if (pieces <= 1 || kernel.isWritten(cast<BlockArgument>(buffer)))
-    return fromStored(b, read(-1, index), type);
+  if (pieces <= 1)
+    return access(getFlatView(buffer, stored, -1), index.get(b));
 
-  // Weights beyond one binding's size take several.
+  // A tensor beyond one binding's size takes several.
   int64_t length = maxBindingBytes / getBytes(stored);
-  std::function<Value(int64_t)> readFrom = [&](int64_t piece) {
-    auto here = [&] { return read(piece, index - piece * length); };
+  std::function<Value(int64_t)> startAt = [&](int64_t piece) -> Value {
+    auto here = [&] {
+      return access(getFlatView(buffer, stored, piece),
+                    (index - piece * length).get(b));
+    };
     if (piece + 1 == pieces)
       return here();
-    return b.emitIfValue(b.isLess(index, (piece + 1) * length), here,
-                         [&] { return readFrom(piece + 1); });
+    auto later = [&] { return startAt(piece + 1); };
+    Value isHere = b.isLess(index, (piece + 1) * length);
+    if (givesValue)
+      return b.emitIfValue(isHere, here, later);
+    b.emitIf(isHere, here, later);
+    return {};
   };
-  return fromStored(b, readFrom(0), type);
+  return startAt(0);
+}
+
+Value ShaderBuilder::load(Value buffer, Type type, Extent index) {
+  Value value =
+      withBinding(buffer, getStoredType(type), index, /*givesValue=*/true,
+                  [&](Value view, Value at) -> Value {
+                    return memref::LoadOp::create(b, view, at);
+                  });
+  return fromStored(b, value, type);
 }
 
 void ShaderBuilder::store(Value value, Value buffer, Extent index) {
   value = toStored(b, value);
-  memref::StoreOp::create(b, value, getFlatView(buffer, value.getType(), -1),
-                          index.get(b));
+  withBinding(buffer, value.getType(), index, /*givesValue=*/false,
+              [&](Value view, Value at) {
+                memref::StoreOp::create(b, value, view, at);
+                return Value();
+              });
 }
 
 Value ShaderBuilder::load(const Access &access, ArrayRef<Extent> position) {

@@ -66,12 +66,7 @@ LogicalResult Bufferizer::takeOverCache(BlockArgument argument) {
   own.buffer = BaseOp::create(b, BaseKind::Output, *position);
   own.owned = true;
   tensors[argument] = caches[*position] = own;
-  // A device has a buffer for each, wherever the caller's lie.
-  auto target =
-      model->getParentOp()->getAttrOfType<TargetAttr>(TargetAttr::kName);
-  b.emitIf(target && target.getGpu()
-               ? Value(b.constant(b.getI1Type(), 1))
-               : DifferOp::create(b, given.buffer, own.buffer),
+  b.emitIf(DifferOp::create(b, given.buffer, own.buffer),
            [&] { copy(given, view(own)); });
   return success();
 }

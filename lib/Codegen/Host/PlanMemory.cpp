@@ -101,8 +101,9 @@ struct Pool {
 
 class ArenaPlanner {
 public:
-  explicit ArenaPlanner(HostOp host)
-      : body(host.front()), b(host.getLoc(), host.getContext()) {
+  ArenaPlanner(HostOp host, int64_t alignment)
+      : body(host.front()), b(host.getLoc(), host.getContext()),
+        alignment(alignment) {
     number(body);
   }
 
@@ -189,9 +190,9 @@ private:
       return times.lookup(x.getDefiningOp()) < times.lookup(y.getDefiningOp());
     });
     // Rounding 4 bytes a row up to 64 would waste 15 sixteenths at any scale.
-    bool roundsScale = !factors.empty() && 4 * bytes < bufferAlignment;
-    temporary.size = llvm::alignTo(std::max<int64_t>(bytes, 1),
-                                   roundsScale ? 1 : bufferAlignment);
+    bool roundsScale = !factors.empty() && 4 * bytes < alignment;
+    temporary.size =
+        llvm::alignTo(std::max<int64_t>(bytes, 1), roundsScale ? 1 : alignment);
 
     SmallVector<unsigned> key = {roundsScale};
     for (Value factor : factors)
@@ -245,7 +246,7 @@ private:
           b, bytes, arith::SIToFPOp::create(b, b.getF64Type(), wide));
     }
     estimate = arith::AddFOp::create(b, estimate, bytes);
-    return pool.roundsScale ? roundUp(scale, bufferAlignment) : scale;
+    return pool.roundsScale ? roundUp(scale, alignment) : scale;
   }
 
   /// Gives each pool the first slot whose pools are dead by then. A slot is as
@@ -302,6 +303,7 @@ private:
 
   Block &body;
   Kit b;
+  int64_t alignment;
   Value workspace;
   SmallVector<Operation *> steps;
   DenseMap<Operation *, unsigned> times;
@@ -311,7 +313,8 @@ private:
 } // namespace
 
 /// Concatenates the constants in the order of their first use.
-static LogicalResult layOutWeights(ModuleOp module, HostOp host) {
+static LogicalResult layOutWeights(ModuleOp module, HostOp host,
+                                   int64_t alignment) {
   llvm::MapVector<Attribute, std::pair<ConstantData, int64_t>> entries;
   SmallVector<ConstantOp> constants;
   // Two branches may each have packed the same weights.
@@ -335,7 +338,7 @@ static LogicalResult layOutWeights(ModuleOp module, HostOp host) {
       size +=
           llvm::alignTo(std::max<int64_t>(data->getNumElements(), 1) *
                             getElementBytes(data->getType().getElementType()),
-                        bufferAlignment);
+                        alignment);
   }
   if (constants.empty())
     return success();
@@ -385,8 +388,11 @@ struct PlanMemoryPass : impl::PlanMemoryPassBase<PlanMemoryPass> {
                 "expected one nnk.shapes that has no workspace yet");
       return signalPassFailure();
     }
-    if (failed(ArenaPlanner(host).run()) ||
-        failed(layOutWeights(getOperation(), host)))
+    auto target = getOperation()->getAttrOfType<TargetAttr>(TargetAttr::kName);
+    int64_t alignment =
+        target && target.getGpu() ? bindingAlignment : bufferAlignment;
+    if (failed(ArenaPlanner(host, alignment).run()) ||
+        failed(layOutWeights(getOperation(), host, alignment)))
       signalPassFailure();
   }
 };

@@ -23,9 +23,10 @@ public:
   }
 
   BlocksAttr describe(CpuAttr cpu, int64_t bits) const {
+    Type scale = scales.data.getType().getElementType();
     ArrayRef<uint8_t> all = zeros.data.getValues<uint8_t>();
-    return BlocksAttr::get(cpu.getContext(), bits, cpu.getBlockGroup(bits),
-                           scales.data.getType().getElementType(),
+    return BlocksAttr::get(scale.getContext(), bits,
+                           cpu ? cpu.getBlockGroup(bits) : 1, scale,
                            llvm::all_equal(all) ? int64_t{read(zeros, 0)} : -1);
   }
 
@@ -106,12 +107,12 @@ std::optional<PackedBlocks> PackedBlocks::pack(Kit &b, CpuAttr cpu,
                                                const Weights &weights,
                                                int64_t panel, LhsForm lhs) {
   DequantizeBlocksOp op = getConstantBlocks(weights.source);
-  if (!op || !cpu || weights.indices[op.getAxis()] != weights.depthAxis())
+  if (!op || weights.indices[op.getAxis()] != weights.depthAxis())
     return std::nullopt;
   BlockPacker packer(op, weights);
   int64_t whole = weights.depth.getStatic(), bits = packer.getFewestBits();
   bool isOneBlock = op.getBlock() >= whole;
-  bool isScaled = lhs.block != 0 && cpu.getBlockGroup(bits) > 1 &&
+  bool isScaled = lhs.block != 0 && cpu && cpu.getBlockGroup(bits) > 1 &&
                   lhs.block % (32 / bits) == 0 && lhs.block <= 1 << 15 &&
                   (isOneBlock || op.getBlock() % lhs.block == 0);
   int64_t depth = isScaled ? lhs.block : op.getBlock();

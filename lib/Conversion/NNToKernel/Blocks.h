@@ -16,7 +16,8 @@ struct LhsForm {
 };
 
 struct PackedBlocks {
-  /// Nothing unless the weights are constant blocks along their depth.
+  /// Nothing unless the weights are constant blocks along their depth. `cpu`
+  /// is null for a GPU.
   static std::optional<PackedBlocks>
   pack(Kit &b, CpuAttr cpu, const Weights &weights, int64_t panel, LhsForm lhs);
 

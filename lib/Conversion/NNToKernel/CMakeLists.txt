@@ -12,6 +12,7 @@ nn_add_library(NNToKernel
   LowerProducts.cpp
   Matmul.cpp
   PackedWeights.cpp
+  ParallelSteps.cpp
   Recurrent.cpp
   ShortSums.cpp
   Tables.cpp

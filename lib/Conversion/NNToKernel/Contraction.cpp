@@ -48,6 +48,7 @@ void Contraction::setRhs(const PackedWeights &packed) {
   setRhs(packed.tensor, packed.panel);
   sizes.back() = sizes.back() + packed.getSurplusDepth();
   blocks = packed.blocks;
+  mayRound = packed.mayRound;
   if (packed.shortSums) {
     run = b.getI64IntegerAttr(packed.shortSums->run);
     excess = packed.shortSums->excess;
@@ -117,7 +118,8 @@ Values Contraction::create(Type sumType,
       backwards, excess, lhsBlocks, symbols, inputs, outputs, batchRank,
       rowRank, getMap(sizes.size(), lhsIndices),
       getMap(sizes.size(), rhsIndices), b.getAffineMapArrayAttr(tailMaps),
-      panel, isPadded, run, blocks ? blocks->format : nullptr, skipsPadding);
+      panel, isPadded, run, blocks ? blocks->format : nullptr, skipsPadding,
+      mayRound);
   op.getTail().takeBody(body);
   return op.getResults();
 }

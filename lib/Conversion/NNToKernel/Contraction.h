@@ -56,7 +56,7 @@ private:
   Value excess;
   std::optional<PackedBlocks> blocks;
   Values lhsBlocks;
-  bool isPadded = false, skipsPadding = false;
+  bool isPadded = false, skipsPadding = false, mayRound = false;
   Values symbols, inputs, outputs;
   SmallVector<Indices> inputIndices, outputIndices;
   Region body;

@@ -55,7 +55,7 @@ public:
 private:
   /// Finds the bytes of an integer convolution, if the tile can take them.
   void narrowIntegers() {
-    std::optional<int64_t> bound = findBytes(target);
+    std::optional<int64_t> bound = findBytes();
     if (bound && isDepthwise && *bound < 1 << 24) {
       // These sums are exact in f32, whose multiply-add is one instruction.
       sumType = b.getF32Type();

@@ -31,9 +31,9 @@ ConvOperands::ConvOperands(Kit &b, ConvOp op)
   features = dims[op.getWeightOrder().indexOf('N')] / groups;
 }
 
-std::optional<int64_t> ConvOperands::findBytes(TargetAttr target) {
+std::optional<int64_t> ConvOperands::findBytes() {
   std::optional<ConstantData> data = ConstantData::get(kernels);
-  if (data && target.getCpu())
+  if (data)
     bytes = CenteredBytes::find(image);
   if (!bytes)
     return std::nullopt;

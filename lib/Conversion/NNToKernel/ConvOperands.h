@@ -17,7 +17,7 @@ struct ConvOperands {
 
   /// If the op sums bytes times constants in i32, on a CPU, makes `image` those
   /// bytes and returns a bound on the magnitude of its sums.
-  std::optional<int64_t> findBytes(TargetAttr target);
+  std::optional<int64_t> findBytes();
   /// Makes `kernels` bytes too, if they fit.
   bool narrowKernels();
   /// Makes `image` the bytes less their zero point, in i16.

@@ -55,6 +55,13 @@ struct LowerProductsPass : impl::LowerProductsPassBase<LowerProductsPass> {
   using Base::Base;
 
   Values lower(Kit &b, TargetAttr target, Operation *op) {
+    if (target.getGpu()) {
+      if (Values results = lowerToParallelSteps(b, op); !results.empty())
+        return results;
+      // Not every GPU has these, and tiles are not emulated.
+      if (op->getNumResults() && getElementType(op->getResult(0)).isInteger(64))
+        return {};
+    }
     return TypeSwitch<Operation *, Values>(op)
         .Case([&](AttentionOp op) { return lowerAttention(b, target, op); })
         .Case([&](MatmulOp op) { return lowerMatmul(b, target, op); })
@@ -82,8 +89,6 @@ struct LowerProductsPass : impl::LowerProductsPassBase<LowerProductsPass> {
     TargetAttr target = TargetAttr::require(getOperation());
     if (!target)
       return signalPassFailure();
-    if (target.getGpu())
-      widenRemainingBlocks(getOperation());
     getOperation().walk([](AttentionOp op) {
       if (!isFusible(op))
         decomposeAndFold(op);

@@ -20,7 +20,9 @@ static Value widenBlocks(Kit &b, Value blocks) {
 PackedWeights::PackedWeights(Kit &b, TargetAttr target, Weights source,
                              Type sumType, LhsForm lhs)
     : weights(std::move(source)), sumType(sumType), lhsType(sumType),
-      panel(choosePanel(target, sumType, weights.columns, weights.sums)) {
+      panel(choosePanel(target, sumType, weights.columns, weights.sums)),
+      mayRound(target.getGpu() && target.getPrecision() == "f16" &&
+               sumType.isF32()) {
   CpuAttr cpu = target.getCpu();
   blocks = PackedBlocks::pack(b, cpu, weights, panel, lhs);
   if (blocks) {
@@ -57,7 +59,7 @@ void PackedWeights::packBytes(Kit &b, CpuAttr cpu) {
     takesUnsigned =
         shortSums || cpu.getIntegerDot() == IntegerDot::UnsignedQuads;
   }
-  lhsType = b.getIntegerType(group >= 4 ? 8 : 16);
+  lhsType = b.getIntegerType(!cpu || group >= 4 ? 8 : 16);
   tensor = shortSums ? shortSums->tensor
                      : weights.pack(b, b.getI8Type(), panel, group);
 }

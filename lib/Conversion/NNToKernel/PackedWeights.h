@@ -27,6 +27,8 @@ struct PackedWeights {
   Weights weights;
   Type sumType, lhsType;
   int64_t panel, group = 1;
+  /// Whether a GPU may round the operands to f16.
+  bool mayRound;
   Value tensor;
   std::optional<PackedBlocks> blocks;
   std::optional<ShortSums> shortSums;

@@ -23,6 +23,9 @@ Values lowerConvToWinograd(Kit &b, TargetAttr target, ConvOp op, bool compact);
 /// Takes an op with a `RecurrentOpInterface`, or `nn.quantized_lstm`.
 Values lowerRecurrent(Kit &b, TargetAttr target, Operation *op);
 
+/// Sorts, scans and scatters as a few parallel ops, for a GPU.
+Values lowerToParallelSteps(Kit &b, Operation *op);
+
 /// Has the lookups within `root` read the tables that are blocks, or that a
 /// contraction holds too, where they are packed.
 void lowerTables(Operation *root, TargetAttr target);

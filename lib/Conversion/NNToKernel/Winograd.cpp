@@ -213,7 +213,7 @@ static int64_t findLargestTile(ConvOperands &conv, TargetAttr target) {
       conv.window.strides != SmallVector<int64_t>{1, 1} ||
       !(conv.channels % cpu.getLanes(conv.b.getI16Type())).is(0))
     return 1;
-  std::optional<int64_t> bound = conv.findBytes(target);
+  std::optional<int64_t> bound = conv.findBytes();
   if (!bound || *bound >= 1 << 29 || !conv.narrowKernels())
     return 1;
   return *bound < 1 << 25 ? 4 : 2;

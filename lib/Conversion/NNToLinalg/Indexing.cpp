@@ -1,16 +1,15 @@
 //===- Indexing.cpp - Lowers the ops that make, use or check indices ------===//
 
+#include "nn/Conversion/NNToLinalg/Indexing.h"
 #include "Lowering.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
-#include "nn/Dialect/NN/IR/IndexingOps.h"
 
 using namespace mlir;
 using namespace mlir::nn;
 
-/// A position in `[0, extent)`, where a negative `index` counts from the end.
-static Scalar resolveIndex(Lowering &l, Scalar index, Extent extent) {
-  index = index.to(l.getIndexType());
-  Scalar count = l.index(extent);
+Scalar nn::resolveIndex(Kit &b, Scalar index, Extent extent) {
+  index = index.to(b.getIndexType());
+  Scalar count = b.index(extent);
   return (index < 0).select(index + count, index).clampIndex(count);
 }
 
@@ -50,7 +49,7 @@ static Value lower(Lowering &l, EmbeddingOp op) {
   });
 }
 
-static Scalar combine(ScatterReduction reduction, Scalar old, Scalar update) {
+Scalar nn::applyUpdate(ScatterReduction reduction, Scalar old, Scalar update) {
   bool isBool = old.getType().isInteger(1);
   switch (reduction) {
   case ScatterReduction::None:
@@ -84,8 +83,8 @@ static Value lower(Lowering &l, ScatterOp op) {
     Scalar old = l.extract(data[0], target).asUnsigned(op.getIsUnsigned());
     Scalar update = l.extract(op.getUpdates(), at);
     if (!compensates)
-      return {
-          l.insert(combine(op.getReduction(), old, update), data[0], target)};
+      return {l.insert(applyUpdate(op.getReduction(), old, update), data[0],
+                       target)};
     CompensatedSum next =
         CompensatedSum{old, l.extract(data[1], target)} + update;
     return {l.insert(next.sum, data[0], target),

@@ -7,14 +7,14 @@
 #include "Lowering.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "nn/Conversion/NNToLinalg/Indexing.h"
 #include "nn/Dialect/NN/IR/ReductionOps.h"
 #include "nn/Dialect/NN/IR/SelectionOps.h"
 
 using namespace mlir;
 using namespace mlir::nn;
 
-/// An integer of 32 or 64 bits that sorts as `x` does. NaN is the largest.
-static Scalar toSortKey(Kit &b, Scalar x, bool isUnsigned) {
+Scalar nn::toSortKey(Kit &b, Scalar x, bool isUnsigned) {
   Type type = b.getIntegerType(
       std::max(x.getType().getIntOrFloatBitWidth(), unsigned{32}));
   Scalar zero = b.constant(type, 0), highest = zero.limit(/*highest=*/true);

@@ -255,6 +255,28 @@ nn_status nnrt_backend_run(Call *call) {
   return status;
 }
 
+nn_status nnrt_backend_recover(nn_model *model) { return success(); }
+
+#ifdef __wasm__
+nn_status nnrt_backend_allocate(nn_model *model, size_t bytes, void **data) {
+  return invalidArgument("a wasm32 model has no allocator");
+}
+
+void nnrt_backend_release(void *data) {}
+#else
+nn_status nnrt_backend_allocate(nn_model *model, size_t bytes, void **data) {
+  *data = aligned_alloc(kAlignment, __builtin_align_up(bytes + 1, kAlignment));
+  return *data ? success() : outOfMemory();
+}
+
+void nnrt_backend_release(void *data) { free(data); }
+#endif
+
+nn_status nnrt_backend_copy(void *to, const void *from, size_t bytes) {
+  from ? memcpy(to, from, bytes) : memset(to, 0, bytes);
+  return success();
+}
+
 nn_status nnrt_backend_devices(nn_device_info *devices, int32_t *count) {
   *count = 0;
   return success();

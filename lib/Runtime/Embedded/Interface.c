@@ -239,7 +239,7 @@ void nnrt_export_explain(const nn_model *model, const nn_tensor *inputs,
 void nnrt_export_reset_state(const nn_tensor *inputs) {
   for (int32_t i = 0; i < nnrt_program.info.input_count; ++i)
     if (nnrt_program.info.inputs[i].state >= 0)
-      memset(inputs[i].data, 0, nn_tensor_bytes(&inputs[i]));
+      nnrt_backend_copy(inputs[i].data, NULL, nn_tensor_bytes(&inputs[i]));
 }
 
 void nnrt_export_advance_state(nn_tensor *inputs, nn_tensor *outputs) {
@@ -272,12 +272,38 @@ nn_status nnrt_export_rewind_state(const nn_tensor *inputs, int64_t length) {
   if (!count)
     return invalidArgument("only a stream with a context can be rewound");
   int64_t now;
-  memcpy(&now, count, sizeof now);
+  TRY(nnrt_backend_copy(&now, count, sizeof now));
   if (length < 0 || length > now)
     return invalidArgument(
         "a stream can be rewound only to a length from 0 to its own");
-  memcpy(count, &length, sizeof length);
-  return success();
+  return nnrt_backend_copy(count, &length, sizeof length);
+}
+
+nn_status nnrt_export_recover(nn_model *model) {
+  return model ? nnrt_backend_recover(model)
+               : invalidArgument("the model is null");
+}
+
+nn_status nnrt_export_allocate(nn_model *model, size_t bytes, void **data) {
+  if (!model || !data)
+    return invalidArgument("the model or the place for the data is null");
+  *data = NULL;
+  return bytes <= (uint64_t)kMaxTensorBytes
+             ? nnrt_backend_allocate(model, bytes, data)
+             : outOfMemory();
+}
+
+void nnrt_export_release(void *data) { nnrt_backend_release(data); }
+
+nn_status nnrt_export_copy(void *to, const void *from, size_t bytes) {
+  if (!bytes)
+    return success();
+  if (!to || !from)
+    return invalidArgument("the source or the target of the copy is null");
+  if ((uintptr_t)to - (uintptr_t)from < bytes ||
+      (uintptr_t)from - (uintptr_t)to < bytes)
+    return invalidArgument("the source and the target of the copy overlap");
+  return nnrt_backend_copy(to, from, bytes);
 }
 
 void nnrt_record_kernel(nn_model *model, int64_t site, int64_t nanoseconds,

@@ -19,10 +19,24 @@ typedef struct CpuFeature {
   const char *message;
 } CpuFeature;
 
+/// What a cooperative matrix multiplies, in subgroups of this size.
+typedef struct MatrixShape {
+  int32_t rows, columns, depth, isInteger, subgroup;
+} MatrixShape;
+
 /// A SPIR-V module whose entry point is "main".
 typedef struct Shader {
   const uint32_t *code;
-  int32_t codeBytes, bindingCount, pushWords, sharedBytes;
+  /// Its kernel and its variant.
+  const char *label;
+  int32_t codeBytes, bindingCount, pushWords, sharedBytes, invocations;
+  /// Another form of it, which needs less of the device, or -1.
+  int32_t fallback;
+  /// Whether the model cannot do without it and its fallbacks.
+  int32_t isRequired;
+  /// Whether it finds its tensors through a table.
+  int32_t isPooled;
+  MatrixShape matrix;
 } Shader;
 
 typedef struct Program {
@@ -40,6 +54,8 @@ typedef struct Program {
   const int32_t *roles;
   const char *weights;
   int64_t weightBytes;
+  /// For the parts of sums that several workgroups share.
+  int64_t scratchBytes;
   int32_t kernelCount, featureCount, shaderCount, slotCount;
 } Program;
 
@@ -113,7 +129,11 @@ typedef struct Call {
   nn_status status;
 } Call;
 
+#ifdef NN_VULKAN
+enum { kAlignment = 256 };
+#else
 enum { kAlignment = 64 };
+#endif
 
 static inline nn_status success(void) { return (nn_status){NN_OK, "success"}; }
 
@@ -183,6 +203,11 @@ void nnrt_backend_destroy(nn_model *model);
 int64_t nnrt_backend_workspace(int64_t arenaBytes);
 nn_status nnrt_backend_run(Call *call);
 nn_status nnrt_backend_devices(nn_device_info *devices, int32_t *count);
+nn_status nnrt_backend_recover(nn_model *model);
+nn_status nnrt_backend_allocate(nn_model *model, size_t bytes, void **data);
+void nnrt_backend_release(void *data);
+/// Either side may be the device's memory. A null `from` is zeros.
+nn_status nnrt_backend_copy(void *to, const void *from, size_t bytes);
 
 /// Includes the slack that aligning the caller's pointer may use up.
 static inline size_t workspaceBytesFor(int64_t arenaBytes) {

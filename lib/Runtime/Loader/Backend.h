@@ -24,6 +24,15 @@ public:
                         nn_call_options *options) = 0;
   virtual Status profile(const nn_kernel_profile *&kernels, int32_t &count) = 0;
   virtual Status devices(nn_device_info *devices, int32_t &count) = 0;
+  virtual Status recover() { return {}; }
+  virtual Status allocate(size_t, void *&) {
+    return Status::failure("this model cannot keep tensors: it runs in another "
+                           "process, or is of release 0.1");
+  }
+  virtual void release(void *) {}
+  virtual Status copy(void *, const void *, size_t) {
+    return Status::failure("this model has allocated nothing");
+  }
 };
 
 /// Loads `artifact`, which was mapped from `file`, into this process.

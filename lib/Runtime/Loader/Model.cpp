@@ -111,6 +111,18 @@ Status Model::profile(const nn_kernel_profile *&kernels, int32_t &count) const {
   return backend->profile(kernels, count);
 }
 
+Status Model::recover() const { return backend->recover(); }
+
+Status Model::allocate(size_t bytes, void *&data) const {
+  return backend->allocate(bytes, data);
+}
+
+void Model::release(void *data) const { backend->release(data); }
+
+Status Model::copy(void *to, const void *from, size_t bytes) const {
+  return backend->copy(to, from, bytes);
+}
+
 Status Model::devices(std::vector<nn_device_info> &devices) const {
   int32_t count = 0;
   NN_RETURN_IF_FAILED(backend->devices(nullptr, count));

@@ -48,6 +48,10 @@ public:
       // An artifact of release 0.1 lacks these.
       bind(api.explain, "_explain");
       bind(api.invoke, "_invoke");
+      bind(api.recover, "_recover");
+      bind(api.allocate, "_allocate");
+      bind(api.release, "_release");
+      bind(api.copy, "_copy");
       return {};
     }
     return Status::failure(dlerror());
@@ -92,6 +96,25 @@ public:
     return toStatus(api.devices(devices, &count));
   }
 
+  Status recover() override {
+    return api.recover ? toStatus(api.recover(model)) : Status();
+  }
+
+  Status allocate(size_t bytes, void *&data) override {
+    return api.allocate ? toStatus(api.allocate(model, bytes, &data))
+                        : Backend::allocate(bytes, data);
+  }
+
+  void release(void *data) override {
+    if (api.release)
+      api.release(data);
+  }
+
+  Status copy(void *to, const void *from, size_t bytes) override {
+    return api.copy ? toStatus(api.copy(to, from, bytes))
+                    : Backend::copy(to, from, bytes);
+  }
+
 private:
   void *library = nullptr;
   nn_model *model = nullptr;
@@ -108,6 +131,10 @@ private:
     nn_status (*profile)(const nn_model *, const nn_kernel_profile **,
                          int32_t *);
     nn_status (*devices)(nn_device_info *, int32_t *);
+    nn_status (*recover)(nn_model *);
+    nn_status (*allocate)(nn_model *, size_t, void **);
+    void (*release)(void *);
+    nn_status (*copy)(void *, const void *, size_t);
   } api = {};
 };
 } // namespace

@@ -7,7 +7,8 @@
 #row = affine_map<(i, j) -> (i)>
 
 // CHECK-LABEL: @large
-// CHECK: #nnk.workgroup_tile<invocations = 128, across = 16, rows = 8, depth = 16, few_rows = 4, few_across = 8>
+// CHECK: #nnk.workgroup_tiles<tiles = [#nnk.workgroup_tile<invocations = 128, across = 16, rows = 8, depth = 16,
+// CHECK-SAME: fill = 256>], invocations = 128, across = 8, fill = 256>
 func.func @large(%x: tensor<4096x64xf32>, %w: tensor<4x64x1x64x1xf32>, %y: tensor<4096x256xf32>) {
   %m = arith.constant 4096 : index
   %n = arith.constant 256 : index

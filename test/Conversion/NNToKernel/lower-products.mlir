@@ -20,7 +20,7 @@ func.func @halves(%x: tensor<?x24xf16>) -> tensor<?x64xf16> {
 // Bytes are grouped as the target's dot product takes them.
 // CHECK-LABEL: @bytes
 // V3: nnk.contract{{.*}} tensor<5x24xi8>, tensor<1x6x1x16x4xi8>{{.*}} run = 4
-// GPU: nnk.contract{{.*}} tensor<5x24xi16>, tensor<1x24x1x16x1xi8>
+// GPU: nnk.contract{{.*}} tensor<5x24xi8>, tensor<1x24x1x16x1xi8>
 func.func @bytes(%x: tensor<5x24xi8>) -> tensor<5x16xi32> {
   %w = arith.constant dense<3> : tensor<24x16xi8>
   %y = nn.matmul %x, %w : (tensor<5x24xi8>, tensor<24x16xi8>) -> tensor<5x16xi32>

@@ -29,8 +29,37 @@ static VkResult AllocateMemory(VkDevice device,
                                const VkMemoryAllocateInfo *info,
                                const VkAllocationCallbacks *callbacks,
                                VkDeviceMemory *memory) {
+  printf("allocate %lu\n", info->allocationSize);
   return has("memory") ? VK_ERROR_OUT_OF_DEVICE_MEMORY
                        : REAL(AllocateMemory)(device, info, callbacks, memory);
+}
+
+/// With the fault "first", the first device is listed twice, and fails once.
+static VkResult EnumeratePhysicalDevices(VkInstance handle, uint32_t *count,
+                                         VkPhysicalDevice *devices) {
+  VkResult result = REAL(EnumeratePhysicalDevices)(handle, count, devices);
+  if (has("first"))
+    devices[(*count)++] = devices[0];
+  return result;
+}
+
+static VkResult CreateDevice(VkPhysicalDevice physical,
+                             const VkDeviceCreateInfo *info,
+                             const VkAllocationCallbacks *callbacks,
+                             VkDevice *device) {
+  static int calls;
+  puts("create device");
+  return has("first") && calls++ == 0
+             ? VK_ERROR_INITIALIZATION_FAILED
+             : REAL(CreateDevice)(physical, info, callbacks, device);
+}
+
+static VkResult CreatePipelineCache(VkDevice device,
+                                    const VkPipelineCacheCreateInfo *info,
+                                    const VkAllocationCallbacks *callbacks,
+                                    VkPipelineCache *cache) {
+  printf("cache %zu\n", info->initialDataSize);
+  return REAL(CreatePipelineCache)(device, info, callbacks, cache);
 }
 
 static void CmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y,
@@ -53,7 +82,7 @@ CmdPipelineBarrier(VkCommandBuffer commands, VkPipelineStageFlags from,
 static void GetPhysicalDeviceFeatures2(VkPhysicalDevice device,
                                        VkPhysicalDeviceFeatures2 *features) {
   REAL(GetPhysicalDeviceFeatures2)(device, features);
-  features->features.shaderInt64 &= !has("int64");
+  features->features.shaderFloat64 &= !has("wide");
 }
 
 static void
@@ -61,6 +90,12 @@ GetPhysicalDeviceProperties2(VkPhysicalDevice device,
                              VkPhysicalDeviceProperties2 *properties) {
   REAL(GetPhysicalDeviceProperties2)(device, properties);
   VkPhysicalDeviceLimits *limits = &properties->properties.limits;
+  for (VkBaseOutStructure *next = properties->pNext; next; next = next->pNext)
+    if (has("allocation") &&
+        next->sType ==
+            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES)
+      ((VkPhysicalDeviceMaintenance3Properties *)next)
+          ->maxMemoryAllocationSize = 32768;
   if (has("groups"))
     limits->maxComputeWorkGroupCount[0] = 1;
   if (has("range"))
@@ -79,6 +114,9 @@ PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance handle, const char *name) {
   REPLACE(AllocateMemory)
   REPLACE(CmdDispatch)
   REPLACE(CmdPipelineBarrier)
+  REPLACE(CreateDevice)
+  REPLACE(CreatePipelineCache)
+  REPLACE(EnumeratePhysicalDevices)
   REPLACE(GetPhysicalDeviceFeatures2)
   REPLACE(GetPhysicalDeviceProperties2)
   REPLACE(QueueSubmit)

@@ -11,11 +11,15 @@ namespace mlir::nn::kernel {
 
 /// On a module: for each shader, a dictionary of its `name`, its numbers of
 /// `bindings`, `push_words` and `shared_bytes`, and once serialized its `code`.
+/// It may also have `scratch_bytes`, and the other fields of the runtime's
+/// Shader.
 constexpr StringLiteral shadersAttrName = "nn.shaders";
 
 /// The functions of lib/Runtime/Embedded/Vulkan/Trace.c.
 namespace vulkan {
 constexpr StringLiteral dispatchFunction = "nnrt_dispatch";
+constexpr StringLiteral fitsFunction = "nnrt_fits";
+constexpr StringLiteral scratchFunction = "nnrt_scratch";
 constexpr StringLiteral pushFunction = "nnrt_push";
 constexpr StringLiteral bindFunction = "nnrt_bind";
 constexpr StringLiteral bindLoopFlagFunction = "nnrt_bind_loop_flag";

@@ -14,11 +14,19 @@ def ScheduleGpuPass : Kernel_Pass<"schedule-gpu"> {
   }];
 }
 
+def JoinStepsPass : Kernel_Pass<"join-steps"> {
+  let summary = "Make one GPU kernel of a small recurrent layer's loop";
+  let description = [{
+    The loop's states are then updated in place. Does nothing if the target is a
+    CPU.
+  }];
+}
+
 def DistributePass : GPU_Pass<"distribute"> {
   let summary = "Spread scheduled ops over workgroups and invocations";
   let description = [{
     Each kernel becomes a `gpu.launch` on flat views of its buffers, or a choice
-    between two by its run-time extents.
+    among several by its run-time extents and by the device.
   }];
 }
 
@@ -45,6 +53,14 @@ def LegalizeShaderMathPass
   let dependentDialects = ["::mlir::arith::ArithDialect",
       "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
       "::mlir::vector::VectorDialect"];
+}
+
+def AddShaderFormsPass : GPU_Pass<"add-shader-forms"> {
+  let summary = "Give shaders fallbacks that need less of a device";
+  let description = [{
+    One computes on 32-bit words alone. Another also has at most four bindings.
+    Only shaders that a model cannot do without get them.
+  }];
 }
 
 def ConvertToSPIRVPass : GPU_Pass<"convert-to-spirv"> {

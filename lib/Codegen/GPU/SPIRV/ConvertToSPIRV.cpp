@@ -23,16 +23,19 @@ namespace mlir::nn::kernel {
 
 /// What a shader may use. It declares only what it does use, and the runtime
 /// checks that against the device.
-static spirv::TargetEnvAttr getEnvironment(MLIRContext *context) {
+static spirv::TargetEnvAttr getEnvironment(MLIRContext *context,
+                                           bool hasMatrices) {
   using spirv::Capability, spirv::Extension;
   auto triple = spirv::VerCapExtAttr::get(
-      spirv::Version::V_1_3,
+      hasMatrices ? spirv::Version::V_1_6 : spirv::Version::V_1_3,
       {Capability::Shader, Capability::Float16, Capability::Float64,
        Capability::Int8, Capability::Int16, Capability::Int64,
        Capability::StorageBuffer8BitAccess,
-       Capability::StorageBuffer16BitAccess},
+       Capability::StorageBuffer16BitAccess, Capability::GroupNonUniformShuffle,
+       Capability::CooperativeMatrixKHR},
       {Extension::SPV_KHR_storage_buffer_storage_class,
-       Extension::SPV_KHR_8bit_storage, Extension::SPV_KHR_16bit_storage},
+       Extension::SPV_KHR_8bit_storage, Extension::SPV_KHR_16bit_storage,
+       Extension::SPV_KHR_cooperative_matrix},
       context);
   return spirv::TargetEnvAttr::get(triple,
                                    spirv::getDefaultResourceLimits(context),
@@ -53,6 +56,15 @@ static bool convertBufferBarriers(gpu::GPUModuleOp shader) {
   return found;
 }
 
+/// Upstream's pattern is for one size of subgroup.
+static void convertShuffle(gpu::ShuffleOp op) {
+  Kit b(op.getLoc(), op);
+  op.getShuffleResult().replaceAllUsesWith(
+      spirv::GroupNonUniformShuffleXorOp::create(
+          b, spirv::Scope::Subgroup, op.getValue(), op.getOffset()));
+  op.erase();
+}
+
 /// Upstream's conversion leaves the results of a loop that never runs
 /// undefined.
 static void guardLoopResults(scf::ForOp loop) {
@@ -66,6 +78,8 @@ static void guardLoopResults(scf::ForOp loop) {
     return;
   for (auto [result, initial] :
        llvm::zip_equal(loop.getResults(), loop.getInitArgs())) {
+    if (isa<gpu::MMAMatrixType>(result.getType()))
+      continue;
     Value condition = runs;
     if (auto vector = dyn_cast<VectorType>(result.getType()))
       condition =
@@ -75,20 +89,23 @@ static void guardLoopResults(scf::ForOp loop) {
   }
 }
 
-static bool isStoredThrough(Value pointer) {
+template <typename... OpTs>
+static bool reaches(Value pointer) {
   return llvm::any_of(pointer.getUsers(), [](Operation *user) {
-    return isa<spirv::StoreOp>(user) || (isa<spirv::AccessChainOp>(user) &&
-                                         isStoredThrough(user->getResult(0)));
+    return isa<OpTs...>(user) || (isa<spirv::AccessChainOp>(user) &&
+                                  reaches<OpTs...>(user->getResult(0)));
   });
 }
 
 /// Says how each buffer is used, and takes the push constants out of the
 /// descriptor set that upstream puts every argument in.
 static void decorateVariables(spirv::ModuleOp module, bool sharesWrites) {
-  DenseSet<StringRef> written;
+  DenseSet<StringRef> written, shared;
   module.walk([&](spirv::AddressOfOp op) {
-    if (isStoredThrough(op))
+    if (reaches<spirv::StoreOp, spirv::AtomicOrOp>(op))
       written.insert(op.getVariable());
+    if (sharesWrites || reaches<spirv::AtomicOrOp>(op))
+      shared.insert(op.getVariable());
   });
   auto unit = UnitAttr::get(module.getContext());
   for (auto variable : module.getOps<spirv::GlobalVariableOp>()) {
@@ -98,34 +115,93 @@ static void decorateVariables(spirv::ModuleOp module, bool sharesWrites) {
     } else if (variable.storageClass() == spirv::StorageClass::StorageBuffer) {
       if (!written.contains(variable.getSymName()))
         variable->setAttr("non_writable", unit);
-      else if (sharesWrites)
+      else if (shared.contains(variable.getSymName()))
         variable->setAttr("coherent", unit);
     }
   }
 }
 
-/// Left alone, a driver reassociates: (x + 2^23) - 2^23 becomes x.
-static void pinAdditions(spirv::ModuleOp module) {
+/// Left alone, a driver reassociates: (x + 2^23) - 2^23 becomes x. It also
+/// takes infinity times 0 for 0.
+static void pinArithmetic(spirv::ModuleOp module) {
   module.walk([](Operation *op) {
-    if (isa<spirv::FAddOp, spirv::FSubOp>(op))
+    if (isa<spirv::FAddOp, spirv::FMulOp, spirv::FSubOp>(op))
       op->setAttr("no_contraction", UnitAttr::get(op->getContext()));
+  });
+}
+
+static void addRequirement(spirv::ModuleOp module, spirv::Capability capability,
+                           std::optional<spirv::Extension> extension = {}) {
+  spirv::VerCapExtAttr triple = *module.getVceTriple();
+  SetVector<spirv::Capability> capabilities(llvm::from_range,
+                                            triple.getCapabilities());
+  SetVector<spirv::Extension> extensions(llvm::from_range,
+                                         triple.getExtensions());
+  capabilities.insert(capability);
+  if (extension)
+    extensions.insert(*extension);
+  module.setVceTripleAttr(spirv::VerCapExtAttr::get(
+      spirv::Version::V_1_3, capabilities.getArrayRef(),
+      extensions.getArrayRef(), module.getContext()));
+}
+
+/// Matrices need Vulkan's memory model, in which a barrier orders only the
+/// accesses that ask for it. Upstream also leaves bytes unsigned.
+static void finishMatrices(spirv::ModuleOp module) {
+  using spirv::MemorySemantics;
+  using Operands = spirv::CooperativeMatrixOperandsKHR;
+  module.setMemoryModel(spirv::MemoryModel::Vulkan);
+  addRequirement(module, spirv::Capability::VulkanMemoryModel,
+                 spirv::Extension::SPV_KHR_vulkan_memory_model);
+  auto shared = spirv::MemoryAccessAttr::get(
+      module.getContext(), spirv::MemoryAccess::NonPrivatePointer);
+  module.walk([&](Operation *op) {
+    if (auto barrier = dyn_cast<spirv::ControlBarrierOp>(op))
+      barrier.setMemorySemantics(barrier.getMemorySemantics() |
+                                 MemorySemantics::MakeAvailable |
+                                 MemorySemantics::MakeVisible);
+    if (auto product = dyn_cast<spirv::KHRCooperativeMatrixMulAddOp>(op);
+        product && cast<spirv::CooperativeMatrixType>(product.getType())
+                       .getElementType()
+                       .isInteger())
+      product.setMatrixOperands(Operands::ASigned | Operands::BSigned |
+                                Operands::CSigned | Operands::ResultSigned);
+    auto pointer = dyn_cast_if_present<spirv::PointerType>(
+        op->getNumOperands() ? op->getOperand(0).getType() : nullptr);
+    if (!pointer || pointer.getStorageClass() != spirv::StorageClass::Workgroup)
+      return;
+    if (isa<spirv::LoadOp, spirv::StoreOp>(op))
+      op->setAttr("memory_access", shared);
+    else if (isa<spirv::KHRCooperativeMatrixLoadOp,
+                 spirv::KHRCooperativeMatrixStoreOp>(op))
+      op->setAttr("memory_operand", shared);
   });
 }
 
 namespace {
 struct ConvertToSPIRVPass : impl::ConvertToSPIRVPassBase<ConvertToSPIRVPass> {
   LogicalResult convert(gpu::GPUModuleOp shader) {
-    spirv::TargetEnvAttr environment = getEnvironment(&getContext());
+    auto has = [&](auto tag) {
+      return shader.walk([](decltype(tag)) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+    };
+    bool hasMatrices = has(gpu::SubgroupMmaComputeOp()),
+         hasSubgroups = has(gpu::SubgroupIdOp());
+    spirv::TargetEnvAttr environment =
+        getEnvironment(&getContext(), hasMatrices);
     shader.setTargetsAttr(ArrayAttr::get(&getContext(), environment));
     shader->setAttr(spirv::getTargetEnvAttrName(), environment);
     bool sharesWrites = convertBufferBarriers(shader);
     shader.walk(guardLoopResults);
+    shader.walk(convertShuffle);
 
     SPIRVTypeConverter converter(environment);
     ScfToSPIRVContext loops;
     RewritePatternSet patterns(&getContext());
     arith::populateArithToSPIRVPatterns(converter, patterns);
     populateGPUToSPIRVPatterns(converter, patterns);
+    populateMMAToSPIRVCoopMatrixTypeConversion(converter);
+    populateGpuWMMAToSPIRVCoopMatrixKHRConversionPatterns(converter, patterns);
     populateMathToSPIRVPatterns(converter, patterns);
     populateMemRefToSPIRVPatterns(converter, patterns);
     populateSCFToSPIRVPatterns(converter, loops, patterns);
@@ -142,15 +218,24 @@ struct ConvertToSPIRVPass : impl::ConvertToSPIRVPassBase<ConvertToSPIRVPass> {
     auto module =
         cast<spirv::ModuleOp>(after ? after->getPrevNode() : &block->back());
     module.setSymNameAttr(name);
-    module->setAttr(spirv::getTargetEnvAttrName(), environment);
-    OpPassManager passes(spirv::ModuleOp::getOperationName());
-    passes.addPass(spirv::createSPIRVLowerABIAttributesPass());
-    passes.addPass(spirv::createSPIRVUpdateVCEPass());
-    if (failed(runPipeline(passes, module)))
+    // Upstream asks SPIR-V 1.6 of matrices, though 1.3 has their extension.
+    auto run = [&](std::unique_ptr<Pass> pass, spirv::TargetEnvAttr allowed) {
+      module->setAttr(spirv::getTargetEnvAttrName(), allowed);
+      OpPassManager passes(spirv::ModuleOp::getOperationName());
+      passes.addPass(std::move(pass));
+      return runPipeline(passes, module);
+    };
+    if (failed(run(spirv::createSPIRVLowerABIAttributesPass(),
+                   getEnvironment(&getContext(), false))) ||
+        failed(run(spirv::createSPIRVUpdateVCEPass(), environment)))
       return failure();
     module->removeAttr(spirv::getTargetEnvAttrName());
+    if (hasSubgroups)
+      addRequirement(module, spirv::Capability::GroupNonUniform);
+    if (hasMatrices)
+      finishMatrices(module);
     decorateVariables(module, sharesWrites);
-    pinAdditions(module);
+    pinArithmetic(module);
     return success();
   }
 

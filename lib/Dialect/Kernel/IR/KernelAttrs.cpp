@@ -71,8 +71,7 @@ static LogicalResult checkBounds(ErrorEmitter emitError,
   return success();
 }
 
-// Every Vulkan device allows this many.
-constexpr int64_t maxInvocations = 128;
+constexpr int64_t maxInvocations = 1024;
 
 //===----------------------------------------------------------------------===//
 // Targets
@@ -133,24 +132,50 @@ int64_t CpuAttr::getBlockGroup(int64_t bits) const {
   return hasShortSums() && bits < 8 ? 4 : std::min<int64_t>(getDotGroup(), 4);
 }
 
+LogicalResult MatrixAttr::verify(ErrorEmitter emitError, Type operand,
+                                 int64_t rows, int64_t columns, int64_t depth,
+                                 int64_t subgroup) {
+  if (!operand.isF16() && !operand.isSignlessInteger(8))
+    return emitError() << "a matrix takes f16 or i8, got " << operand;
+  return checkBounds(emitError, {{"rows", rows, 8, 16, true},
+                                 {"columns", columns, 8, 16, true},
+                                 {"depth", depth, 8, 32, true},
+                                 {"subgroup", subgroup, 8, 64, true}});
+}
+
 LogicalResult GpuAttr::verify(ErrorEmitter emitError, int64_t invocations,
                               int64_t tileRows, int64_t tileAcross,
-                              int64_t tileDepth, int64_t fewGroups) {
-  return checkBounds(emitError,
-                     {{"invocations", invocations, 32, maxInvocations, true},
-                      {"tile_rows", tileRows, 1, 16, true},
-                      {"tile_across", tileAcross, 8, invocations / 2, true},
-                      {"tile_depth", tileDepth, kLanes, 64, true},
-                      {"few_groups", fewGroups, 0, 1 << 20}});
+                              int64_t tileDepth, int64_t fewGroups,
+                              int64_t largeInvocations, ArrayAttr matrices) {
+  if (matrices && !llvm::all_of(matrices, llvm::IsaPred<MatrixAttr>))
+    return emitError() << "'matrices' must be a list of #nnk.matrix";
+  return checkBounds(
+      emitError, {{"invocations", invocations, 32, kPortableInvocations, true},
+                  {"tile_rows", tileRows, 1, 16, true},
+                  {"tile_across", tileAcross, 8, invocations / 2, true},
+                  {"tile_depth", tileDepth, kLanes, 64, true},
+                  {"few_groups", fewGroups, 0, 1 << 12},
+                  {"large_invocations", largeInvocations, 0, maxInvocations}});
+}
+
+static GpuAttr describeGpu(MLIRContext *context, const Workgroup &group) {
+  Builder b(context);
+  SmallVector<Attribute> matrices;
+  for (MatrixShape shape : group.matrices)
+    matrices.push_back(MatrixAttr::get(
+        context, shape.isInteger ? Type(b.getI8Type()) : b.getF16Type(),
+        shape.rows, shape.columns, shape.depth, shape.subgroup));
+  return GpuAttr::get(context, group.invocations, group.tileRows,
+                      group.tileVectors, group.tileDepth, group.fewGroups,
+                      group.largeInvocations,
+                      matrices.empty() ? nullptr : b.getArrayAttr(matrices));
 }
 
 TargetAttr TargetAttr::get(MLIRContext *context, const Target &target,
                            StringRef processor) {
-  const Workgroup &group = target.workgroup;
   Attribute unit;
   if (target.vulkan)
-    unit = GpuAttr::get(context, group.invocations, group.tileRows,
-                        group.tileVectors, group.tileDepth, group.fewGroups);
+    unit = describeGpu(context, target.workgroup);
   else
     unit = CpuAttr::get(context, target.architecture, target.vectorBytes,
                         target.vectorRegisters, target.tileRows,
@@ -280,23 +305,38 @@ LogicalResult VectorLoopAttr::verify(ErrorEmitter emitError, int64_t lanes,
 
 LogicalResult WorkgroupTileAttr::verify(ErrorEmitter emitError,
                                         int64_t invocations, int64_t across,
-                                        int64_t rows, int64_t depth,
-                                        int64_t fewRows, int64_t fewAcross) {
-  // With few rows, each column is finished by an invocation of its own.
+                                        int64_t rows, int64_t columns,
+                                        int64_t depth, int64_t leastRows,
+                                        int64_t fill, MatrixAttr matrix) {
+  int64_t member = matrix ? matrix.getSubgroup() : 1;
   return checkBounds(
       emitError,
-      {{"invocations", invocations, GpuAttr::kLanes, maxInvocations, true},
-       {"across", across, 1, invocations, true},
+      {{"invocations", invocations, std::max(member, GpuAttr::kLanes),
+        maxInvocations, true},
+       {"across", across, 1, invocations / member, true},
        {"rows", rows, 1, 16},
-       {"depth", depth, GpuAttr::kLanes, 64, true},
-       {"few_rows", fewRows, 0, INT32_MAX},
-       {"few_across", fewAcross, 1, invocations / GpuAttr::kLanes, true}});
+       {"columns", columns, 1, 8},
+       {"depth", depth, matrix ? matrix.getDepth() : GpuAttr::kLanes, 64, true},
+       {"least_rows", leastRows, 1, INT32_MAX},
+       {"fill", fill, 0, 1 << 12}});
 }
 
-LogicalResult WorkgroupAttr::verify(ErrorEmitter emitError,
-                                    int64_t invocations) {
-  return checkBounds(
-      emitError, Bound{"invocations", invocations, 1, maxInvocations, true});
+LogicalResult WorkgroupTilesAttr::verify(ErrorEmitter emitError,
+                                         ArrayAttr tiles, int64_t invocations,
+                                         int64_t across, int64_t fill) {
+  if (!llvm::all_of(tiles, llvm::IsaPred<WorkgroupTileAttr>))
+    return emitError() << "'tiles' must be a list of #nnk.workgroup_tile";
+  return checkBounds(emitError, {{"invocations", invocations, 1,
+                                  GpuAttr::kPortableInvocations, true},
+                                 {"across", across, 1, invocations, true},
+                                 {"fill", fill, 0, 1 << 12}});
+}
+
+LogicalResult WorkgroupAttr::verify(ErrorEmitter emitError, int64_t invocations,
+                                    int64_t fill) {
+  return checkBounds(emitError,
+                     {{"invocations", invocations, 1, maxInvocations, true},
+                      {"fill", fill, 0, 1 << 12}});
 }
 
 } // namespace mlir::nn::kernel

@@ -32,9 +32,15 @@ void KernelDialect::initialize() {
 /// Whether `schedule` is of a kind that `op` takes on `unit`, which may be
 /// null.
 static bool fits(Attribute schedule, Operation *op, Attribute unit) {
-  bool isForGpu = isa<WorkgroupAttr, WorkgroupTileAttr>(schedule);
+  bool isForGpu = isa<WorkgroupAttr, WorkgroupTilesAttr>(schedule);
   if (unit && isa<GpuAttr>(unit) != isForGpu)
     return false;
+  if (auto group = dyn_cast<WorkgroupAttr>(schedule)) {
+    if (isa<ContractOp>(op))
+      return isa<scf::ForOp>(op->getParentOp());
+    if (group.getInvocations() > GpuAttr::kPortableInvocations)
+      return false;
+  }
   if (isa<AttendOp>(op))
     return isa<ScoreTileAttr, WorkgroupAttr>(schedule);
   auto contract = dyn_cast<ContractOp>(op);
@@ -43,7 +49,7 @@ static bool fits(Attribute schedule, Operation *op, Attribute unit) {
            isa<VectorLoopAttr, WorkgroupAttr>(schedule);
   return contract.isDepthwise()
              ? isa<PixelRunAttr>(schedule)
-             : isa<RegisterTileAttr, WorkgroupTileAttr>(schedule);
+             : isa<RegisterTileAttr, WorkgroupTilesAttr>(schedule);
 }
 
 LogicalResult
@@ -55,6 +61,10 @@ KernelDialect::verifyOperationAttribute(Operation *op,
       return success();
     return op->emitError("'nnk.target' must be an #nnk.target on a module");
   }
+  if (attribute.getName() == variantAttrName && isa<StringAttr>(value))
+    return success();
+  if (attribute.getName() == matrixAttrName && isa<MatrixAttr>(value))
+    return success();
   if (attribute.getName() != scheduleAttrName)
     return op->emitError("unknown attribute ") << attribute.getName();
   auto module = op->getParentOfType<ModuleOp>();

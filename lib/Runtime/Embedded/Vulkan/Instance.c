@@ -2,8 +2,6 @@
 
 #include "Device.h"
 
-enum { kMaxDevices = 64 };
-
 static nn_status noDevice(const char *message) {
   return failure(NN_NO_DEVICE, message);
 }
@@ -82,29 +80,28 @@ static size_t getKind(const VkPhysicalDeviceProperties *properties) {
   return kind < sizeof kKinds / sizeof *kKinds ? kind : 0;
 }
 
-nn_status nnrt_choose_device(const Instance *vk, const char *wanted,
-                             VkPhysicalDevice *chosen) {
+nn_status nnrt_find_devices(const Instance *vk, const char *wanted,
+                            VkPhysicalDevice *found, uint32_t *count) {
   VkPhysicalDevice devices[kMaxDevices];
-  uint32_t count;
-  TRY(enumerate(vk, devices, &count));
+  uint32_t total;
+  TRY(enumerate(vk, devices, &total));
   char *end = NULL;
   long index = wanted && *wanted ? strtol(wanted, &end, 10) : 0;
   // A longer number is part of a name, such as "4090".
   bool isIndex = end && !*end && index >= 0 && index < kMaxDevices;
-  int best = 0;
-  for (uint32_t i = 0; i < count; ++i) {
-    VkPhysicalDeviceProperties properties;
-    vk->GetPhysicalDeviceProperties(devices[i], &properties);
-    bool matches =
-        isIndex ? i == index : !wanted || strstr(properties.deviceName, wanted);
-    int preference = kKinds[getKind(&properties)].preference;
-    if (matches && properties.apiVersion >= VK_API_VERSION_1_1 &&
-        preference > best) {
-      best = preference;
-      *chosen = devices[i];
+  *count = 0;
+  for (int preference = sizeof kKinds / sizeof *kKinds; preference;
+       --preference)
+    for (uint32_t i = 0; i < total; ++i) {
+      VkPhysicalDeviceProperties properties;
+      vk->GetPhysicalDeviceProperties(devices[i], &properties);
+      bool matches = isIndex ? i == index
+                             : !wanted || strstr(properties.deviceName, wanted);
+      if (matches && properties.apiVersion >= VK_API_VERSION_1_1 &&
+          kKinds[getKind(&properties)].preference == preference)
+        found[(*count)++] = devices[i];
     }
-  }
-  if (best)
+  if (*count)
     return success();
   return noDevice(wanted ? "no Vulkan 1.1 device has that index or name"
                          : "there is no Vulkan 1.1 device");

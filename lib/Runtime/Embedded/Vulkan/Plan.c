@@ -61,10 +61,59 @@ static bool conflicts(const Plan *plan, const Step *step, int32_t unordered) {
   return false;
 }
 
-static nn_status recordDispatch(const Device *device, const Plan *plan,
-                                const Step *step) {
+static const Shader *getForm(const Device *device, const Step *step) {
+  return &nnrt_program.shaders[device->pipelines[step->shader].form];
+}
+
+static int64_t getTableBytes(const Device *device, const Step *step) {
+  if (step->shader == kCopy || !getForm(device, step)->isPooled)
+    return 0;
+  return __builtin_align_up(step->bindingCount * sizeof(uint32_t), kAlignment);
+}
+
+/// A pooled shader binds a table, a window on the arena, one on the weights,
+/// and perhaps the loop flag. The table has the word at which each tensor
+/// starts in its window, negated bit by bit for the weights.
+static nn_status pool(const Device *device, Plan *plan, const Step *step,
+                      Binding *pooled) {
+  const Binding *own = plan->bindings + step->firstBinding;
+  int32_t count = step->bindingCount;
+  if (own[count - 1].buffer == &plan->flags)
+    pooled[3] = own[--count];
+  pooled[0] = pooled[1] = pooled[2] = (Binding){
+      &plan->flags, plan->tableEnd, getTableBytes(device, step), false};
+  plan->tableEnd += pooled[0].bytes;
+  for (const Binding *next = own; next < own + count; ++next) {
+    Binding *window = &pooled[next->buffer == &device->arena ? 1 : 2];
+    if (window->buffer == &plan->flags)
+      *window = *next;
+    int64_t end = window->offset + window->bytes;
+    end = end > next->offset + next->bytes ? end : next->offset + next->bytes;
+    if (next->offset < window->offset)
+      window->offset = next->offset;
+    window->bytes = end - window->offset;
+    if (window->buffer != next->buffer || window->bytes > INT32_MAX ||
+        window->bytes > device->has.limits.maxStorageBufferRange)
+      return unsupported(
+          "a kernel has more tensors than the Vulkan device's "
+          "maxPerStageDescriptorStorageBuffers, and they lie further apart "
+          "than its maxStorageBufferRange");
+  }
+  if (pooled[2].buffer == &plan->flags)
+    pooled[2] = pooled[1];
+  int32_t *table = (int32_t *)(plan->flags.mapped + pooled[0].offset);
+  for (int32_t i = 0; i < count; ++i)
+    table[i] = own[i].buffer == &device->arena
+                   ? (own[i].offset - pooled[1].offset) / 4
+                   : ~((own[i].offset - pooled[2].offset) / 4);
+  return success();
+}
+
+static nn_status recordDispatch(Device *device, Plan *plan, const Step *step) {
   const Instance *vk = &device->vk;
-  const Pipeline *pipeline = &device->pipelines[step->shader];
+  const Shader *shader = getForm(device, step);
+  Pipeline *pipeline = &device->pipelines[step->shader];
+  TRY(nnrt_build_pipeline(device, pipeline));
   VkDescriptorSetAllocateInfo allocation = {
       .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
       .descriptorPool = plan->descriptors,
@@ -72,8 +121,12 @@ static nn_status recordDispatch(const Device *device, const Plan *plan,
       .pSetLayouts = &pipeline->setLayout};
   VkDescriptorSet set;
   TRY_VULKAN(vk->AllocateDescriptorSets(device->handle, &allocation, &set));
-  for (int32_t i = 0; i < step->bindingCount; ++i) {
-    const Binding *binding = &plan->bindings[step->firstBinding + i];
+  Binding pooled[4];
+  if (shader->isPooled)
+    TRY(pool(device, plan, step, pooled));
+  for (int32_t i = 0; i < shader->bindingCount; ++i) {
+    const Binding *binding =
+        shader->isPooled ? &pooled[i] : &plan->bindings[step->firstBinding + i];
     VkDescriptorBufferInfo range = {binding->buffer->handle, binding->offset,
                                     binding->bytes};
     VkWriteDescriptorSet write = {
@@ -85,13 +138,17 @@ static nn_status recordDispatch(const Device *device, const Plan *plan,
         .pBufferInfo = &range};
     vk->UpdateDescriptorSets(device->handle, 1, &write, 0, NULL);
   }
+  if (device->logs)
+    dprintf(2, "nn-mlir: dispatch %s; %lu workgroups; %ld flops\n",
+            shader->label, (unsigned long)step->groups[0] * step->groups[1],
+            step->flops);
 
   VkCommandBuffer commands = plan->commands;
   vk->CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
                       pipeline->handle);
   vk->CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
                             pipeline->layout, 0, 1, &set, 0, NULL);
-  uint32_t words = nnrt_program.shaders[step->shader].pushWords;
+  uint32_t words = shader->pushWords;
   if (words)
     vk->CmdPushConstants(commands, pipeline->layout,
                          VK_SHADER_STAGE_COMPUTE_BIT, 0,
@@ -104,15 +161,19 @@ static void recordCopy(const Device *device, const Plan *plan,
                        const Step *step) {
   const Binding *from = &plan->bindings[step->firstBinding], *to = from + 1;
   VkBufferCopy copy = {from->offset, to->offset, from->bytes};
+  if (device->logs)
+    dprintf(2, "nn-mlir: copy %ld\n", from->bytes);
   device->vk.CmdCopyBuffer(plan->commands, from->buffer->handle,
                            to->buffer->handle, 1, &copy);
 }
 
 static nn_status createResources(const Device *device, Plan *plan, bool timed) {
   const Instance *vk = &device->vk;
-  if (plan->flagCount)
-    TRY(nnrt_create_buffer(device, (int64_t)plan->flagCount * kAlignment,
-                           /*mapped=*/true, &plan->flags));
+  int64_t bytes = plan->tableEnd = (int64_t)plan->flagCount * kAlignment;
+  for (int32_t i = 0; i < plan->stepCount; ++i)
+    bytes += getTableBytes(device, &plan->steps[i]);
+  if (bytes)
+    TRY(nnrt_create_buffer(device, bytes, kOnHost, &plan->flags));
   VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
                                plan->bindingCount + 1};
   VkDescriptorPoolCreateInfo pool = {
@@ -132,7 +193,7 @@ static nn_status createResources(const Device *device, Plan *plan, bool timed) {
   return success();
 }
 
-static nn_status record(const Device *device, Plan *plan, bool timed) {
+static nn_status record(Device *device, Plan *plan, bool timed) {
   const Instance *vk = &device->vk;
   TRY(createResources(device, plan, timed));
   TRY(nnrt_begin_commands(device, &plan->commands));
@@ -142,9 +203,13 @@ static nn_status record(const Device *device, Plan *plan, bool timed) {
   int32_t unordered = 0;
   for (int32_t i = 0; i <= plan->stepCount; ++i) {
     bool isEnd = i == plan->stepCount;
-    // Timed steps run one at a time, each from one timestamp to the next.
-    if (isEnd || timed || conflicts(plan, &plan->steps[i], unordered)) {
+    // Timed steps run one at a time, each from one timestamp to the next. So do
+    // pooled ones, whose windows cover more than they use.
+    if (isEnd || timed || device->hasPooledForms ||
+        conflicts(plan, &plan->steps[i], unordered)) {
       nnrt_record_barrier(device, plan->commands, /*forHost=*/isEnd);
+      if (device->logs)
+        dprintf(2, "nn-mlir: barrier\n");
       unordered = isEnd ? 0 : plan->steps[i].firstBinding;
     }
     if (timed)
@@ -158,6 +223,7 @@ static nn_status record(const Device *device, Plan *plan, bool timed) {
     else
       TRY(recordDispatch(device, plan, &plan->steps[i]));
   }
+  nnrt_store_cache(device);
   return nnrt_vulkan_status(vk->EndCommandBuffer(plan->commands));
 }
 
@@ -168,13 +234,15 @@ static nn_status addToProfile(nn_model *model, const Plan *plan) {
     if (step->site < 0)
       continue;
     uint64_t times[2];
-    TRY_VULKAN(device->vk.GetQueryPoolResults(
-        device->handle, plan->timestamps, i, 2, sizeof times, times,
-        sizeof *times, VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
+    for (int j = 0; j < 2; ++j)
+      TRY_VULKAN(device->vk.GetQueryPoolResults(
+          device->handle, plan->timestamps, j ? step->siteEnd : i, 1,
+          sizeof *times, &times[j], sizeof *times,
+          VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT));
     uint64_t ticks =
         (times[1] - times[0]) & (UINT64_MAX >> (64 - device->timestampBits));
     nnrt_record_kernel(model, step->site,
-                       ticks * (double)device->limits.timestampPeriod,
+                       ticks * (double)device->has.limits.timestampPeriod,
                        step->flops);
   }
   return success();
@@ -184,7 +252,7 @@ nn_status nnrt_execute_plan(nn_model *model, Plan *plan) {
   if (!plan->commands)
     TRY(record(model->device, plan, model->profile));
   if (plan->flagCount)
-    memset(plan->flags.mapped, 0, plan->flags.bytes);
+    memset(plan->flags.mapped, 0, (size_t)plan->flagCount * kAlignment);
   TRY(nnrt_submit_and_wait(model->device, plan->commands));
   for (int32_t i = 0; i < plan->flagCount; ++i)
     if (plan->flagKinds[i] == kLoopWasCut &&
@@ -215,4 +283,11 @@ void nnrt_destroy_plans(const Device *device, Plan **plans) {
     nnrt_clear_plan(device, plan);
     free(plan);
   }
+}
+
+void nnrt_forget_buffer(const Device *device, const Buffer *buffer) {
+  for (Plan *plan = device->plans; plan; plan = plan->next)
+    for (int32_t i = 0; i < plan->bindingCount; ++i)
+      if (plan->bindings[i].buffer == buffer)
+        nnrt_clear_plan(device, plan);
 }

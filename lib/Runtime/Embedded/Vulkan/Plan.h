@@ -11,20 +11,16 @@ enum { kMaxPushWords = 32 };
 /// Step.shader for a copy.
 enum { kCopy = -1 };
 
-typedef struct Binding {
-  const Buffer *buffer;
-  int64_t offset, bytes;
-  bool written;
-} Binding;
-
 /// A dispatch, or a copy from its first binding to its second.
 typedef struct Step {
   int32_t shader;
   int32_t firstBinding, bindingCount;
   uint32_t groups[2];
   uint32_t constants[kMaxPushWords];
-  /// For the profile; `site` is -1 for the runtime's own steps.
+  /// For the profile. `site` is -1 unless the step is a kernel's first, and
+  /// then `siteEnd` is the step after its last.
   int64_t site, flops;
+  int32_t siteEnd;
 } Step;
 
 /// What a slot of Plan.flags reports.
@@ -45,11 +41,14 @@ struct Plan {
   int32_t stepCount, bindingCount, flagCount;
 
   /// kAlignment bytes for each flag, which the host clears and later reads.
+  /// The tables of pooled shaders follow.
   Buffer flags;
+  int64_t tableEnd;
   VkDescriptorPool descriptors;
   VkQueryPool timestamps;
   VkCommandBuffer commands;
-  int64_t inputExtents[];
+  /// The input extents, then where each input and output lies on the device.
+  int64_t key[];
 };
 
 /// Adds an empty step, or returns null if out of memory.
@@ -69,6 +68,9 @@ void nnrt_clear_plan(const Device *device, Plan *plan);
 /// Frees `*plans` and those after it.
 void nnrt_destroy_plans(const Device *device, Plan **plans);
 
+/// Clears the plans that use `buffer`.
+void nnrt_forget_buffer(const Device *device, const Buffer *buffer);
+
 /// The state of one pass through the host program, which passes it back to the
 /// functions of Trace.c.
 typedef struct Trace {
@@ -86,10 +88,6 @@ typedef struct Trace {
   int64_t heapOffset;
   int32_t firstStepOfKernel;
 } Trace;
-
-/// The host program only computes with addresses, so those in the arena are
-/// offsets from this made-up one.
-static const uintptr_t kArenaAddress = (uintptr_t)1 << 62;
 
 /// The memory behind an address of the host program's.
 Binding nnrt_locate(const Device *device, const char *address, int64_t bytes);

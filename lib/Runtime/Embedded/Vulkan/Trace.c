@@ -16,16 +16,28 @@ Binding nnrt_locate(const Device *device, const char *address, int64_t bytes) {
   if ((uintptr_t)address >= kArenaAddress)
     return (Binding){&device->arena, (uintptr_t)address - kArenaAddress, bytes,
                      false};
-  return (Binding){&device->weights, address - nnrt_program.weights, bytes,
+  if (isResident(address))
+    return nnrt_find_resident(device, address, bytes);
+  int64_t offset = address - nnrt_program.weights,
+          stride = device->weightStride;
+  return (Binding){&device->weights[offset / stride], offset % stride, bytes,
                    false};
 }
+
+/// Whether the device can run an optional shader.
+int32_t nnrt_fits(const Trace *trace, int64_t shader) {
+  return trace->model->device->pipelines[shader].form >= 0;
+}
+
+char *nnrt_scratch(const Trace *trace) { return (char *)kArenaAddress; }
 
 /// Starts a dispatch, which the calls below complete. It has some workgroups.
 void nnrt_dispatch(Trace *trace, int64_t shader, int64_t groupsX,
                    int64_t groupsY) {
   if (!isAdding(trace))
     return;
-  const uint32_t *most = trace->model->device->limits.maxComputeWorkGroupCount;
+  const uint32_t *most =
+      trace->model->device->has.limits.maxComputeWorkGroupCount;
   Step *step = nnrt_add_step(trace->plan, shader);
   requireMemory(trace, step);
   if (groupsX > most[0] || groupsY > most[1])
@@ -48,15 +60,20 @@ void nnrt_bind(Trace *trace, const char *address, int64_t bytes,
     return;
   // A binding is never empty, and holds whole vectors.
   enum { kVectorBytes = 32 };
-  Binding binding =
-      nnrt_locate(trace->model->device, address,
-                  __builtin_align_up(bytes > 0 ? bytes : 1, kVectorBytes));
-  binding.written = written;
+  const Device *device = trace->model->device;
+  Binding binding = nnrt_locate(device, address, 0);
+  binding.bytes = __builtin_align_up(bytes > 0 ? bytes : 1, kVectorBytes);
+  binding.written = written && bytes > 0;
   // Kernels index with 32 bits.
-  if (binding.bytes > trace->model->device->limits.maxStorageBufferRange ||
-      binding.bytes > INT32_MAX)
+  if (binding.bytes > device->has.limits.maxStorageBufferRange ||
+      binding.bytes > INT32_MAX ||
+      binding.bytes > binding.buffer->bytes - binding.offset)
     trace->status = unsupported(
-        "a tensor exceeds 2 GB or the Vulkan device's maxStorageBufferRange");
+        "a tensor exceeds 2 GB, or is dynamic and exceeds the Vulkan device's "
+        "maxStorageBufferRange; pinning the input shapes lets it be split");
+  else if (binding.offset % device->has.limits.minStorageBufferOffsetAlignment)
+    trace->status = unsupported("a tensor is not aligned to the Vulkan "
+                                "device's minStorageBufferOffsetAlignment");
   else
     requireMemory(trace, nnrt_add_binding(trace->plan, binding));
 }
@@ -122,9 +139,10 @@ static nn_status growArena(Device *device, int64_t bytes) {
   if (bytes + kAlignment <= device->arena.bytes)
     return success();
   Buffer larger, old = device->arena;
-  TRY(nnrt_create_buffer(device, bytes + bytes / 4, /*mapped=*/false, &larger));
+  TRY(nnrt_create_buffer(device, bytes + bytes / 4, kShared, &larger));
   nnrt_destroy_plans(device, &device->plans->next);
-  nn_status status = nnrt_copy_now(device, &old, 0, &larger, 0, old.bytes);
+  nn_status status =
+      nnrt_copy_now(device, (Binding){&old, 0, old.bytes, false}, &larger, 0);
   device->arena = larger;
   nnrt_destroy_buffer(device, &old);
   return status;
@@ -164,4 +182,5 @@ void nnrt_profile_end(Trace *trace, int64_t site, int64_t flops) {
   Step *step = &trace->plan->steps[trace->firstStepOfKernel];
   step->site = site;
   step->flops = flops;
+  step->siteEnd = trace->plan->stepCount;
 }

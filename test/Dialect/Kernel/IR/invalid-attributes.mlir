@@ -54,13 +54,13 @@
 
 // -----
 
-// expected-error @below {{'few_across' must be a power of two from 1 to 4, got 8}}
-#attribute = #nnk.workgroup_tile<invocations = 16, across = 4, rows = 1, depth = 4, few_rows = 4,
-  few_across = 8>
+// expected-error @below {{'across' must be a power of two from 1 to 4, got 8}}
+#attribute = #nnk.workgroup_tile<invocations = 128, across = 8, rows = 1, depth = 16, least_rows = 1,
+  matrix = #nnk.matrix<operand = f16, rows = 16, columns = 16, depth = 16, subgroup = 32>>
 
 // -----
 
-// expected-error @below {{'invocations' must be a power of two from 1 to 128, got 48}}
+// expected-error @below {{'invocations' must be a power of two from 1 to 1024, got 48}}
 #attribute = #nnk.workgroup<invocations = 48>
 
 // -----

@@ -56,6 +56,8 @@ def Kernel_ContractOp : Kernel_ComputeOp<"contract",
     registers: f16, bf16 or i16 for sums of f32, and i8 or i16 for sums of i32.
     With a `group` above 1, both are what one of the target's dot products takes.
 
+    `may_round` lets a GPU with matrix units round both operands to f16.
+
     `run` promises that unsigned bytes times these weights cannot overflow 16
     bits, if the first two depths of each group, or the last two, are added over
     that many aligned groups. What had to be left out for that is in `excess`.
@@ -81,7 +83,8 @@ def Kernel_ContractOp : Kernel_ComputeOp<"contract",
       AffineMapAttr:$rhs_map, AffineMapArrayAttr:$tail_maps,
       OptionalAttr<I64Attr>:$panel, UnitAttr:$padded,
                        OptionalAttr<I64Attr>:$run,
-                       OptionalAttr<Kernel_BlocksAttr>:$blocks, UnitAttr:$skips_padding);
+                       OptionalAttr<Kernel_BlocksAttr>:$blocks, UnitAttr:$skips_padding,
+                       UnitAttr:$may_round);
   let regions = (region SizedRegion<1>:$tail);
   let assemblyFormat = [{
     `[` $sizes `]` $lhs `,` $rhs `:` type($lhs) `,` type($rhs)

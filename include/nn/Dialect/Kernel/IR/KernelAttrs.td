@@ -72,17 +72,31 @@ def Kernel_CpuAttr : Kernel_Attr<"Cpu", "cpu"> {
   }];
 }
 
-def Kernel_GpuAttr : Kernel_Attr<"Gpu", "gpu"> {
-  let summary = "a Vulkan device, as its kernel generators see it";
+def Kernel_MatrixAttr : Kernel_Attr<"Matrix", "matrix"> {
+  let summary = "a cooperative matrix product that some GPUs have";
   let parameters = (ins
-    Kernel_Count<"the most invocations in a workgroup">:$invocations,
+    AttrParameter<"::mlir::Type", "`f16`, with sums of f32, or `i8`, with sums of i32">:$operand,
+    Kernel_Count<"those of the result">:$rows,
+    Kernel_Count<"those of the result">:$columns,
+    Kernel_Count<"the terms of each sum">:$depth,
+    Kernel_Count<"the invocations that share it">:$subgroup);
+}
+
+def Kernel_GpuAttr : Kernel_Attr<"Gpu", "gpu"> {
+  let summary = "the GPUs that an artifact has kernels for";
+  let parameters = (ins
+    Kernel_Count<"the invocations that every device allows in a workgroup">:$invocations,
     Kernel_Count<"the rows of sums that an invocation has registers for">:$tile_rows,
     Kernel_Count<"the most invocations side by side in a tile">:$tile_across,
     Kernel_Count<"how much of a summed axis workgroup memory stages">:$tile_depth,
-    Kernel_Count<"fewer workgroups than this leave cores idle">:$few_groups);
+    Kernel_Count<"fewer workgroups than this leave cores idle">:$few_groups,
+    DefaultValuedParameter<"int64_t", "0", "the most invocations of a variant that only some devices run">:$large_invocations,
+    OptionalParameter<"::mlir::ArrayAttr", "the `#nnk.matrix` shapes that get a variant">:$matrices);
   let extraClassDeclaration = [{
     /// The columns of a tile that each invocation has.
     static constexpr int64_t kLanes = 4;
+    /// What every device allows in a workgroup.
+    static constexpr int64_t kPortableInvocations = 128, kPortableSharedBytes = 16384;
   }];
 }
 
@@ -254,24 +268,65 @@ def Kernel_VectorLoopAttr : Kernel_Attr<"VectorLoop", "vector_loop"> {
 }
 
 def Kernel_WorkgroupTileAttr : Kernel_Attr<"WorkgroupTile", "workgroup_tile"> {
-  let summary = "the schedule of a contraction on a GPU";
+  let summary = "one way for a workgroup to take a tile of a contraction";
+  let description = [{
+    Its members are invocations, whose unit is one row by four columns. With
+    `matrix` they are subgroups, whose unit is the matrix.
+  }];
   let parameters = (ins
     Kernel_Count<"the invocations of a workgroup">:$invocations,
-    Kernel_Count<"how many of them lie side by side, each with four columns">:$across,
-    Kernel_Count<"the rows that each keeps in registers">:$rows,
+    Kernel_Count<"how many members lie side by side">:$across,
+    Kernel_Count<"the units that each keeps in registers, downwards">:$rows,
+    DefaultValuedParameter<"int64_t", "1", "the same, across">:$columns,
     Kernel_Count<"how much of the summed axis is staged at a time">:$depth,
-    Kernel_Count<"up to this many rows, each gets workgroups that split the summed axis">:$few_rows,
-    Kernel_Count<"`across`, for those">:$few_across);
+    Kernel_Count<"it is for contractions with this many rows or more">:$least_rows,
+    DefaultValuedParameter<"int64_t", "0", "a long summed axis is cut into parts, to give up to this many workgroups">:$fill,
+    OptionalParameter<"MatrixAttr", "what multiplies">:$matrix);
+  let extraClassDeclaration = [{
+    /// How many members lie above each other.
+    int64_t getDown() const {
+      return getInvocations() / (getMatrix() ? getMatrix().getSubgroup() : 1) / getAcross();
+    }
+    int64_t getHeight() const {
+      return getDown() * getRows() * (getMatrix() ? getMatrix().getRows() : 1);
+    }
+    int64_t getWidth() const {
+      return getAcross() * getColumns() *
+             (getMatrix() ? getMatrix().getColumns() : GpuAttr::kLanes);
+    }
+    bool isPortable() const {
+      return !getMatrix() && getInvocations() <= GpuAttr::kPortableInvocations;
+    }
+  }];
+}
+
+def Kernel_WorkgroupTilesAttr : Kernel_Attr<"WorkgroupTiles", "workgroup_tiles"> {
+  let summary = "the schedule of a contraction on a GPU";
+  let description = [{
+    A call takes the first tile that it has enough rows for, and that the device
+    can run. Failing that, each row gets workgroups of its own, whose invocations
+    share the summed axis.
+  }];
+  let parameters = (ins
+    AttrParameter<"::mlir::ArrayAttr", "each an `#nnk.workgroup_tile`">:$tiles,
+    Kernel_Count<"the invocations of a workgroup for one row">:$invocations,
+    Kernel_Count<"how many of them lie side by side, each with four columns">:$across,
+    DefaultValuedParameter<"int64_t", "0", "as for a tile">:$fill);
 }
 
 def Kernel_WorkgroupAttr : Kernel_Attr<"Workgroup", "workgroup"> {
-  let summary = "the schedule of a `linalg.generic` or of attention on a GPU";
+  let summary = "the schedule of any other op on a GPU";
   let description = [{
-    A workgroup takes that many elements, or in a kernel of rows, one row. The
-    ops of one kernel share the largest of their workgroups. In attention it
-    takes a few queries, and that many keys at a time.
+    A workgroup takes that many elements of a `linalg.generic`, or in a kernel of
+    rows, one row. The ops of one kernel share the largest of their workgroups.
+    In attention it takes a few queries, and that many keys at a time.
+
+    In a kernel of steps it takes one row of each contraction. Only there may it
+    be larger than every device allows, and is then a variant.
   }];
-  let parameters = (ins Kernel_Count<"the invocations of a workgroup">:$invocations);
+  let parameters = (ins
+    Kernel_Count<"the invocations of a workgroup">:$invocations,
+    DefaultValuedParameter<"int64_t", "0", "attention cuts its keys into parts, to give up to this many workgroups">:$fill);
 }
 
 #endif // NN_DIALECT_KERNEL_IR_KERNELATTRS_TD

@@ -23,6 +23,8 @@ namespace mlir::nn::kernel {
 
 /// Every buffer in the arena and in the weights starts at a multiple of this.
 constexpr int64_t bufferAlignment = 64;
+/// The same on a GPU: the most that a device may ask of a binding.
+constexpr int64_t bindingAlignment = 256;
 
 LogicalResult verifyTail(Operation *op);
 
@@ -42,6 +44,9 @@ bool isMultiple(OpFoldResult offset, int64_t factor);
 
 /// On an op that computes: how it runs.
 constexpr StringLiteral scheduleAttrName = "nnk.schedule";
+/// On a launch: its name among its kernel's, and the `#nnk.matrix` it uses.
+constexpr StringLiteral variantAttrName = "nnk.variant";
+constexpr StringLiteral matrixAttrName = "nnk.matrix";
 
 /// Null if `op` has no schedule of that kind.
 template <typename AttrT>

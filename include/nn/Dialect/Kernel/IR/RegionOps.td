@@ -21,6 +21,10 @@ def Kernel_KernelOp : Kernel_Op<"kernel",
     leading loops. Each row, one iteration of those loops, depends on no other
     row, so all the ops finish one row before they start the next.
 
+    On a GPU it may hold steps: a loop of contractions whose rows depend on no
+    other row. Each takes all of a row's sums before it runs the row's tail, so
+    it may write the buffer that it multiplies.
+
     `flops` is for the profiler.
   }];
   let arguments = (ins Index:$flops,
@@ -122,6 +126,24 @@ def Kernel_ZerosOp : Kernel_Op<"zeros", [Pure]> {
   let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$bytes);
   let results = (outs Kernel_Buffer:$result);
   let assemblyFormat = "$bytes attr-dict";
+}
+
+def Kernel_PartsOp : Kernel_Op<"parts", [Pure]> {
+  let summary = "a buffer on the GPU for the parts of sums, which lasts for one kernel";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$bytes);
+  let results = (outs Kernel_Buffer:$result);
+  let assemblyFormat = "$bytes attr-dict";
+}
+
+def Kernel_FitsOp : Kernel_Op<"fits", [Pure]> {
+  let summary = "whether the device can run one of this kernel's launches";
+  let description = [{
+    That is the one whose `nnk.variant` is `variant`. A device must be able to
+    run all launches that are not asked about.
+  }];
+  let arguments = (ins StrAttr:$variant);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$variant attr-dict";
 }
 
 def Kernel_BarrierOp : Kernel_Op<"barrier"> {
