@@ -102,7 +102,6 @@ def test_other_vectors(machine, name):
     test_attention(instruction_sets.get_target(machine), name)
 
 
-@pytest.mark.cpu_only("Vulkan promises nothing about NaN")
 @pytest.mark.parametrize("option", [None, "zero_blind", "zero_nan"])
 def test_rows_without_a_softmax(target, option):
     layer = Layer((1, 1), (4, 4), bias="qk", **({option: True} if option else {}))

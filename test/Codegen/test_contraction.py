@@ -72,7 +72,6 @@ def test_tail_operands_of_every_form(target):
     check_graph(target, g)
 
 
-@pytest.mark.cpu_only("needs 64-bit and 16-bit types")
 def test_other_element_types(target):
     g = GraphBuilder()
     expected = []
@@ -120,7 +119,6 @@ def test_convolutions(target, dynamic):
     check_graph(target, g)
 
 
-@pytest.mark.cpu_only("Vulkan promises nothing about NaN")
 @pytest.mark.parametrize(("channels", "groups"), [(4, 4), (2, 1), (20, 1)])
 def test_padding_times_an_infinite_weight_is_nan(target, channels, groups):
     g = GraphBuilder()

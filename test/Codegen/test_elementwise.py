@@ -26,7 +26,7 @@ FUNCTIONS = {
 }
 
 
-@pytest.mark.cpu_only("checks NaN and infinity, and the CPU's documented error")
+@pytest.mark.cpu_only("checks the CPU's documented error")
 def test_math_over_the_whole_range(target):
     magnitudes = np.concatenate([np.geomspace(1e-30, 1e30, 2001), np.linspace(0, 100, 20001)])
     magnitudes = np.concatenate([magnitudes, 1 + np.arange(-99, 99) * 2.0**-24, [3e38]])

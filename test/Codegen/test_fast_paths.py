@@ -80,7 +80,6 @@ def test_ties_in_long_rows(target, dtype):
     check_graph(target, g, {x: values[:, :50]})
 
 
-@pytest.mark.cpu_only("a device need not keep NaN")
 def test_nan_wins_a_long_row(target):
     g = GraphBuilder()
     values = g.random(2, 700)
@@ -132,7 +131,6 @@ def test_transposed_convolutions_by_phases(target):
     check_graph(target, g, {x: g.random(1, 20, 1, 15)})
 
 
-@pytest.mark.cpu_only("checks NaN")
 @pytest.mark.parametrize("corner", [1, np.inf])
 def test_taps_in_the_padding(target, corner):
     g = GraphBuilder()

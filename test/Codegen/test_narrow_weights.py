@@ -59,7 +59,6 @@ def test_every_finite_weight_is_widened_exactly(target, dtype):
     np.testing.assert_array_equal(actual, weights.astype(np.float32))
 
 
-@pytest.mark.cpu_only("Vulkan promises nothing for NaN and infinity")
 def test_weights_that_are_not_finite(target):
     weights = np.tile(np.float16([np.inf, -np.inf, np.nan, 65504]), (1, 300))
     g = GraphBuilder()

@@ -34,7 +34,6 @@ def test_products(target):
     check_cases(target, cases, "dynamic", quantize="int8")
 
 
-@pytest.mark.cpu_only("NaN")
 def test_a_row_that_is_not_finite_gives_nan(target):
     x, w = Random(18)(4, 9), Random(19)(9, 5)
     expected = product(x, w)

@@ -111,7 +111,6 @@ def test_int8_weights(target, mode):
     check_cases(target, cases, mode)
 
 
-@pytest.mark.cpu_only("NaN")
 def test_nan_stays_in_its_row(target):
     random, cases = Random(13), []
     for kind, gates in model.GATES.items():

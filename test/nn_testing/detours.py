@@ -76,7 +76,7 @@ class Detour:
                 case
                 for case in cases
                 if not (mode == "dynamic" and re.match(r"deconv|average_pool", case.text))
-                and not (case.text.startswith("max_pool") and case.needs_cpu)
+                and not (case.text.startswith("max_pool") and (case.has_doubles or not case.is_finite))
             ]
         text = build_module(cases, mode)[0]
         try:

@@ -109,7 +109,7 @@ def checks_for(seed, target):
         return [check_through_tosa if target.dialect == "tosa" else check_finite]
     # Attention may ignore the NaN of a hidden key.
     is_plain = not selects(seed) and not attends(seed)
-    has_non_finite = seed % 8 == 7 and is_plain and not (target.is_vulkan or target.reference)
+    has_non_finite = seed % 8 == 7 and is_plain and not target.reference
     return [check_finite, check_non_finite] if has_non_finite else [check_finite]
 
 

@@ -57,10 +57,12 @@ class Case:
         self.outputs = [np.asarray(y) for y in (self.expected if several else [self.expected])]
 
     @property
-    def needs_cpu(self):
-        """Vulkan promises nothing about f64, NaN and infinity."""
-        floats = [x for x in self.inputs + self.outputs if _is_float(x)]
-        return any(x.dtype == np.float64 or not np.isfinite(x).all() for x in floats)
+    def has_doubles(self):
+        return any(x.dtype == np.float64 for x in self.inputs + self.outputs)
+
+    @property
+    def is_finite(self):
+        return all(np.isfinite(x).all() for x in self.inputs + self.outputs if _is_float(x))
 
 
 def _is_float(array):

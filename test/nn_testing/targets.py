@@ -36,7 +36,7 @@ class Target:
 
     def select_cases(self, cases, mode):
         """Those of the op cases that apply here."""
-        return [case for case in cases if not (self.is_vulkan and case.needs_cpu)]
+        return [case for case in cases if not (self.is_vulkan and case.has_doubles)]
 
     def compile(self, model, **options):
         """Like nn_mlir.compile, and also takes MLIR text. Runs are checked by GuardedModel."""

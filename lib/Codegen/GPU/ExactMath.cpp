@@ -5,6 +5,7 @@
 #include "nn/Support/Kit.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::nn::kernel {
@@ -141,7 +142,19 @@ static Scalar emitPower(Kit &b, Scalar x, Scalar y) {
   return (isOne | (power.magnitude == 0)).select(1, result);
 }
 
+/// Mesa 22.3 takes any product with a constant 0 for 0.
+static void multiplyByZero(arith::MulFOp op) {
+  Kit b(op.getLoc(), op);
+  Scalar isFinite = FloatParts(b, b.scalar(op.getLhs())).isFinite();
+  IRRewriter(b).replaceOp(op,
+                          Value(isFinite.select(b.scalar(op.getRhs()), NAN)));
+}
+
 void makeExact(Operation *op) {
+  if (auto product = dyn_cast<arith::MulFOp>(op);
+      product && product.getType().isF32() &&
+      matchPattern(product.getRhs(), m_AnyZeroFloat()))
+    return multiplyByZero(product);
   if (!isa<math::SinOp, math::CosOp, math::TanOp, math::PowFOp, arith::RemFOp>(
           op) ||
       !op->getResult(0).getType().isF32())

@@ -8,8 +8,8 @@
 
 namespace mlir::nn::kernel {
 
-/// If `op` is a sine, cosine, tangent, power or remainder of f32, replaces it
-/// by code that gives what libm does.
+/// If `op` is a sine, cosine, tangent, power, remainder or product with 0 of
+/// f32, replaces it by code that gives what libm does.
 void makeExact(Operation *op);
 
 } // namespace mlir::nn::kernel

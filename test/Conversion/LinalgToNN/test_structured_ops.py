@@ -183,7 +183,6 @@ def test_scalar_ops(target):
     check_module(target, m, expected)
 
 
-@pytest.mark.cpu_only("NaN")
 def test_comparisons_and_choices_treat_nan_as_upstream_does(target):
     m = Module()
     x = m.given(np.float32([np.nan, -np.inf, -7, -1, 0, 0.5, 1, 6, 7, np.inf]))

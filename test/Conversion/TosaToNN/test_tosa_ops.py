@@ -143,7 +143,6 @@ def test_reductions_and_movement(target):
         model.run(m.feeds | {indices[1:]: np.int32([[5, 0, 2], [1, 3, 0]])})
 
 
-@pytest.mark.cpu_only("NaN")
 def test_nan_modes(target):
     m = Tosa()
     x = m.given(np.float32([[np.nan, 1, -2], [3, np.nan, 0], [-1, 2, 0.5]]))

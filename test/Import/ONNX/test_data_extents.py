@@ -65,7 +65,6 @@ def test_top_k_at_run_time(target, dtype, largest):
             model.run(g.feeds | {"k": numbers(k)})
 
 
-@pytest.mark.cpu_only("lavapipe ends long loops")
 def test_long_sort(target):
     x = np.random.default_rng(0).integers(0, 5000, 30_000).astype(np.float32)
     g = GraphBuilder()

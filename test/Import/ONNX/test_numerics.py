@@ -88,7 +88,6 @@ def test_long_sums(target, shape):
         np.testing.assert_allclose(level, 0.7, rtol=4e-5)
 
 
-@pytest.mark.cpu_only("infinity")
 def test_long_sums_keep_an_infinity(target):
     g = GraphBuilder()
     values = np.ones(5000, f32)
