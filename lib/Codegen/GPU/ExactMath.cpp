@@ -150,6 +150,24 @@ static void multiplyByZero(arith::MulFOp op) {
                           Value(isFinite.select(b.scalar(op.getRhs()), NAN)));
 }
 
+void guardLimits(Operation *op) {
+  if (!isa<math::ExpOp, math::LogOp, math::Log2Op, math::Log10Op, math::TanhOp>(
+          op) ||
+      !op->getResult(0).getType().isF32())
+    return;
+  Kit b(op->getLoc(), op);
+  Scalar x = b.scalar(op->getOperand(0)),
+         y = b.scalar(b.clone(*op)->getResult(0));
+  FloatParts parts(b, x);
+  if (isa<math::TanhOp>(op)) {
+    y = (x > 9).select(1, (x < -9).select(-1, y));
+  } else if (!isa<math::ExpOp>(op)) {
+    y = parts.isNegative.select(NAN, parts.isFinite().select(y, x));
+    y = (parts.magnitude == 0).select(-INFINITY, y);
+  }
+  IRRewriter(b).replaceOp(op, Value(parts.isNaN().select(x, y)));
+}
+
 void makeExact(Operation *op) {
   if (auto product = dyn_cast<arith::MulFOp>(op);
       product && product.getType().isF32() &&

@@ -12,6 +12,10 @@ namespace mlir::nn::kernel {
 /// f32, replaces it by code that gives what libm does.
 void makeExact(Operation *op);
 
+/// Gives an exponential, a logarithm or a hyperbolic tangent of f32 its values
+/// at the ends of its range and for NaN, which no device promises.
+void guardLimits(Operation *op);
+
 } // namespace mlir::nn::kernel
 
 #endif // NN_LIB_CODEGEN_GPU_EXACTMATH_H

@@ -143,8 +143,9 @@ struct LegalizeShaderMathPass
   void runOnOperation() override {
     if (failed(refuseDoubles()))
       return signalPassFailure();
+    getOperation().walk(widenHalves);
+    getOperation().walk([](math::TanhOp op) { guardLimits(op); });
     getOperation().walk([](Operation *op) {
-      widenHalves(op);
       if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
         saturate(op);
     });
@@ -177,6 +178,7 @@ struct LegalizeShaderMathPass
     populateHyperbolicPatterns(patterns);
     (void)applyPatternsGreedily(getOperation(), std::move(patterns));
     // After the powers that are products or roots have become those.
+    getOperation().walk(guardLimits);
     getOperation().walk(makeExact);
     retypeBFloats(getOperation());
   }

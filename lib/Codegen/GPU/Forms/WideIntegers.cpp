@@ -100,12 +100,26 @@ static Value spellOut(Kit &b, Operation *op) {
   return {};
 }
 
+/// For a shift by 0, upstream shifts a word by 32.
+static void guardShift(Operation *op) {
+  if (!isa<arith::ShLIOp, arith::ShRSIOp, arith::ShRUIOp>(op) ||
+      !op->getResult(0).getType().isInteger(64))
+    return;
+  Kit b(op->getLoc(), op);
+  Value isNone = getLowWord(b, b.scalar(op->getOperand(1))) == 0;
+  b.setInsertionPointAfter(op);
+  auto guarded =
+      arith::SelectOp::create(b, isNone, op->getOperand(0), op->getResult(0));
+  op->getResult(0).replaceAllUsesExcept(guarded, guarded);
+}
+
 LogicalResult emulateWideIntegers(gpu::GPUFuncOp shader) {
   shader.walk([](Operation *op) {
     Kit b(op->getLoc(), op);
     if (Value value = spellOut(b, op))
       IRRewriter(b).replaceOp(op, value);
   });
+  shader.walk(guardShift);
   arith::WideIntEmulationConverter converter(32);
   memref::populateMemRefWideIntEmulationConversions(converter);
   RewritePatternSet patterns(shader.getContext());
