@@ -5,14 +5,16 @@ import re
 
 import pytest
 from nn_testing.detours import DETOURS
-from nn_testing.targets import TARGETS
+from nn_testing.targets import BROWSER_TARGETS, TARGETS
+
+KNOWN = TARGETS | BROWSER_TARGETS
 
 
 def pytest_addoption(parser):
     parser.addoption(
         "--targets",
         default="native,reference",
-        help=f"what the target fixture covers: all, or some of {','.join(TARGETS)}",
+        help=f"what the target fixture covers: all, or some of {','.join(KNOWN)}",
     )
     parser.addoption("--full", action="store_true", help="also run the tests marked full")
 
@@ -27,12 +29,12 @@ def pytest_generate_tests(metafunc):
         return
     chosen = metafunc.config.getoption("--targets")
     names = list(TARGETS) if chosen == "all" else chosen.split(",")
-    if unknown := set(names) - set(TARGETS):
+    if unknown := set(names) - set(KNOWN):
         raise pytest.UsageError(f"unknown targets: {', '.join(sorted(unknown))}")
     if marker := metafunc.definition.get_closest_marker("cpu_only"):
         assert marker.args, "cpu_only takes the reason"
-        names = [name for name in names if not TARGETS[name].is_vulkan]
-    targets = {name: TARGETS[name] for name in names}
+        names = [name for name in names if not KNOWN[name].is_gpu]
+    targets = {name: KNOWN[name] for name in names}
     if (marker := metafunc.definition.get_closest_marker("detours")) and "native" in names:
         targets |= {name: way for name, way in DETOURS.items() if way.dialect in marker.args}
     metafunc.parametrize("target", targets.values(), ids=targets, scope="session")
@@ -53,7 +55,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.failed and "the Vulkan device lacks shaderFloat64" in str(call.excinfo):
+    if report.failed and re.search("lacks shaderFloat64|WebGPU has no float64", str(call.excinfo)):
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, "the device has no f64")
     if report.passed and re.search(r"Validation (Error|Warning)", report.capstdout):
         report.outcome, report.longrepr = "failed", "Vulkan's validation layer complained"

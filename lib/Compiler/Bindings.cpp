@@ -78,19 +78,24 @@ static std::string createTypeDeclarations(const Program &program) {
   for (const TensorInfo &tensor : program.description.outputs)
     outputs += formatv("  /** {0} */\n  Tensor<{1}Array>,\n", describe(tensor),
                        arrays[tensor.type]);
-  return fill("Model.d.mts", {{"INPUTS", inputs}, {"OUTPUTS", outputs}});
+  return fill("Model.d.mts", {{"INPUTS", inputs}, {"OUTPUTS", outputs}}) +
+         compiler::getRuntimeFile(program.target.webgpu ? "WebGpu.d.mts"
+                                                        : "Wasm.d.mts")
+             .str();
 }
 
 Error compiler::writeBindings(const Program &program, OutputFiles &files) {
-  if (Error error = files.add(files.getName(".h"), createHeader(program)))
-    return error;
+  if (!program.target.webgpu)
+    if (Error error = files.add(files.getName(".h"), createHeader(program)))
+      return error;
   if (!program.isWasm() || program.emit != EmitKind::Shared)
     return Error::success();
+  auto [before, after] =
+      getRuntimeFile(program.target.webgpu ? "webgpu.mjs" : "wasm32.mjs")
+          .split("@FILE@");
   if (Error error =
           files.add(files.getName(".mjs"),
-                    fill("Model.mjs",
-                         {{"FILE", escapeUrl(files.getName())},
-                          {"WORKERS", getRuntimeFile("Workers.mjs").str()}})))
+                    (before + escapeUrl(files.getName()) + after).str()))
     return error;
   return files.add(files.getName(".d.mts"), createTypeDeclarations(program));
 }

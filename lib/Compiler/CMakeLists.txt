@@ -18,5 +18,6 @@ nn_add_library(NNCompiler
   Program.cpp
   ScheduleFile.cpp
   Tune.cpp
+  WebPackage.cpp
   LINK NNImportONNX NNPipelines NNRuntime NNRuntimeFiles lldELF lldWasm)
 target_link_libraries(NNCompiler PRIVATE ${NN_LIBZIP})

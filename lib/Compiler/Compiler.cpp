@@ -87,11 +87,14 @@ static Error startProgram(StringRef output, const CompileOptions &options,
     return llvm::createStringError(
         "--calibration cannot be combined with --context");
   if ((options.tune || !options.schedules.empty()) &&
-      (program.target.vulkan || pipeline.reference))
+      (program.target.isGpu() || pipeline.reference))
     return llvm::createStringError(
         "--tune and --schedules are for a CPU, and not for --reference");
+  if (program.target.webgpu && options.emit != EmitKind::Shared)
+    return llvm::createStringError("--target=webgpu has only --emit=shared");
   if (options.wasmThreads) {
-    if (!program.isWasm() || options.emit != EmitKind::Shared)
+    if (!program.isWasm() || program.target.webgpu ||
+        options.emit != EmitKind::Shared)
       return llvm::createStringError(
           "--wasm-threads needs --target=wasm32 and --emit=shared");
     program.target.features += ",+atomics,+bulk-memory,+mutable-globals";
@@ -127,21 +130,29 @@ static Error writeAssembly(std::string code, const Program &program,
   os.write_escaped(weights) << "\"\n";
   if (Error error = files.add(files.getName(), code))
     return error;
-  return files.add(weights, {program.weights.data(), program.weights.size()});
+  return files.add(weights,
+                   StringRef(program.weights.data(), program.weights.size()));
 }
 
-static Error writeArtifact(ModuleOp module, const Program &program,
+static Error writeArtifact(ModuleOp module, ModuleOp fallback, Program &program,
                            OutputFiles &files, const CompileOptions &options) {
   announce(options, "generating code");
+  bool links = program.emit != EmitKind::Assembly;
+  std::string output;
+  if (links)
+    if (Error error = files.add(files.getName()).moveInto(output))
+      return error;
+  if (program.target.webgpu)
+    if (Error error = packageForWeb(module, fallback, program, files, options))
+      return error;
   auto code = emitCode(module, program, options);
   if (!code)
     return code.takeError();
 
   announce(options, "linking");
   if (Error error =
-          program.emit == EmitKind::Assembly
-              ? writeAssembly(std::move(code->front()), program, files)
-              : link(*code, program, files))
+          links ? link(*code, program, files, output)
+                : writeAssembly(std::move(code->front()), program, files))
     return error;
   if (Error error = writeBindings(program, files))
     return error;
@@ -209,17 +220,19 @@ static LogicalResult runPipeline(ModuleOp module, const CompileOptions &options,
   return passes.run(module);
 }
 
-static LogicalResult lower(ModuleOp module, const CompileOptions &options) {
+/// With `forks`, a copy of the kernels is lowered for wasm32 into `fallback`.
+static LogicalResult lower(ModuleOp module, const CompileOptions &options,
+                           bool forks, OwningOpRef<ModuleOp> &fallback) {
   bool tunes = options.tune || !options.schedules.empty();
   // What `nn-opt --nn-to-llvm` prints has been through the pipeline already.
   if (module->hasAttr("nn.messages") && options.emit != EmitKind::SPIRV)
-    return tunes
-               ? emitError(
-                     module.getLoc(),
-                     "this module is lowered too far for --tune or --schedules")
+    return tunes || forks
+               ? emitError(module.getLoc(),
+                           "this module is lowered too far for ")
+                     << (forks ? "two targets" : "--tune or --schedules")
                : success();
   PipelineOptions pipeline = options.pipeline;
-  if (tunes && !std::exchange(pipeline.fromKernels, true) &&
+  if ((tunes || forks) && !std::exchange(pipeline.fromKernels, true) &&
       failed(runPipeline(module, options, [&](OpPassManager &passes) {
         buildPreparePipeline(passes, pipeline);
         buildToKernelsPipeline(passes, pipeline);
@@ -227,6 +240,15 @@ static LogicalResult lower(ModuleOp module, const CompileOptions &options) {
     return failure();
   if (tunes && failed(tune(module, options)))
     return failure();
+  if (forks) {
+    // Neither may free the constants that both hold.
+    module->removeAttr(kOwnsBlobsAttr);
+    fallback = module.clone();
+    if (failed(runPipeline(*fallback, options, [&](OpPassManager &passes) {
+          buildFallbackPipeline(passes, pipeline);
+        })))
+      return failure();
+  }
   return runPipeline(module, options, [&](OpPassManager &passes) {
     if (options.emit != EmitKind::SPIRV)
       return buildToLLVMPipeline(passes, pipeline);
@@ -249,16 +271,19 @@ LogicalResult nn::compileModule(ModuleOp module, StringRef output,
       return failure();
   CompileOptions options = given;
   Program program;
+  OwningOpRef<ModuleOp> fallback;
   if (failed(report(context, resume(module, options.pipeline))) ||
       failed(report(context, startProgram(output, options, program))) ||
       failed(pinInputs(module, options)) ||
-      failed(calibrate(module, options)) || failed(lower(module, options)) ||
+      failed(calibrate(module, options)) ||
+      failed(lower(module, options, program.target.wasmFallback, fallback)) ||
       failed(extractProgram(module, program)))
     return failure();
   OutputFiles files(output);
   if (options.emit == EmitKind::SPIRV)
     return writeDispatchPlan(module, program, files);
-  return report(context, writeArtifact(module, program, files, options));
+  return report(context,
+                writeArtifact(module, *fallback, program, files, options));
 }
 
 /// Prints a diagnostic that has no place in a text file, under its node's name.

@@ -258,8 +258,9 @@ LogicalResult compiler::writeDispatchPlan(ModuleOp module,
       files.add(files.getName(),
                 llvm::formatv("{0:2}\n", json::Value(std::move(plan))).str());
   if (!error)
-    error = files.add(files.getName(".weights"),
-                      {program.weights.data(), program.weights.size()});
+    error =
+        files.add(files.getName(".weights"),
+                  StringRef(program.weights.data(), program.weights.size()));
   for (auto [shader, i] : interpreter.shaders)
     if (!error)
       error = files.add(files.getName("." + std::to_string(i) + ".spv"),

@@ -51,9 +51,10 @@ StringRef compiler::getArchitectureName(const Target &target) {
 }
 
 std::string Program::getRuntimeName() const {
-  return ((target.vulkan ? "vulkan-"
-           : wasmThreads ? "threads-"
-                         : "cpu-") +
+  return ((target.vulkan   ? "vulkan-"
+           : target.webgpu ? "webgpu-"
+           : wasmThreads   ? "threads-"
+                           : "cpu-") +
           getArchitectureName(target))
       .str();
 }
@@ -148,9 +149,17 @@ static void placeWeights(Module &module, const Program &program) {
       weights->setCodeModel(CodeModel::Large);
     return;
   }
-  weights->replaceInitializer(ConstantDataArray::getString(
-      module.getContext(), {program.weights.data(), program.weights.size()},
-      /*AddNull=*/false));
+  // With a file of weights, the CPU needs room for them and a GPU an address.
+  weights->setConstant(!program.hasWeightsFile);
+  weights->replaceInitializer(
+      program.hasWeightsFile
+          ? ConstantAggregateZero::get(ArrayType::get(
+                Type::getInt8Ty(module.getContext()),
+                program.target.webgpu ? 1 : program.weights.size()))
+          : ConstantDataArray::getString(
+                module.getContext(),
+                {program.weights.data(), program.weights.size()},
+                /*AddNull=*/false));
   weights->setAlignment(Align(64));
 }
 
@@ -293,7 +302,7 @@ compiler::emitCode(ModuleOp source, const Program &program,
   runPasses(*module, machine, cleanUpPasses);
 
   defineProgram(*module, program, restrictFeatures(*module, program, machine));
-  if (!options.pipeline.reference && !program.target.vulkan)
+  if (!options.pipeline.reference && !program.target.isGpu())
     vectorizeSerialLoops(*module, machine);
   placeWeights(*module, program);
   if (Error error = exposeToRuntime(*module))

@@ -152,13 +152,10 @@ static Error fillWeights(StringRef path, const Program &program) {
 }
 
 Error compiler::link(ArrayRef<std::string> code, const Program &program,
-                     OutputFiles &files) {
-  auto output = files.add(files.getName());
-  if (!output)
-    return output.takeError();
+                     OutputFiles &files, const std::string &output) {
   std::vector<std::string> command = {program.isWasm() ? "wasm-ld" : "ld.lld",
                                       "--threads=1", "--fatal-warnings", "-o",
-                                      *output};
+                                      output};
   Error errors = Error::success();
   auto addInput = [&](StringRef name, ArrayRef<StringRef> pieces) {
     if (auto path = files.addScratch(name, pieces))
@@ -190,6 +187,11 @@ Error compiler::link(ArrayRef<std::string> code, const Program &program,
                     "--stack-first", "-zstack-size=1048576");
       addLibrary("libm", ".o");
     }
+    for (const auto &section : program.sections)
+      command.push_back("--keep-section=" + section.first);
+    // The ES module records what the host program asks of the device.
+    if (program.target.webgpu)
+      command.emplace_back("--import-undefined");
     if (program.wasmThreads) {
       // libm was built without atomics, and keeps no state that needs them.
       append_values(command, "--shared-memory", "--import-memory",
@@ -224,6 +226,6 @@ Error compiler::link(ArrayRef<std::string> code, const Program &program,
     return errors;
   if (Error error = runLinker(command))
     return error;
-  return linked < program.weights.size() ? fillWeights(*output, program)
+  return linked < program.weights.size() ? fillWeights(output, program)
                                          : Error::success();
 }

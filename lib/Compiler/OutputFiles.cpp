@@ -98,11 +98,11 @@ Expected<std::string> OutputFiles::add(StringRef name) {
   return getStagingPath("output-" + Twine(names.size() - 1));
 }
 
-Error OutputFiles::add(StringRef name, StringRef contents) {
+Error OutputFiles::add(StringRef name, ArrayRef<StringRef> pieces) {
   auto path = add(name);
   if (!path)
     return path.takeError();
-  if (std::error_code error = writeFile(*path, contents))
+  if (std::error_code error = writeFile(*path, pieces))
     return cannotWrite(getSibling(output, name), error.message());
   return Error::success();
 }

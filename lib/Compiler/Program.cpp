@@ -102,7 +102,7 @@ static LogicalResult pairStates(ModuleOp module,
 
 static LogicalResult readShaders(ModuleOp module, Program &program) {
   auto shaders = module->getAttrOfType<ArrayAttr>(kernel::shadersAttrName);
-  if (!shaders)
+  if (!shaders || program.target.webgpu)
     return success();
   for (auto entry : shaders.getAsRange<DictionaryAttr>()) {
     auto number = [&](StringRef name, int64_t absent = 0) {
@@ -163,7 +163,7 @@ LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
     program.slots = slots.getInt();
   if (failed(readShaders(module, program)))
     return failure();
-  if (module->hasAttr(kernel::shadersAttrName) != program.target.vulkan)
+  if (module->hasAttr(kernel::shadersAttrName) != program.target.isGpu())
     return module.emitError("the module was lowered for another --target");
 
   Attribute weights;
@@ -233,10 +233,15 @@ static void defineDescription(DataBuilder &data, const Program &program) {
   std::string bytes = runtime::serializeDescription(program.description);
   llvm::LLVMContext &context = data.module.getContext();
   if (program.isWasm()) {
-    data.module.getOrInsertNamedMetadata("wasm.custom_sections")
-        ->addOperand(llvm::MDTuple::get(
-            context, {llvm::MDString::get(context, runtime::descriptionName),
-                      llvm::MDString::get(context, bytes)}));
+    auto addSection = [&](StringRef name, StringRef contents) {
+      data.module.getOrInsertNamedMetadata("wasm.custom_sections")
+          ->addOperand(llvm::MDTuple::get(
+              context, {llvm::MDString::get(context, name),
+                        llvm::MDString::get(context, contents)}));
+    };
+    addSection(runtime::descriptionName, bytes);
+    for (const auto &[name, contents] : program.sections)
+      addSection(name, contents);
     return;
   }
   bytes.resize(llvm::alignTo(bytes.size(), 4));

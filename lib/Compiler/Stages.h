@@ -60,6 +60,11 @@ struct Program {
   std::vector<Shader> shaders;
   ArrayRef<char> weights;
 
+  /// For WebGPU: the weights are a file of their own, and the module has these
+  /// custom sections.
+  bool hasWeightsFile = false;
+  std::vector<std::pair<std::string, std::string>> sections;
+
   bool isWasm() const { return target.architecture == Architecture::Wasm32; }
   /// A native library links the runtime as ready machine code, which halves the
   /// time to compile a small model. Other outputs take it in as bitcode, so
@@ -102,7 +107,10 @@ public:
 
   /// Returns the path at which to write the file that will be named `name`.
   llvm::Expected<std::string> add(StringRef name);
-  llvm::Error add(StringRef name, StringRef contents);
+  llvm::Error add(StringRef name, StringRef contents) {
+    return add(name, ArrayRef(contents));
+  }
+  llvm::Error add(StringRef name, ArrayRef<StringRef> pieces);
 
   /// Writes a file that lasts only as long as this object, and returns its
   /// path.
@@ -181,7 +189,12 @@ emitCode(ModuleOp module, const Program &program,
 
 /// Links emitted code and the weights into a library or one relocatable object.
 llvm::Error link(ArrayRef<std::string> code, const Program &program,
-                 OutputFiles &files);
+                 OutputFiles &files, const std::string &output);
+
+/// For WebGPU: adds the file of weights, and gives `program` the sections that
+/// hold the shaders and any `fallback`, which is a module lowered for wasm32.
+llvm::Error packageForWeb(ModuleOp module, ModuleOp fallback, Program &program,
+                          OutputFiles &files, const CompileOptions &options);
 
 /// Adds the C header, and for a wasm32 module the ES module and its types.
 llvm::Error writeBindings(const Program &program, OutputFiles &files);

@@ -8,6 +8,7 @@
 #include "nn/Dialect/Kernel/Transforms/Passes.h"
 #include "nn/Dialect/NN/Transforms/Passes.h"
 #include "nn/Dialect/NN/Transforms/Pipelines.h"
+#include "nn/Target/Target.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
@@ -95,7 +96,7 @@ void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options) {
       createConvertNNToLinalgPass({/*named=*/false, /*keepResizable=*/true}));
   addCleanUp(pm);
   pm.addPass(createNormalizePass(
-      {/*keepRows=*/!options.reference || options.target == "vulkan"}));
+      {/*keepRows=*/!options.reference || namesGpu(options.target)}));
   pm.addPass(createLowerAffinePass());
   addCleanUp(pm);
   if (!options.reference) {
@@ -109,7 +110,8 @@ void buildToKernelsPipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createScheduleGpuPass());
 }
 
-void buildToHostPipeline(OpPassManager &pm, const PipelineOptions &options) {
+static void addToHost(OpPassManager &pm, const PipelineOptions &options,
+                      bool joinsSteps) {
   // For linalg that did not come through the stage before.
   pm.addPass(createFormKernelsPass({/*groupRows=*/!options.reference}));
   pm.addPass(createTileAndFusePass());
@@ -117,12 +119,16 @@ void buildToHostPipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createBufferizePass({/*inPlace=*/!options.reference}));
   addCleanUp(pm);
   pm.addPass(createFormKernelsPass());
-  if (!options.reference)
+  if (joinsSteps)
     pm.addPass(createJoinStepsPass());
   pm.addPass(createOutlinePass());
   pm.addPass(createPlanMemoryPass());
   pm.addPass(createSplitShapesPass());
   addCleanUp(pm);
+}
+
+void buildToHostPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  addToHost(pm, options, /*joinsSteps=*/!options.reference);
 }
 
 void buildToVectorPipeline(OpPassManager &pm, const PipelineOptions &options) {
@@ -163,10 +169,8 @@ static void addSharedStages(OpPassManager &pm, const PipelineOptions &options) {
   buildToHostPipeline(pm, options);
 }
 
-void buildToSPIRVPipeline(OpPassManager &pm, const PipelineOptions &options) {
-  PipelineOptions vulkan = options;
-  vulkan.target = "vulkan";
-  addSharedStages(pm, vulkan);
+static void addToShaders(OpPassManager &pm, const PipelineOptions &options) {
+  addSharedStages(pm, options);
   pm.addPass(createScheduleGpuPass());
   pm.addPass(createDistributePass());
   pm.addPass(createOutlineShadersPass());
@@ -176,13 +180,31 @@ void buildToSPIRVPipeline(OpPassManager &pm, const PipelineOptions &options) {
   shaders.addPass(createLegalizeShaderMathPass());
   addCleanUp(shaders);
   pm.addPass(createAddShaderFormsPass());
+}
+
+void buildToSPIRVPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  PipelineOptions vulkan = options;
+  vulkan.target = "vulkan";
+  addToShaders(pm, vulkan);
   pm.addPass(createConvertToSPIRVPass());
+}
+
+void buildFallbackPipeline(OpPassManager &pm, const PipelineOptions &options) {
+  PipelineOptions wasm = options;
+  wasm.target = "wasm32";
+  addToHost(pm, options, /*joinsSteps=*/false);
+  pm.addPass(createFallBackPass());
+  buildToVectorPipeline(pm, wasm);
+  buildFinalizePipeline(pm);
 }
 
 void buildToLLVMPipeline(OpPassManager &pm, const PipelineOptions &options) {
   if (options.target == "vulkan") {
     buildToSPIRVPipeline(pm, options);
     pm.addPass(createSerializeShadersPass());
+  } else if (namesWebGpu(options.target)) {
+    addToShaders(pm, options);
+    pm.addPass(createEmitWGSLPass());
   } else {
     addSharedStages(pm, options);
     buildToVectorPipeline(pm, options);

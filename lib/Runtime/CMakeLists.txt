@@ -75,6 +75,18 @@ foreach(arch x86_64 aarch64)
 endforeach()
 nn_runtime_bitcode(cpu wasm32 ${common} Builtins.c Cpu.c)
 nn_runtime_bitcode(threads wasm32 ${common} Builtins.c Cpu.c Pool.c)
+nn_runtime_bitcode(webgpu wasm32 ${common} Builtins.c WebGpu.c)
+
+# Joins files under Templates/ into the one ES module `output`.
+function(nn_join_module output)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${here}/Templates/\\1.mjs")
+  add_custom_command(OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -E cat ${ARGN} > ${output} DEPENDS ${ARGN})
+endfunction()
+set(shared_scripts Program Workers Stream CpuModel)
+nn_join_module(wasm32.mjs ${shared_scripts} Load)
+nn_join_module(webgpu.mjs ${shared_scripts} WebGpu/Tensor WebGpu/Weights WebGpu/Images
+  WebGpu/Trace WebGpu/Plan WebGpu/GpuModel WebGpu/Load)
 
 set(interpreter_x86_64 /lib64/ld-linux-x86-64.so.2)
 set(interpreter_aarch64 /lib/ld-linux-aarch64.so.1)
@@ -101,11 +113,12 @@ add_custom_command(OUTPUT libm-wasm32.o
 
 nn_embed_files(NNRuntimeFiles nn_runtime_files ${embedded} libm-wasm32.o
   ${PROJECT_SOURCE_DIR}/include/nn-c/Artifact.h
-  ${here}/Templates/Model.h.in ${here}/Templates/Model.mjs ${here}/Templates/Model.d.mts
+  ${here}/Templates/Model.h.in ${here}/Templates/Model.d.mts ${here}/Templates/Wasm.d.mts
+  ${here}/Templates/WebGpu.d.mts wasm32.mjs webgpu.mjs)
+nn_embed_files(NNServerFiles nn_server_files server-x86_64 server-aarch64 webgpu.mjs
+  ${here}/Remote/Server.mjs ${here}/Remote/Browser.mjs ${here}/Remote/Page.mjs
   ${here}/Templates/Workers.mjs)
-nn_embed_files(NNServerFiles nn_server_files server-x86_64 server-aarch64
-  ${here}/Remote/Server.mjs ${here}/Templates/Workers.mjs)
-# The two sets share the libc stand-ins, which only one may build at a time.
+# The two sets share files, which only one may build at a time.
 add_dependencies(NNServerFiles NNRuntimeFiles)
 
 # The loader, which uses neither LLVM nor MLIR.

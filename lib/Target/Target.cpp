@@ -42,6 +42,8 @@ static const Baseline *findBaseline(StringRef name) {
            : host == Triple::aarch64 ? "aarch64"
                                      : "";
   }
+  if (mlir::nn::namesWebGpu(name))
+    name = "wasm32";
   const auto *found = find_if(
       baselines, [&](const Baseline &entry) { return entry.name == name; });
   return found == std::end(baselines) ? nullptr : found;
@@ -168,7 +170,7 @@ Expected<mlir::nn::Target> mlir::nn::lookupTarget(StringRef name,
     return createStringError(
         "unknown target '" + name +
         "'; choose native (on x86-64 or AArch64), x86-64-v2, x86-64-v3, "
-        "x86-64-v4, aarch64, wasm32 or vulkan");
+        "x86-64-v4, aarch64, wasm32, vulkan, webgpu or webgpu,wasm32");
 
   Target target;
   target.name = name.str();
@@ -177,6 +179,12 @@ Expected<mlir::nn::Target> mlir::nn::lookupTarget(StringRef name,
   target.cpu = baseline->cpu.str();
   target.features = baseline->features.str();
   target.vulkan = name == "vulkan";
+  target.webgpu = namesWebGpu(name);
+  target.wasmFallback = target.webgpu && name.ends_with("wasm32");
+  if (target.webgpu) {
+    target.workgroup.largeInvocations = 256;
+    target.workgroup.matrices.clear();
+  }
 
   auto known = createSubtarget(target.triple, target.cpu, "");
   if (!known)
@@ -197,7 +205,7 @@ Expected<mlir::nn::Target> mlir::nn::lookupTarget(StringRef name,
   if (target.architecture == Architecture::X86 &&
       !subtarget->checkFeatures("+64bit"))
     return createStringError("cpu '" + cpu + "' has no 64-bit mode");
-  if (!target.vulkan)
+  if (!target.isGpu())
     describeVectorUnit(target, *subtarget);
   if (isHost) {
     target.l1Bytes = host.l1Bytes;

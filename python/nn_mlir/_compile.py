@@ -170,7 +170,8 @@ def compile(
             if not isinstance(calibration, str | os.PathLike):
                 calibration = _save_samples(calibration, Path(folder, "calibration"))
             _set(compiler, "calibration", os.fsdecode(calibration))
-        output = Path(folder, "artifact", "model.wasm" if target == "wasm32" else "model.so")
+        is_wasm = str(target).startswith(("wasm32", "webgpu"))
+        output = Path(folder, "artifact", "model.wasm" if is_wasm else "model.so")
         output.parent.mkdir()
         log = _run(compiler, source, output)
         if log:
@@ -178,7 +179,8 @@ def compile(
         companions = {
             path.name.removeprefix(output.stem): path.read_bytes()
             for path in output.parent.iterdir()
-            if path != output
+            # A model takes its weights in when it is opened.
+            if path != output and path.suffix != ".weights"
         }
         compiled = Model(output, threads, device, profile, companions)
     compiled.memory_limit = memory_limit

@@ -22,6 +22,8 @@ from ._error import Error, as_error, explained, guard_methods, guarded
 from ._stream import Stream
 
 _CHUNK_BYTES = 1 << 24
+_WASM_HEADER_BYTES = 8
+_WEIGHTS_SECTION = "nn-mlir.weights"
 #: NN_THREADS_AUTO
 _AUTO = 2**31 - 1
 
@@ -158,9 +160,11 @@ class Model(_runtime.Model):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the artifact, and if this process compiled it, its header beside it."""
         path = Path(os.fsdecode(encode_path(path)))
-        if path.suffix in self._companions:
+        ranges = self._divide_artifact()
+        suffixes = [*self._companions, *filter(None, ranges)]
+        if path.suffix in suffixes:
             raise Error(f"cannot write '{path}': a file that accompanies it needs this name")
-        names = [path.stem + suffix for suffix in self._companions] + [path.name]
+        names = [path.stem + suffix for suffix in suffixes] + [path.name]
         for place in (path, *(path.parent / name for name in names)):
             if os.path.exists(place) and not os.path.isfile(place):
                 raise Error(f"cannot write '{place}': it exists and is not a regular file")
@@ -172,15 +176,33 @@ class Model(_runtime.Model):
                         url = f'new URL("./{quote(os.fsencode(path.name))}"'.encode()
                         contents = re.sub(rb'new URL\("[^"]*"', url, contents)
                     (staging / (path.stem + suffix)).write_bytes(contents)
-                with open(staging / path.name, "wb") as file:
-                    for offset in range(0, self._artifact_size(), _CHUNK_BYTES):
-                        file.write(self._read_artifact(offset, _CHUNK_BYTES))
+                for suffix, (start, end) in ranges.items():
+                    with open(
+                        staging / (path.stem + suffix if suffix else path.name), "wb"
+                    ) as file:
+                        for offset in range(start, end, _CHUNK_BYTES):
+                            file.write(self._read_artifact(offset, min(_CHUNK_BYTES, end - offset)))
                 for name in names:
                     os.replace(staging / name, path.parent / name)
             finally:
                 shutil.rmtree(staging)
         except OSError as error:
             raise Error(f"cannot write '{path}': {error.strerror}") from None
+
+    def _divide_artifact(self) -> dict[str, tuple[int, int]]:
+        """The bytes of each file, by suffix. The loader appends WebGPU's weights as a section."""
+        size = self._artifact_size()
+        if not self.target.startswith("webgpu"):
+            return {"": (0, size)}
+        start, end = 0, _WASM_HEADER_BYTES
+        while end < size:
+            start, length = end, 0
+            for position, byte in enumerate(self._read_artifact(start + 1, 5)):
+                length |= (byte & 0x7F) << 7 * position
+                if byte < 0x80:
+                    break
+            end += 2 + position + length
+        return {"": (0, start), ".weights": (size - length + len(_WEIGHTS_SECTION) + 1, size)}
 
     def __reduce__(self) -> tuple[Any, ...]:
         artifact = self._read_artifact(0, self._artifact_size())
@@ -232,7 +254,7 @@ def load(
 ) -> Model:
     """Loads an artifact, which is native code: load only what you trust.
 
-    `device` is a Vulkan device's index or part of its name.
+    `device` is a Vulkan device's index or part of its name, or in a browser "webgpu" or "wasm".
     """
     model = Model(path, threads, device, profile)
     model.memory_limit = memory_limit

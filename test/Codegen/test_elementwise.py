@@ -133,10 +133,8 @@ def test_powers_and_remainders(target):
         np.testing.assert_array_equal(remainders, np.fmod(x, y))
         expected = np.float32(np.float64(x) ** np.float64(y))
     # A device's own power is exp2(y * log2(x)), in f32.
-    np.testing.assert_allclose(
-        powers, expected, rtol=1e-4 if target.is_vulkan else 1.2e-7, atol=2e-38
-    )
-    if not target.is_vulkan:
+    np.testing.assert_allclose(powers, expected, rtol=1e-4 if target.is_gpu else 1.2e-7, atol=2e-38)
+    if not target.is_gpu:
         np.testing.assert_array_equal(powers[: whole.shape[1]], whole[0] ** whole[1])
 
 

@@ -43,6 +43,8 @@ def test_the_artifact_is_as_small_as_the_file(target, kind, is_all_half, tmp_pat
     g, source, artifact = build(kind, is_all_half), tmp_path / "m.onnx", tmp_path / "m.so"
     onnx.save(g.model(), source)
     run_tool("nn-compile", source, *target.flags, "-o", artifact)
+    if target.in_browser:
+        artifact = artifact.with_suffix(".weights")
     assert 2e6 < artifact.stat().st_size <= 1.1 * source.stat().st_size + 300_000
     check_graph(target, g)
 

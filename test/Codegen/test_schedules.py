@@ -108,7 +108,7 @@ def test_a_large_expansion_joins_its_depthwise_layer(tuned, tmp_path, batch, str
     x = g.Conv(x, g.weight(features, 1, 3, 3), group=features, pads=[1] * 4, strides=[stride] * 2)
     g.output(g.Transpose(g.Mul(x, g.Sigmoid(x)), perm=[0, 2, 3, 1]))
     text = to_kernels(g, tuned, tmp_path)
-    assert "fuse = 1" in text or tuned.name in ("native", "vulkan")
+    assert "fuse = 1" in text or tuned.name == "native" or tuned.is_gpu
     check(tuned, text, g)
 
 
@@ -190,6 +190,6 @@ def test_random_schedules_on_a_random_graph(tuned, seed, tmp_path):
     case, rng = differential.make_case(seed), np.random.default_rng(seed)
     g = case.build()[0]
     text = draw_schedules(to_kernels(g, tuned, tmp_path), rng)
-    if not tuned.is_vulkan:
+    if not tuned.is_gpu:
         text = draw_tilings(text, rng)
     differential.check_model(text, g.feeds, case, tuned)

@@ -43,7 +43,7 @@ def test_each_layer_is_transformed_and_accurate(name, tmp_path):
 
 @pytest.fixture
 def tuned_cpu(target):
-    if target.reference or target.is_vulkan:
+    if target.reference or target.is_gpu:
         pytest.skip("only a CPU's tuned path has Winograd's algorithm")
     return target
 

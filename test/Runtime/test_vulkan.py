@@ -107,7 +107,8 @@ def test_the_pipeline_cache(shim, tmp_path):
     (folder := tmp_path / "cache").mkdir()
     assert start(folder) == 0
     [file] = folder.iterdir()
-    assert start(folder) == file.stat().st_size - 16 > 0
+    stored = file.stat().st_size - 16
+    assert start(folder) == stored > 0
     for damaged in (file.read_bytes()[:-1], file.read_bytes()[:-1] + b"?", b""):
         file.write_bytes(damaged)
         assert start(folder) == 0

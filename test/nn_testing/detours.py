@@ -52,8 +52,8 @@ class Detour:
     reference = False
 
     @property
-    def is_vulkan(self):
-        return self.back_end is not None and self.back_end.is_vulkan
+    def is_gpu(self):
+        return self.back_end is not None and self.back_end.is_gpu
 
     def convert(self, model):
         text = to_text(model)
@@ -76,7 +76,9 @@ class Detour:
                 case
                 for case in cases
                 if not (mode == "dynamic" and re.match(r"deconv|average_pool", case.text))
-                and not (case.text.startswith("max_pool") and (case.has_doubles or not case.is_finite))
+                and not (
+                    case.text.startswith("max_pool") and (case.has_doubles or not case.is_finite)
+                )
             ]
         text = build_module(cases, mode)[0]
         try:

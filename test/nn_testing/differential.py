@@ -14,6 +14,7 @@ import nn_mlir
 import numpy as np
 import onnx
 
+from .browser import share_browser
 from .detours import DETOURS, NotTosa
 from .onnx_graphs import assert_outputs_match
 from .random_attention import ATTENTION_PROPOSALS
@@ -23,7 +24,7 @@ from .random_large import LARGE_PROPOSALS
 from .random_nodes import PROPOSALS
 from .random_quantized import QUANTIZED_PROPOSALS
 from .random_selections import SELECTION_PROPOSALS
-from .targets import TARGETS
+from .targets import BROWSER_TARGETS, TARGETS
 
 TIME_LIMIT_SECONDS = 120
 BATCH = 20
@@ -156,7 +157,9 @@ def report(check, case, target, problem, stem):
 
 def check_batch(cases, name, folder):
     """Runs `cases`, by seed, in one process, and one by one only if that fails."""
-    target = (TARGETS | DETOURS)[name]
+    target = (TARGETS | BROWSER_TARGETS | DETOURS)[name]
+    if name in BROWSER_TARGETS:
+        share_browser()
     work = [(seed, check) for seed in cases for check in checks_for(seed, target)]
     if not run_isolated(lambda *_: [check(cases[s], target) for s, check in work], None, target):
         return 0

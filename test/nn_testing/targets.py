@@ -7,6 +7,7 @@ from unittest import mock
 
 import nn_mlir
 
+from .browser import share_browser
 from .guards import GuardedModel
 
 
@@ -18,10 +19,15 @@ class Target:
     reference: bool = False
     #: What running a model needs in its environment.
     env: dict = field(default_factory=dict, compare=False)
+    device: str | None = None
 
     @property
-    def is_vulkan(self):
-        return self.name == "vulkan"
+    def is_gpu(self):
+        return self.name == "vulkan" or self.in_browser
+
+    @property
+    def in_browser(self):
+        return self.name.startswith("webgpu")
 
     @property
     def in_process(self):
@@ -36,13 +42,15 @@ class Target:
 
     def select_cases(self, cases, mode):
         """Those of the op cases that apply here."""
-        return [case for case in cases if not (self.is_vulkan and case.has_doubles)]
+        return [case for case in cases if not (self.is_gpu and case.has_doubles)]
 
     def compile(self, model, **options):
         """Like nn_mlir.compile, and also takes MLIR text. Runs are checked by GuardedModel."""
         if isinstance(model, str) and "func.func" in model:
             model = nn_mlir.Source("mlir", model)
-        options = {"cpu": self.cpu, "reference": self.reference, **options}
+        options = {"cpu": self.cpu, "reference": self.reference, "device": self.device} | options
+        if self.in_browser:
+            share_browser()
         compiled = nn_mlir.compile(model, target=self.name, **options)
         with mock.patch.dict(os.environ, self.env):
             compiled.start()
@@ -75,4 +83,10 @@ TARGETS = {
     "aarch64-max": Target("aarch64", "cortex-a76+i8mm", env=_emulated("aarch64", "max")),
     "wasm32": Target("wasm32"),
     "vulkan": Target("vulkan", env=VALIDATION),
+}
+
+#: These need Chromium, so `--targets=all` leaves them out.
+BROWSER_TARGETS = {
+    "webgpu": Target("webgpu"),
+    "webgpu-fallback": Target("webgpu,wasm32", device="wasm"),
 }

@@ -43,7 +43,9 @@ def test_run_leaves_its_inputs_alone(target):
     model = target.compile(g.model(), streaming=True, context=12)
     stream = model.stream()
     stream(IDS[:, :5])
-    assert isinstance(stream.state["past.0.decoder.key"], nn_mlir.DeviceArray) == target.is_vulkan
+    assert isinstance(stream.state["past.0.decoder.key"], nn_mlir.DeviceArray) == (
+        target.name == "vulkan"
+    )
     state = {name: np.asarray(value) for name, value in stream.state.items()}
     logits = model.run(state | {"input_ids": IDS[:, 5:]})[0]
     assert_outputs_match([logits], [logits_of(g, IDS)[:, 5:]])

@@ -80,8 +80,12 @@ void buildFinalizePipeline(OpPassManager &pm);
 void buildToSPIRVPipeline(OpPassManager &pm, const PipelineOptions &options);
 
 /// All stages: nn to the LLVM dialect, with the artifact's calling convention.
-/// For Vulkan that is the host program, with the shaders in an attribute.
+/// For a GPU that is the host program, with the shaders in an attribute.
 void buildToLLVMPipeline(OpPassManager &pm, const PipelineOptions &options);
+
+/// Kernels on tensors for "webgpu,wasm32" to the LLVM dialect for wasm32. The
+/// weights come out as the GPU's do.
+void buildFallbackPipeline(OpPassManager &pm, const PipelineOptions &options);
 
 /// Adds the dialects and interfaces that a model or a pipeline may use.
 void registerAllDialects(DialectRegistry &registry);

@@ -65,7 +65,7 @@ struct Workgroup {
 struct Target {
   /// The name that was asked for, such as "native" or "aarch64".
   std::string name;
-  /// What LLVM compiles for. With Vulkan, this describes the host program.
+  /// What LLVM compiles for. With a GPU, this describes the host program.
   Architecture architecture = Architecture::X86;
   std::string triple;
   std::string cpu;
@@ -73,9 +73,12 @@ struct Target {
   std::string features;
   /// Whether kernels run on a Vulkan device.
   bool vulkan = false;
+  /// The same for a browser's GPU, and whether they must also run on wasm32
+  /// from the same weights.
+  bool webgpu = false, wasmFallback = false;
   Workgroup workgroup;
 
-  // The rest describes a CPU that runs kernels, and means nothing with Vulkan.
+  // The rest describes a CPU that runs kernels, and means nothing with a GPU.
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
   /// The register tile of a contraction: rows by vectors of columns.
@@ -97,9 +100,17 @@ struct Target {
   /// Whether it has AMX, for bytes and bf16.
   bool hasMatrixUnit = false;
 
+  bool isGpu() const { return vulkan || webgpu; }
   /// How many elements of `bytes` each fill a vector register.
   int64_t lanes(int64_t bytes = 4) const { return vectorBytes / bytes; }
 };
+
+inline bool namesWebGpu(llvm::StringRef target) {
+  return target == "webgpu" || target == "webgpu,wasm32";
+}
+inline bool namesGpu(llvm::StringRef target) {
+  return target == "vulkan" || namesWebGpu(target);
+}
 
 /// Describes the target `name`, refined by the LLVM processor name `cpu`. The
 /// latter may carry features, as in "cortex-a76+i8mm".

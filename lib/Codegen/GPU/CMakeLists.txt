@@ -20,5 +20,7 @@ nn_add_library(NNCodegenGPU
   Schedule.cpp
   ShaderBuilder.cpp
   TileShader.cpp
+  WGSL/EmitWGSL.cpp
+  WGSL/Expressions.cpp
   LINK NNCodegenHost
   DEPENDS NNGPUPassesGen)

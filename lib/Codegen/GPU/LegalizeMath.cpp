@@ -63,6 +63,19 @@ static LogicalResult expandExpM1(math::ExpM1Op op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// The same for its inverse: near 0 it is 2 atanh(x / (2 + x)).
+static LogicalResult expandLog1p(math::Log1pOp op, PatternRewriter &rewriter) {
+  Kit b(op.getLoc(), rewriter);
+  Scalar x = b.scalar(op.getOperand()), ratio = x / (x + 2);
+  Scalar square = ratio * ratio, series = x.like(0);
+  for (int power = 11; power > 0; power -= 2)
+    series = series * square + 2.0 / power;
+  Scalar near = series * ratio, far = (x + 1).apply<math::LogOp>();
+  rewriter.replaceOp(op,
+                     Value((x.apply<math::AbsFOp>() < 0.4).select(near, far)));
+  return success();
+}
+
 /// Upstream takes absolute values, which is wrong for the lowest integer.
 static LogicalResult expandRemainder(arith::RemSIOp op,
                                      PatternRewriter &rewriter) {
@@ -125,7 +138,16 @@ namespace {
 struct LegalizeShaderMathPass
     : impl::LegalizeShaderMathPassBase<LegalizeShaderMathPass> {
   LogicalResult refuseDoubles() {
-    WalkResult walk = getOperation().walk([](Operation *op) -> WalkResult {
+    auto target = getOperation()->getParentOp()->getAttrOfType<TargetAttr>(
+        TargetAttr::kName);
+    bool isWeb = target && target.isWebGpu();
+    WalkResult walk = getOperation().walk([&](Operation *op) -> WalkResult {
+      auto isDouble = [](Type type) {
+        return getElementTypeOrSelf(type).isF64();
+      };
+      if (isWeb && llvm::any_of(op->getOperandTypes(), isDouble))
+        return emitError(op->getLoc(),
+                         "WebGPU has no float64; use float32, or a CPU target");
       if (!isa<math::MathDialect>(op->getDialect()) ||
           !op->getOperand(0).getType().isF64() ||
           isa<math::AbsFOp, math::CeilOp, math::CopySignOp, math::FloorOp,
@@ -153,6 +175,7 @@ struct LegalizeShaderMathPass
     RewritePatternSet patterns(&getContext());
     patterns.add(expandTrunc)
         .add(expandExpM1)
+        .add(expandLog1p)
         .add(expandRemainder)
         .add(narrowComparison);
     patterns.add(useLogic<arith::AddIOp, arith::XOrIOp>)
@@ -170,10 +193,9 @@ struct LegalizeShaderMathPass
     // SPIR-V lacks these, or may overflow or be off by 1e-3 in them.
     populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
       name.consume_front("math.");
-      return llvm::is_contained<StringRef>({"acos", "asin", "atan", "atan2",
-                                            "cbrt", "erf", "erfc", "log1p",
-                                            "tanh"},
-                                           name);
+      return llvm::is_contained<StringRef>(
+          {"acos", "asin", "atan", "atan2", "cbrt", "erf", "erfc", "tanh"},
+          name);
     });
     populateHyperbolicPatterns(patterns);
     (void)applyPatternsGreedily(getOperation(), std::move(patterns));

@@ -104,7 +104,9 @@ Value MatrixProduct::readLhs(const Shape &row, Extent k, Type type,
 }
 
 Value MatrixProduct::readLhs(const Shape &row, Extent k, Type type) {
-  if (hasVectors(lhs, op.getDepthLoop(), sizes.back()))
+  bool isWritten =
+      op->getParentOfType<FuncOp>().isWritten(cast<BlockArgument>(lhs.buffer));
+  if (!isWritten && hasVectors(lhs, op.getDepthLoop(), sizes.back()))
     return readLhs(row, k, type, /*asVector=*/true);
   return gather(
       [&](int64_t lane) { return readLhs(row, k + lane, type, false); });

@@ -103,10 +103,11 @@ static Value fromWords(Kit &b, Type type, function_ref<Value()> nextWord) {
 namespace {
 class LaunchOutliner {
 public:
-  LaunchOutliner(gpu::LaunchOp launch, SymbolTable &symbols)
+  LaunchOutliner(gpu::LaunchOp launch, SymbolTable &symbols, bool mayBeLavapipe)
       : launch(launch), kernel(launch->getParentOfType<FuncOp>()),
         symbols(symbols), b(launch.getLoc(), launch),
-        probesLoops(countIterations(launch.getBody()) > maxSafeIterations) {
+        probesLoops(mayBeLavapipe &&
+                    countIterations(launch.getBody()) > maxSafeIterations) {
     visitUsedValuesDefinedAbove(launch.getBody(),
                                 [&](OpOperand *use) { capture(use->get()); });
   }
@@ -116,7 +117,7 @@ public:
     int64_t words = emitCalls(position);
     if (words > maxPushWords)
       return launch.emitError("this kernel needs ")
-             << words << " words of push constants, and Vulkan promises "
+             << words << " words of push constants, and a GPU promises "
              << maxPushWords << "; pin some extents with --input-shape";
     gpu::GPUModuleOp module = emitShader(words);
     module.walk([&](memref::AllocOp op) {
@@ -313,7 +314,9 @@ struct OutlineShadersPass : impl::OutlineShadersPassBase<OutlineShadersPass> {
     SmallVector<Attribute> shaders;
     for (gpu::LaunchOp launch : launches) {
       FailureOr<Attribute> shader =
-          LaunchOutliner(launch, symbols).run(shaders.size());
+          LaunchOutliner(launch, symbols,
+                         !TargetAttr::require(module).isWebGpu())
+              .run(shaders.size());
       if (failed(shader))
         return signalPassFailure();
       shaders.push_back(*shader);

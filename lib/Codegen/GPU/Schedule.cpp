@@ -3,6 +3,7 @@
 #include "PassDetail.h"
 
 namespace mlir::nn::kernel {
+#define GEN_PASS_DEF_FALLBACKPASS
 #define GEN_PASS_DEF_SCHEDULEGPUPASS
 #include "nn/Codegen/GPU/Passes.h.inc"
 
@@ -174,6 +175,25 @@ struct ScheduleGpuPass : impl::ScheduleGpuPassBase<ScheduleGpuPass> {
                contract && !contract.isDepthwise())
         op->setAttr(scheduleAttrName, TileChooser(gpu, contract).run());
     });
+  }
+};
+
+struct FallBackPass : impl::FallBackPassBase<FallBackPass> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto target = module->getAttrOfType<TargetAttr>(TargetAttr::kName);
+    if (!target || !target.hasWasmFallback())
+      return;
+    WalkResult walk = module.walk([](Operation *op) -> WalkResult {
+      if (isa<ContractOp>(op) && getSchedule<WorkgroupAttr>(op))
+        return op->emitOpError(
+            "is in a kernel of steps, which a CPU cannot run");
+      op->removeAttr(scheduleAttrName);
+      return WalkResult::advance();
+    });
+    module->removeAttr(TargetAttr::kName);
+    if (walk.wasInterrupted())
+      signalPassFailure();
   }
 };
 } // namespace

@@ -1,6 +1,6 @@
 // A shader sees each buffer as an array of one type, without strides. Such a
 // flat view becomes a binding, so a buffer that is read both by elements and by
-// vectors is bound twice.
+// vectors is bound twice. WebGPU forbids that for one that is written.
 
 #include "ShaderBuilder.h"
 
@@ -11,9 +11,8 @@
 
 namespace mlir::nn::kernel {
 
-// Every Vulkan device allows this much.
+// Every device allows this many.
 constexpr int64_t maxGroupsPerAxis = 65535;
-constexpr int64_t maxBindingBytes = 1 << 27;
 
 /// SPIR-V has no bool, bf16 or index in memory; they are kept as integers.
 static Type getStoredType(Type type) {
@@ -164,9 +163,9 @@ Value ShaderBuilder::getFlatView(Value buffer, Type stored, int64_t piece) {
   b.setInsertionPoint(current);
   Extent bytes = bufferBytes.at(buffer);
   if (piece >= 0) {
-    bytes = min(bytes - piece * maxBindingBytes, maxBindingBytes);
+    bytes = min(bytes - piece * mostBindingBytes, mostBindingBytes);
     buffer =
-        OffsetOp::create(b, buffer, b.materialize(piece * maxBindingBytes));
+        OffsetOp::create(b, buffer, b.materialize(piece * mostBindingBytes));
   }
   view = ViewOp::create(b, MemRefType::get({ShapedType::kDynamic}, stored),
                         buffer, ceilDiv(bytes, getBytes(stored)).get(b));
@@ -177,12 +176,12 @@ Value ShaderBuilder::withBinding(Value buffer, Type stored, Extent index,
                                  bool givesValue,
                                  function_ref<Value(Value, Value)> access) {
   int64_t pieces =
-      llvm::divideCeil(bufferBytes.at(buffer).getStaticOr(0), maxBindingBytes);
+      llvm::divideCeil(bufferBytes.at(buffer).getStaticOr(0), mostBindingBytes);
   if (pieces <= 1)
     return access(getFlatView(buffer, stored, -1), index.get(b));
 
   // A tensor beyond one binding's size takes several.
-  int64_t length = maxBindingBytes / getBytes(stored);
+  int64_t length = mostBindingBytes / getBytes(stored);
   std::function<Value(int64_t)> startAt = [&](int64_t piece) -> Value {
     auto here = [&] {
       return access(getFlatView(buffer, stored, piece),

@@ -312,6 +312,20 @@ private:
 };
 } // namespace
 
+/// Where the weights may be cut into buffers of WebGPU's size, so that no
+/// binding is. A constant that is larger than a binding is bound in pieces.
+static SmallVector<int64_t> findCuts(ArrayRef<int64_t> starts, int64_t size) {
+  SmallVector<int64_t> cuts = {0};
+  for (auto [i, start] : llvm::enumerate(starts)) {
+    int64_t end = i + 1 < starts.size() ? starts[i + 1] : size;
+    for (int64_t piece = start; piece < end; piece += mostBindingBytes)
+      if (std::min(piece + mostBindingBytes, end) - cuts.back() >
+          2 * mostBindingBytes)
+        cuts.push_back(piece);
+  }
+  return cuts;
+}
+
 /// Concatenates the constants in the order of their first use.
 static LogicalResult layOutWeights(ModuleOp module, HostOp host,
                                    int64_t alignment) {
@@ -344,6 +358,12 @@ static LogicalResult layOutWeights(ModuleOp module, HostOp host,
     return success();
 
   Kit b(host.getLoc(), host.getBody());
+  if (auto target = module->getAttrOfType<TargetAttr>(TargetAttr::kName);
+      target && target.isWebGpu())
+    module->setAttr(cutsAttrName, b.getDenseI64ArrayAttr(findCuts(
+                                      llvm::to_vector(llvm::make_second_range(
+                                          llvm::make_second_range(entries))),
+                                      size)));
   auto type = RankedTensorType::get({size}, b.getI8Type());
   AsmResourceBlob blob = allocateBlob(type);
   char *next = blob.getMutableData().begin();

@@ -99,8 +99,9 @@ private:
     CpuAttr cpu = target.getCpu();
     Extent surplus = packed.getSurplusDepth();
     if (padding || !surplus.is(0) || order.getAxes().back() != 'C' ||
-        (cpu && (isShallow || !channels.isStatic() ||
-                 (cpu.getMatrixUnit() && packed.group > 1))))
+        ((cpu || target.hasWasmFallback()) &&
+         (isShallow || !channels.isStatic())) ||
+        (cpu && cpu.getMatrixUnit() && packed.group > 1))
       padImage(surplus, padding);
   }
 

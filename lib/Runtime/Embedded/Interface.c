@@ -71,6 +71,14 @@ static nn_status createProfile(nn_model *model) {
 
 const nn_model_info *nnrt_export_describe(void) { return &nnrt_program.info; }
 
+#ifdef __wasm__
+/// For weights that come in a file of their own.
+__attribute__((export_name("nnrt_weights"))) const char *
+nnrt_export_weights(void) {
+  return nnrt_program.weights;
+}
+#endif
+
 void nnrt_export_destroy(nn_model *model) {
   if (!model)
     return;

@@ -193,7 +193,7 @@ void nnrt_record_kernel(nn_model *model, int64_t site, int64_t nanoseconds,
                         int64_t flops);
 
 //===----------------------------------------------------------------------===//
-// The back end: Cpu.c, or Vulkan/
+// The back end: Cpu.c, WebGpu.c, or Vulkan/
 //===----------------------------------------------------------------------===//
 
 /// nnrt_backend_destroy also cleans up after a failure.

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <elf.h>
 #include <fcntl.h>
+#include <filesystem>
+#include <fstream>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -151,6 +153,31 @@ static Status mapCopy(const std::string &name, string_view contents, File &file,
   return mapAndCheck(file, artifact);
 }
 
+static Status appendWeights(File &file, ArtifactFile &artifact) {
+  constexpr string_view name = "\x0fnn-mlir.weights";
+  std::filesystem::path path =
+      std::filesystem::path(artifact.path).replace_extension(".weights");
+  std::error_code error;
+  uint64_t size = std::filesystem::file_size(path, error);
+  if (error || size >> 31)
+    return Status::failure(
+        "cannot read its weights, '" + path.string() +
+        "': " + (error ? error.message() : "the file is too large"));
+  std::string whole(artifact.bytes);
+  whole += '\0';
+  for (int shift = 0; shift <= 28; shift += 7)
+    whole += static_cast<char>(((size + name.size()) >> shift & 0x7f) |
+                               (shift < 28) << 7);
+  whole += name;
+  whole.resize(whole.size() + size);
+  if (!std::ifstream(path, std::ios::binary)
+           .read(&whole[whole.size() - size], size))
+    return Status::failure("cannot read its weights, '" + path.string() + "'");
+  munmap(const_cast<char *>(artifact.bytes.data()), artifact.bytes.size());
+  artifact.bytes = {};
+  return mapCopy("model", whole, file, artifact);
+}
+
 ArtifactFile::~ArtifactFile() {
   if (!bytes.empty())
     munmap(const_cast<char *>(bytes.data()), bytes.size());
@@ -159,7 +186,9 @@ ArtifactFile::~ArtifactFile() {
 Status ArtifactFile::open(const std::string &givenPath, File &file) {
   path = givenPath;
   file.reset(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  return file.get() < 0 ? systemError() : mapAndCheck(file, *this);
+  NN_RETURN_IF_FAILED(file.get() < 0 ? systemError()
+                                     : mapAndCheck(file, *this));
+  return isForBrowser() ? appendWeights(file, *this) : Status();
 }
 
 Status ArtifactFile::openCopy(const std::string &givenPath, File &file) {

@@ -46,6 +46,12 @@ struct ArtifactFile {
   /// Copies a part of `bytes`, without adding it to the resident set.
   void read(size_t offset, void *data, size_t size) const;
 
+  /// Such an artifact's weights are a file of their own. Opening it by its path
+  /// appends them, as a custom section, so that `bytes` are all of the model.
+  bool isForBrowser() const {
+    return description.target.rfind("webgpu", 0) == 0;
+  }
+
   std::string_view bytes;
   std::string path;
   /// "x86_64", "aarch64" or "wasm32".

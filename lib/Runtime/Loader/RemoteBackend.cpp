@@ -28,8 +28,29 @@ static std::vector<std::string> getCommand(const char *name,
   return {std::istream_iterator<std::string>(text), {}};
 }
 
-static std::vector<std::string> getServerCommand(const ArtifactFile &artifact) {
+/// An embedded file as an entry of a JavaScript object.
+static std::string quoteFile(const std::string &name) {
+  std::string text = '"' + name + "\": \"";
+  for (char c : findEmbeddedFile(nn_server_files, name)) {
+    if (c == '"' || c == '\\' || c == '\n')
+      text += '\\';
+    text += c == '\n' ? 'n' : c;
+  }
+  return text + "\",\n";
+}
+
+static std::vector<std::string> getServerCommand(const ArtifactFile &artifact,
+                                                 const char *device) {
   std::vector<std::string> command;
+  if (artifact.isForBrowser()) {
+    command = getCommand("NN_NODE", "node");
+    std::string script = "const SCRIPTS = {" + quoteFile("webgpu.mjs") +
+                         quoteFile("Page.mjs") + "};\n";
+    script += findEmbeddedFile(nn_server_files, "Browser.mjs");
+    command.insert(command.end(), {"--input-type=module", "--eval", script,
+                                   "--", device ? device : "auto"});
+    return command;
+  }
   if (artifact.architecture == "wasm32") {
     command = getCommand("NN_NODE", "node");
     // The baseline compiler would run the first calls many times slower.
@@ -58,14 +79,15 @@ public:
   bool isInProcess() const override { return false; }
 
   Status create(const nn_options &options) override {
-    if (options.profile || options.parallel_for || options.device)
+    if (options.profile || options.parallel_for ||
+        (options.device && !artifact.isForBrowser()))
       return Status::failure(
           "a model that runs in another process, as one for " +
           artifact.architecture +
           " does here, takes no profile, device or parallel-for");
     std::lock_guard lock(mutex);
     stop();
-    NN_RETURN_IF_FAILED(spawn());
+    NN_RETURN_IF_FAILED(spawn(options.device));
     RemoteRequest request = {kRemoteCreate, options.threads};
     send(&request, sizeof request);
     return receiveReply();
@@ -153,7 +175,7 @@ public:
   }
 
 private:
-  Status spawn();
+  Status spawn(const char *device);
 
   /// Returns how the server ended, as waitpid gives it.
   int stop() {
@@ -239,7 +261,7 @@ private:
 };
 } // namespace
 
-Status RemoteBackend::spawn() {
+Status RemoteBackend::spawn(const char *device) {
   std::string_view program =
       findEmbeddedFile(nn_server_files, "server-" + artifact.architecture);
   File programFile, artifactFile;
@@ -262,7 +284,7 @@ Status RemoteBackend::spawn() {
     posix_spawn_file_actions_adddup2(&actions, copies[i].get(),
                                      kRemoteSocket + i);
   }
-  std::vector<std::string> command = getServerCommand(artifact);
+  std::vector<std::string> command = getServerCommand(artifact, device);
   std::vector<char *> arguments;
   for (std::string &word : command)
     arguments.push_back(word.data());

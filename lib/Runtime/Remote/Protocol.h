@@ -1,5 +1,6 @@
 // How the loader talks to a process that runs an artifact for it: Server.c
-// under qemu, or Server.mjs in Node. Everything is little-endian.
+// under qemu, Server.mjs in Node, or Page.mjs in a browser. Everything is
+// little-endian.
 //
 // A request is a RemoteRequest, then:
 //   create  nothing

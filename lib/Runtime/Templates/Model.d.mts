@@ -27,24 +27,20 @@ export interface RunOptions {
   memoryLimit?: number;
 }
 
-export interface Model {
-  readonly inputs: TensorInfo[];
-  readonly outputs: TensorInfo[];
-  /** How many threads share a call. */
-  readonly threads: number;
-  /** Ends the workers. The model goes on with one thread. */
-  close(): void;
-  /** Throws an Error that names the cause if the inputs do not fit the model. */
-  run(inputs: Inputs, options?: RunOptions): Outputs;
+export interface StreamOptions {
+  /** How many sequences go through the stream together. The default is 1. */
+  batch?: number;
+  seed?: number | bigint;
 }
 
-export interface LoadOptions {
-  /** The most threads, for a model compiled with --wasm-threads. The default is one per core. */
-  threads?: number | "auto";
+/** A model's inputs and outputs without its states. A call that fails leaves those as they were. */
+export interface Stream<Given, Result> {
+  run(inputs: Partial<Given>): Result;
+  /** Starts a new sequence. */
+  reset(): void;
+  /** With a context: how many tokens it has taken. */
+  readonly length: number;
+  /** With a context: forgets all but the first `length` tokens. */
+  rewind(length: number): void;
 }
 
-/**
- * Loads the .wasm file beside this module, or the one at or in `source`. A relative path starts
- * at the page in a browser, and at the working directory in Node.
- */
-export function load(source?: string | URL | BufferSource, options?: LoadOptions): Promise<Model>;

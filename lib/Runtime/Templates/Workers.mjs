@@ -41,3 +41,4 @@ async function startWorkers(module, memory, count, base) {
     return worker;
   });
 }
+

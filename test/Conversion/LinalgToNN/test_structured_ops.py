@@ -141,7 +141,7 @@ def odd_generics(signed_bits):
 
 
 def test_odd_generics(target):
-    check_module(target, odd_generics(signed_bits=not target.is_vulkan))
+    check_module(target, odd_generics(signed_bits=not target.is_gpu))
 
 
 def test_scalar_ops(target):

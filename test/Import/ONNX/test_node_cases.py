@@ -71,7 +71,7 @@ def test_node(target, name):
     try:
         actual = run()
     except nn_mlir.Error as error:
-        if not (target.is_vulkan and needs_float64(name, model)):
+        if not (target.is_gpu and needs_float64(name, model)):
             raise
         assert "Vulkan has no float64" in str(error)
         pytest.skip("refused: Vulkan has no float64 exp and its kin")

@@ -81,7 +81,7 @@ def sums(g, x, side):
 @pytest.mark.parametrize("shape", [None, [1, 1, "h", "w"]], ids=["static", "dynamic"])
 def test_long_sums(target, shape):
     # A software device ends loops at 65,535 iterations.
-    side = 160 if target.is_vulkan else 1024 if target.in_process else 400
+    side = 160 if target.is_gpu else 1024 if target.in_process else 400
     g = GraphBuilder()
     g.output(*sums(g, g.input(np.full((1, 1, side, side), 0.7, f32), shape), side))
     for level in target.compile(g.model()).run(g.feeds):

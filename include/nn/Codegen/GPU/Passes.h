@@ -1,5 +1,5 @@
-// The passes that take outlined kernels to SPIR-V, and make their host program
-// drive Vulkan.
+// The passes that take outlined kernels to SPIR-V or WGSL, and make their host
+// program drive the device.
 
 #ifndef NN_CODEGEN_GPU_PASSES_H
 #define NN_CODEGEN_GPU_PASSES_H
@@ -10,12 +10,13 @@
 namespace mlir::nn::kernel {
 
 /// On a module: for each shader, a dictionary of its `name`, its numbers of
-/// `bindings`, `push_words` and `shared_bytes`, and once serialized its `code`.
-/// It may also have `scratch_bytes`, and the other fields of the runtime's
-/// Shader.
+/// `bindings`, `push_words` and `shared_bytes`, and in the end its SPIR-V
+/// `code` or its `wgsl`. It may also have `scratch_bytes`, and the other fields
+/// of the runtime's Shader.
 constexpr StringLiteral shadersAttrName = "nn.shaders";
 
-/// The functions of lib/Runtime/Embedded/Vulkan/Trace.c.
+/// The functions of lib/Runtime/Embedded/Vulkan/Trace.c, and of
+/// lib/Runtime/Templates/WebGpu/Trace.mjs.
 namespace vulkan {
 constexpr StringLiteral dispatchFunction = "nnrt_dispatch";
 constexpr StringLiteral fitsFunction = "nnrt_fits";

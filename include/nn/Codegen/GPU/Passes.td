@@ -22,6 +22,14 @@ def JoinStepsPass : Kernel_Pass<"join-steps"> {
   }];
 }
 
+def FallBackPass : Kernel_Pass<"fall-back"> {
+  let summary = "Hand the kernels of a module for `webgpu,wasm32` to wasm32";
+  let description = [{
+    They lose their schedules, and the module its target. Does nothing for any
+    other target.
+  }];
+}
+
 def DistributePass : GPU_Pass<"distribute"> {
   let summary = "Spread scheduled ops over workgroups and invocations";
   let description = [{
@@ -59,7 +67,9 @@ def AddShaderFormsPass : GPU_Pass<"add-shader-forms"> {
   let summary = "Give shaders fallbacks that need less of a device";
   let description = [{
     One computes on 32-bit words alone. Another also has at most four bindings.
-    Only shaders that a model cannot do without get them.
+    Only shaders that a model cannot do without get them. For WebGPU, each
+    shader instead becomes the form that its default limits allow, and keeps
+    f16 as a variant.
   }];
 }
 
@@ -69,6 +79,10 @@ def ConvertToSPIRVPass : GPU_Pass<"convert-to-spirv"> {
 
 def SerializeShadersPass : GPU_Pass<"serialize-shaders"> {
   let summary = "Replace each spirv.module by its binary in `nn.shaders`";
+}
+
+def EmitWGSLPass : Pass<"nnk-emit-wgsl", "::mlir::ModuleOp"> {
+  let summary = "Replace each gpu.module by its WGSL text in `nn.shaders`";
 }
 
 #endif // NN_CODEGEN_GPU_PASSES_TD

@@ -7,8 +7,8 @@ namespace mlir::nn::kernel {
 #define GEN_PASS_DEF_ADDSHADERFORMSPASS
 #include "nn/Codegen/GPU/Passes.h.inc"
 
-// Every Vulkan device has this many.
-constexpr int64_t fewBindings = 4;
+// What every device has.
+constexpr int64_t vulkanBindings = 4, webBindings = 8;
 
 namespace {
 /// What a shader computes on, besides booleans and 32-bit numbers.
@@ -23,6 +23,7 @@ struct TypeSurvey {
         if (bits == 1 || bits == 32)
           continue;
         hasOthers = true;
+        hasOnlyHalves &= element.isF16() && !isa<arith::BitcastOp>(op);
         canEmulate &= !element.isF64() && !isa<VectorType>(type) &&
                       !isa<arith::MulSIExtendedOp, arith::MulUIExtendedOp,
                            arith::AddUIExtendedOp>(op) &&
@@ -32,26 +33,30 @@ struct TypeSurvey {
     });
   }
 
-  bool hasOthers = false, canEmulate = true;
+  bool hasOthers = false, hasOnlyHalves = true, canEmulate = true;
 };
 
 struct AddShaderFormsPass : impl::AddShaderFormsPassBase<AddShaderFormsPass> {
-  /// Makes a copy of `shader` the fallback of the entry at `position`, and
-  /// moves both on to the copy.
+  /// Starts another form. With `keeps`, that is a copy which becomes the
+  /// fallback of the entry at `position`, and both move on to it.
   gpu::GPUFuncOp addForm(SymbolTable &symbols, gpu::GPUModuleOp &shader,
-                         size_t &position, StringRef name) {
+                         size_t &position, StringRef name, bool keeps) {
     Builder b(shader);
-    shader = shader.clone();
-    shader.setSymName((shader.getSymName() + "_" + name).str());
-    symbols.insert(shader);
-    NamedAttrList entry = entries[position];
-    entry.set("name", shader.getSymNameAttr());
-    entry.set("optional", b.getUnitAttr());
-    if (auto label = dyn_cast_if_present<StringAttr>(entry.get("label")))
-      entry.set("label", b.getStringAttr(label.getValue() + " " + name));
-    entries[position].set("fallback", b.getI64IntegerAttr(entries.size()));
-    position = entries.size();
-    entries.push_back(entry);
+    if (keeps) {
+      shader = shader.clone();
+      shader.setSymName((shader.getSymName() + "_" + name).str());
+      symbols.insert(shader);
+      NamedAttrList entry = entries[position];
+      entry.set("name", shader.getSymNameAttr());
+      entry.set("optional", b.getUnitAttr());
+      entries[position].set("fallback", b.getI64IntegerAttr(entries.size()));
+      position = entries.size();
+      entries.push_back(entry);
+    }
+    if (auto label =
+            dyn_cast_if_present<StringAttr>(entries[position].get("label")))
+      entries[position].set("label",
+                            b.getStringAttr(label.getValue() + " " + name));
     return *shader.getOps<gpu::GPUFuncOp>().begin();
   }
 
@@ -63,13 +68,19 @@ struct AddShaderFormsPass : impl::AddShaderFormsPassBase<AddShaderFormsPass> {
     if (!shader || !llvm::hasSingleElement(shader.getOps<gpu::GPUFuncOp>()))
       return getOperation().emitError("there is no gpu.module for ")
              << entry.get("name");
-    if (entry.get("optional") || entry.get("fallback"))
+    auto target = getOperation()->getAttrOfType<TargetAttr>(TargetAttr::kName);
+    bool isWeb = target && target.isWebGpu();
+    if ((entry.get("optional") && !isWeb) || entry.get("fallback") ||
+        entry.get("pooled"))
       return success();
     TypeSurvey types(shader);
     if (!types.canEmulate)
       return success();
+    int64_t bindings = cast<IntegerAttr>(entry.get("bindings")).getInt();
+    bool pools = bindings > (isWeb ? webBindings : vulkanBindings);
     if (types.hasOthers) {
-      gpu::GPUFuncOp words = addForm(symbols, shader, position, "words");
+      gpu::GPUFuncOp words = addForm(symbols, shader, position, "words",
+                                     !isWeb || (types.hasOnlyHalves && !pools));
       emulateNarrowTypes(words);
       OpPassManager cleanUp(gpu::GPUModuleOp::getOperationName());
       cleanUp.addPass(createCanonicalizerPass());
@@ -80,9 +91,9 @@ struct AddShaderFormsPass : impl::AddShaderFormsPassBase<AddShaderFormsPass> {
       entries[position].set("shared_bytes",
                             b.getI64IntegerAttr(countSharedBytes(words)));
     }
-    int64_t bindings = cast<IntegerAttr>(entry.get("bindings")).getInt();
-    if (bindings > fewBindings) {
-      bindings -= poolBindings(addForm(symbols, shader, position, "pooled"));
+    if (pools) {
+      bindings -=
+          poolBindings(addForm(symbols, shader, position, "pooled", !isWeb));
       entries[position].set("bindings", b.getI64IntegerAttr(bindings));
       entries[position].set("pooled", b.getUnitAttr());
     }

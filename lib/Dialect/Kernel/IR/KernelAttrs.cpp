@@ -174,7 +174,7 @@ static GpuAttr describeGpu(MLIRContext *context, const Workgroup &group) {
 TargetAttr TargetAttr::get(MLIRContext *context, const Target &target,
                            StringRef processor) {
   Attribute unit;
-  if (target.vulkan)
+  if (target.isGpu())
     unit = describeGpu(context, target.workgroup);
   else
     unit = CpuAttr::get(context, target.architecture, target.vectorBytes,
@@ -201,7 +201,7 @@ LogicalResult TargetAttr::verify(ErrorEmitter emitError, StringRef name,
   if (!llvm::is_contained<StringRef>({"", "bf16", "f16"}, precision))
     return emitError() << "the precision must be bf16 or f16, not '"
                        << precision << "'";
-  if (name == "vulkan" ? !isa<GpuAttr>(unit) : !isa<CpuAttr>(unit))
+  if (namesGpu(name) ? !isa<GpuAttr>(unit) : !isa<CpuAttr>(unit))
     return emitError() << "the unit of '" << name << "' cannot be " << unit;
   return success();
 }

@@ -8,8 +8,11 @@ int64_t choosePanel(TargetAttr target, Type sumType, Extent columns,
                     int64_t sums) {
   CpuAttr cpu = target.getCpu();
   int64_t lanes = cpu ? cpu.getLanes(sumType) : GpuAttr::kLanes;
-  int64_t widest = std::max<int64_t>(
-      (cpu ? cpu.getTileVectors() : target.getGpu().getTileAcross()) / sums, 1);
+  // A GPU reads narrow panels nearly as well, and wasm32 has few registers.
+  int64_t across = cpu                        ? cpu.getTileVectors()
+                   : target.hasWasmFallback() ? 2
+                                              : target.getGpu().getTileAcross();
+  int64_t widest = std::max<int64_t>(across / sums, 1);
   if (!columns.isStatic())
     return std::min<int64_t>(widest, 2) * lanes;
   // A narrow tile wastes fewer columns, and loads more for each multiply.

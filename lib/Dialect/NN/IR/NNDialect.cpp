@@ -156,6 +156,8 @@ static LogicalResult verifyArtifactAttribute(Operation *op, StringRef name,
                      entry, {"bindings", "push_words", "shared_bytes"});
         },
         "{name, bindings, push_words, shared_bytes}");
+  if (name == "nn.cuts" && !isa<DenseI64ArrayAttr>(value))
+    return emitError(op->getLoc(), "'nn.cuts' must be an array of i64");
   if (name == "nn.slots" && !isa<IntegerAttr>(value))
     return emitError(op->getLoc(), "'nn.slots' must be an integer");
   if (name == "nn.target" && !hasFields<StringAttr>(value, {"name", "cpu"}))

@@ -125,6 +125,9 @@ def Kernel_TargetAttr : Kernel_Attr<"Target", "target"> {
     /// Null if the unit is of the other kind.
     CpuAttr getCpu() const { return ::llvm::dyn_cast<CpuAttr>(getUnit()); }
     GpuAttr getGpu() const { return ::llvm::dyn_cast<GpuAttr>(getUnit()); }
+    bool isWebGpu() const { return namesWebGpu(getName()); }
+    /// Whether wasm32 must be able to run the GPU's contractions, on their weights.
+    bool hasWasmFallback() const { return getName() == "webgpu,wasm32"; }
     TargetAttr withPrecision(::llvm::StringRef precision) const {
       return get(getContext(), getName(), getProcessor(), getUnit(), precision);
     }

@@ -25,6 +25,10 @@ namespace mlir::nn::kernel {
 constexpr int64_t bufferAlignment = 64;
 /// The same on a GPU: the most that a device may ask of a binding.
 constexpr int64_t bindingAlignment = 256;
+/// Every GPU can bind this much.
+constexpr int64_t mostBindingBytes = 1 << 27;
+/// On a module for WebGPU: where each buffer of its weights starts.
+constexpr StringLiteral cutsAttrName = "nn.cuts";
 
 LogicalResult verifyTail(Operation *op);
 
