@@ -11,6 +11,8 @@ import threading
 import time
 from pathlib import Path
 
+import numpy as np
+
 FLAGS = [
     "--no-sandbox",
     "--disable-gpu-watchdog",
@@ -71,3 +73,24 @@ def open_page(url, webgpu=True):
         yield page
         browser.close()
     assert not [text for text in complaints if "No available adapters" not in text]
+
+
+def run_in_wgpu(code, x):
+    """Runs one workgroup of a shader with `shader-f16`, from `x` to an array like it."""
+    import wgpu
+
+    adapter = wgpu.gpu.request_adapter_sync()
+    device = adapter.request_device_sync(required_features=["shader-f16"])
+    stage = {"module": device.create_shader_module(code=code), "entry_point": "main"}
+    pipeline = device.create_compute_pipeline(layout="auto", compute=stage)
+    buffers = [device.create_buffer_with_data(data=x, usage="STORAGE|COPY_SRC") for _ in "xy"]
+    entries = [{"binding": i, "resource": {"buffer": buffer}} for i, buffer in enumerate(buffers)]
+    encoder = device.create_command_encoder()
+    step = encoder.begin_compute_pass()
+    step.set_pipeline(pipeline)
+    layout = pipeline.get_bind_group_layout(0)
+    step.set_bind_group(0, device.create_bind_group(layout=layout, entries=entries))
+    step.dispatch_workgroups(1)
+    step.end()
+    device.queue.submit([encoder.finish()])
+    return np.frombuffer(device.queue.read_buffer(buffers[1]), x.dtype)

@@ -85,6 +85,9 @@ OTHERS = {
         name="distilbert/distilbert-base-uncased",
         dynamo=False,
     ),
+    "bert_base": partial(
+        real.text_model, auto_class="AutoModel", name="google-bert/bert-base-uncased", dynamo=False
+    ),
     "t5_encoder": partial(
         real.text_model, auto_class="T5EncoderModel", name="google-t5/t5-small", dynamo=False
     ),

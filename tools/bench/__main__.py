@@ -10,7 +10,7 @@ from typing import Any
 import nn_mlir
 from nn_testing.onnx_graphs import run_onnxruntime
 
-from . import costs, generation, kit, measure, modes, report, rows
+from . import costs, counts, generation, kit, measure, modes, report, rows
 from .peers import PEERS, VARIANTS, Call
 from .report import OURS, Result
 
@@ -36,12 +36,15 @@ def _parse_arguments() -> argparse.Namespace:
     add("--details", action="store_true", help="add compile time, sizes and peak memory")
     add("--profile", action="store_true", help="print each kernel's time after each row")
     add("--chart", type=Path, help="also draw the ratios in this SVG file")
-    add("--kit", type=Path, help="also fill this folder with what another machine needs")
+    add("--kit", type=Path, help="instead, fill this folder with what checks and times a GPU")
+    add("--counts", action="store_true", help="instead, count what a call asks of a GPU")
     add("--costs", action="store_true", help="instead, time calls, and how costs grow with size")
     add("--modes", action="store_true", help="instead, compare the modes of low precision")
     add("--generation", action="store_true", help="instead, time language models")
     arguments = parser.parse_args()
-    arguments.sets = arguments.sets or ["suite"]
+    arguments.sets = arguments.sets or (
+        ["variants", "suite", "batched"] if arguments.kit else ["suite"]
+    )
     arguments.peers = arguments.peers or ([] if arguments.baseline else ["onnxruntime"])
     if arguments.baseline:
         arguments.peers.append(BASELINE)
@@ -127,8 +130,6 @@ def _run_row(row: rows.Row, arguments: argparse.Namespace, artifact: Path) -> Re
     result = Result(row.name, measure.alternate(calls, arguments.rounds, pause))
     result.add_fastest([peer for peer in arguments.peers if peer in PEERS])
     result.details = details | (_describe(row, model, artifact) if arguments.details else {})
-    if arguments.kit:
-        kit.add(arguments.kit, row, artifact)
     return result
 
 
@@ -150,7 +151,12 @@ def main() -> None:
                 Path(folder),
             )
         artifact = Path(folder, "model.so")
-        for row in rows.select(arguments.sets, arguments.pattern, Path(folder), arguments.seed):
+        selected = rows.select(arguments.sets, arguments.pattern, Path(folder), arguments.seed)
+        if arguments.kit:
+            return kit.write(arguments.kit, selected)
+        if arguments.counts:
+            return counts.report(selected, Path(folder))
+        for row in selected:
             results.append(_run_row(row, arguments, artifact))
             if len(results) == 1:
                 report.print_header(columns, results[0])

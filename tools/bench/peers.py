@@ -1,6 +1,8 @@
 """The other runtimes. Each function prepares a model and returns a call that runs it."""
 
 import hashlib
+import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from nn_testing.models import CACHE
-from nn_testing.tools import BUILD
+from nn_testing.tools import BUILD, ROOT
 
 from .rows import Arrays, Row
 
@@ -127,9 +129,44 @@ def iree_vulkan(path: Path, inputs: Arrays, threads: int) -> Call:
     return _iree(path, inputs, flags, device, partial(_download, device))
 
 
+_WEBGPU_SERVER = """
+import pickle, sys, onnxruntime
+session = onnxruntime.InferenceSession(sys.argv[1], providers=["WebGpuExecutionProvider"])
+assert "WebGpuExecutionProvider" in session.get_providers(), "there is no adapter"
+while sys.stdin.buffer.peek():
+    pickle.dump(session.run(None, pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+    sys.stdout.flush()
+"""
+
+
+def onnxruntime_webgpu(path: Path, inputs: Arrays, threads: int) -> Call:
+    """In a process and an environment of its own, on headless Chromium's software adapter."""
+    server: Any = subprocess.Popen(
+        [ROOT / ".venv/webgpu/bin/python", "-c", _WEBGPU_SERVER, path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"VK_ICD_FILENAMES": "/usr/lib/chromium/vk_swiftshader_icd.json"},
+    )
+
+    def call() -> Any:
+        pickle.dump(inputs, server.stdin)
+        server.stdin.flush()
+        return pickle.load(server.stdout)
+
+    return call
+
+
 PEERS: dict[str, Callable[[Path, Arrays, int], Call]] = {
     peer.__name__: peer
-    for peer in (onnxruntime, openvino, openvino_bf16, pytorch, iree, iree_vulkan)
+    for peer in (
+        onnxruntime,
+        onnxruntime_webgpu,
+        openvino,
+        openvino_bf16,
+        pytorch,
+        iree,
+        iree_vulkan,
+    )
 }
 
 #: nn-mlir as its own peer: the options that each variant changes.

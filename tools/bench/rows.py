@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 from nn_testing import (
+    gpu_variants,
     models,
     op_sweep,
     pipelines,
@@ -150,6 +151,29 @@ def bf16(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
             yield replace(_model(name), name=f"{name}_bf16", options=options, tolerance=5e-2)
 
 
+def variants(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Small models that reach every variant of the GPU's kernels."""
+    for name in filter(wanted, gpu_variants.CASES):
+        g = gpu_variants.CASES[name].build()
+        onnx.save(g.model(), folder / f"{name}.onnx")
+        yield Row(name, folder / f"{name}.onnx", g.feeds, gpu_variants.CASES[name].options)
+
+
+def batched(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
+    """Batches that fill a large GPU, in f32 and with --precision=f16."""
+    images = np.random.default_rng(0).standard_normal((32, 3, 224, 224), np.float32)
+    for name, model, inputs in [
+        ("resnet50_batch_32", "resnet50_batch_dynamo", {"x": images}),
+        ("bert_base_batch_16", "bert_base", real_models.tokens(16, 128)),
+    ]:
+        pinned = {"input_shapes": {key: array.shape for key, array in inputs.items()}}
+        if wanted(name):
+            yield Row(name, models.get(model).path, inputs, pinned)
+        if wanted(f"{name}_f16"):
+            options = pinned | {"precision": "f16"}
+            yield Row(f"{name}_f16", models.get(model).path, inputs, options, tolerance=1e-2)
+
+
 def torch_mlir(wanted: Callable[[str], bool], folder: Path) -> Iterator[Row]:
     """What torch-mlir exports, also with --quantize."""
     for name in torch_mlir_models.MODULES:
@@ -209,6 +233,8 @@ SETS = {
         quantized,
         narrow,
         bf16,
+        variants,
+        batched,
         others,
         torch_mlir,
         round_trip,

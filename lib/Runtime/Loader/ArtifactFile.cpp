@@ -175,6 +175,7 @@ static Status appendWeights(File &file, ArtifactFile &artifact) {
     return Status::failure("cannot read its weights, '" + path.string() + "'");
   munmap(const_cast<char *>(artifact.bytes.data()), artifact.bytes.size());
   artifact.bytes = {};
+  artifact.description = {};
   return mapCopy("model", whole, file, artifact);
 }
 

@@ -3,6 +3,7 @@
 #include "Expressions.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -186,6 +187,24 @@ static std::string spellIndex(OpFoldResult position, int operand) {
                 : "[{" + std::to_string(operand) + "}]";
 }
 
+static bool hasConstantOperand(Operation *op) {
+  return llvm::any_of(op->getOperands(), [](Value operand) {
+    return matchPattern(operand, m_Constant());
+  });
+}
+
+/// WGSL may regroup sums, and so drop the rounding of `(x + a) - b`.
+static bool couldBeRegrouped(Operation *op) {
+  return isa<arith::AddFOp, arith::SubFOp>(op) &&
+         getElementTypeOrSelf(op->getResult(0)).isF32() &&
+         hasConstantOperand(op) &&
+         llvm::any_of(op->getUsers(), [](Operation *user) {
+           return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                      arith::DivFOp>(user) &&
+                  hasConstantOperand(user);
+         });
+}
+
 std::string getPattern(Operation *op, unsigned result) {
   Type type = op->getResult(result).getType();
   auto readBuiltin = [](StringRef name, gpu::Dimension axis) {
@@ -238,8 +257,14 @@ std::string getPattern(Operation *op, unsigned result) {
           pattern = isa<FloatType>(getElementTypeOrSelf(op->getOperand(0)))
                         ? "T({0})"
                         : "([0]&U(1))!=U(0)";
-        return expandShorthands(
-            pattern.empty() ? getArithmetic(name, result) : pattern, type);
+        if (pattern.empty())
+          pattern = getArithmetic(name, result);
+        // No compiler knows that the last term is zero.
+        return expandShorthands(couldBeRegrouped(op)
+                                    ? "bitcast<T>(bitcast<U>(" + pattern.str() +
+                                          ")|U(groups.x>>31))"
+                                    : pattern.str(),
+                                type);
       });
 }
 

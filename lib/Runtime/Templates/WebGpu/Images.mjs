@@ -85,6 +85,12 @@ class ImageReader {
       this.#texture?.destroy();
       this.#texture = device.createTexture({ size, format: "rgba8unorm", usage });
     }
+    // Some adapters cannot copy from a video, and all can from a canvas.
+    if (image.videoWidth ?? image.displayWidth) {
+      const canvas = new OffscreenCanvas(...size);
+      canvas.getContext("2d").drawImage(image, 0, 0, ...size);
+      image = canvas;
+    }
     device.queue.copyExternalImageToTexture({ source: image }, { texture: this.#texture }, size);
     const job = Uint32Array.of(0, 0, 0, channels, 0, 0, 0, 0, width, height, ...strides);
     [means, deviations].forEach((three, i) => new Float32Array(job.buffer).set(three, 4 * i));
