@@ -28,6 +28,7 @@ def check_stream(model):
     check(np.concatenate([stream(chunk) for chunk in np.split(X, [1, 4])]))
 
 
+@pytest.mark.lavapipe("the first release needs 8-bit and 64-bit types of a Vulkan device")
 def test_artifact(target, tmp_path, monkeypatch):
     folder = target.name if (V1 / target.name).exists() else "x86-64-v2"
     artifact = V1 / folder / ("stream.wasm" if folder == "wasm32" else "stream.so")

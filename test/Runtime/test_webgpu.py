@@ -96,8 +96,8 @@ def test_saving_gives_back_the_compilers_files(site, tmp_path):
 
 def test_refusals(tmp_path):
     g = GraphBuilder()
-    g.output(g.Neg(g.input(np.zeros(3)), name="flip"))
-    with pytest.raises(nn_mlir.Error, match="'flip'.*WebGPU has no float64"):
+    g.output(g.Exp(g.input(np.zeros(3)), name="growth"))
+    with pytest.raises(nn_mlir.Error, match="'growth'.*WebGPU has no float64 'exp'"):
         nn_mlir.compile(g.model(), target="webgpu")
     for flag in ("--emit=object", "--wasm-threads", "--tune"):
         arguments = [DIGITS, "--target=webgpu", flag, "-o", tmp_path / "m.wasm"]
@@ -127,9 +127,11 @@ def page(site):
     """Runs the body of an async function, which has `load(name, options)`."""
     with browser.serve(site, Faulty) as url, browser.open_page(url) as opened:
         start = f"""
-          const load = async (name, options) => (await import(`./${{name}}.mjs`)).load(undefined, options);
+          const load = async (name, options) =>
+            (await import(`./${{name}}.mjs`)).load(undefined, options);
           const fails = (promise) => promise.then(() => "no failure", (error) => error.message);
-          const images = {{ data: Float32Array.from({IMAGES.ravel().tolist()}), shape: [5, 8, 8] }};"""
+          const data = Float32Array.from({IMAGES.ravel().tolist()});
+          const images = {{ data, shape: [5, 8, 8] }};"""
         yield lambda body: opened.evaluate(f"async () => {{ {start} {body} }}")
 
 
@@ -160,7 +162,8 @@ def test_weights_stream_in_and_are_then_cached(page, site):
     page('await caches.delete("nn-mlir");')
     before = Faulty.downloads
     body = """const seen = [];
-      await load("digits", { backend: "%s", onProgress: ({ loaded, total }) => seen.push(loaded / total) });
+      const onProgress = ({ loaded, total }) => seen.push(loaded / total);
+      await load("digits", { backend: "%s", onProgress });
       return seen;"""
     for backend in ("webgpu", "wasm"):
         seen = page(body % backend)
@@ -225,8 +228,9 @@ def test_images_are_inputs(page, backend, name):
       const canvas = new OffscreenCanvas(8, 4);
       canvas.getContext("2d").putImageData(data, 0, 0);
       const [frame, results] = [new VideoFrame(canvas, {{ timestamp: 0 }}), []];
+      const scale = {{ mean: [0.1, 0.2, 0.3], std: 0.5 }};
       for (const image of [data, canvas, await createImageBitmap(data), frame])
-        results.push([...(await model.run({{ x: {{ image, mean: [0.1, 0.2, 0.3], std: 0.5 }} }}))[0].data]);
+        results.push([...(await model.run({{ x: {{ image, ...scale }} }}))[0].data]);
       frame.close();
       return results;""")
     # Halving bilinearly takes the mean of four pixels.
@@ -247,7 +251,8 @@ def test_streams(page, backend):
         [last] = await steps.run({{ x: {{ data: Float32Array.from(step), shape: [1, 2, 3] }} }});
       }}
       const text = (await load("decoder", {{ backend: "{backend}" }})).stream();
-      const take = (...ids) => text.run({{ input_ids: {{ data: BigInt64Array.from(ids, BigInt), shape: [1, ids.length] }} }});
+      const take = (...ids) => text.run({{
+        input_ids: {{ data: BigInt64Array.from(ids, BigInt), shape: [1, ids.length] }} }});
       await take(3, 1, 7, 7);
       text.rewind(2);
       await take(4);
@@ -265,6 +270,41 @@ def test_streams(page, backend):
 @pytest.mark.parametrize("name", [name for name in CASES if not name.endswith("_large")])
 def test_each_variant(name):
     check_graph(WEBGPU, CASES[name].build(), **CASES[name].options)
+
+
+@full
+@np.errstate(all="ignore")
+def test_float64_is_exact():
+    rng = np.random.default_rng(0)
+    edges = np.array(
+        [0, 5e-324, 1e-310, 1e-45, 0.5, 1, 1.5, 2.5, 3, 2**52 + 1, 1e308, np.inf, np.nan]
+    )
+    pairs = np.reshape(np.meshgrid(*[np.concatenate([edges, -edges])] * 2), (2, -1))
+    near = rng.standard_normal((2, 2000)) * 2.0 ** rng.integers(-30, 30, (2, 2000))
+    a, b = np.hstack([pairs, near, rng.integers(0, 2**64, (2, 2000), np.uint64).view(float)])
+    whole = rng.integers(-(2**63), 2**63, 500) >> rng.integers(0, 63, 500)
+    g = GraphBuilder()
+    x, y = g.input(a), g.input(b)
+    cases = [
+        (g.Add(x, y), a + b),
+        (g.Sub(x, y), a - b),
+        (g.Mul(x, y), a * b),
+        (g.Div(x, y), a / b),
+        (g.Sqrt(x), np.sqrt(a)),
+        (g.Floor(x), np.floor(a)),
+        (g.Ceil(x), np.ceil(a)),
+        (g.Round(x), np.round(a)),
+        (g.Max(x, y), np.maximum(a, b)),
+        (g.LessOrEqual(x, y), a <= b),
+        (g.Cast(x, to=1), np.float32(a)),
+        (g.Cast(g.input(np.float32(b)), to=11), np.float64(np.float32(b))),
+        (g.Cast(g.input(whole), to=11), np.float64(whole)),
+        (g.Cast(g.input(near), to=7), np.int64(near)),
+    ]
+    g.output(*(value for value, _ in cases))
+    results = WEBGPU.compile(g.model()).run(g.feeds)
+    for position, (actual, (_, expected)) in enumerate(zip(results, cases, strict=True)):
+        np.testing.assert_array_equal(actual, expected, f"case {position}", strict=True)
 
 
 @full

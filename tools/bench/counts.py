@@ -30,9 +30,7 @@ def _record(arguments: list[str | Path]) -> str:
 
 
 def report(rows: Iterable[Row], folder: Path) -> None:
-    print(
-        "| row | dispatches | barriers | workgroups: median | of a product | bytes read per multiply |"
-    )
+    print("| row | dispatches | barriers | workgroups | of a product | bytes per multiply |")
     print("|---" * 6 + "|")
     for row in rows:
         nn_mlir.compile(row.path, target="vulkan", **row.options).save(folder / "model.so")

@@ -27,7 +27,8 @@ for row in */command; do
       status=1
       continue
     fi
-    variants=$(echo "$log" | sed -n 's/^nn-mlir: dispatch [^ ]* \([^;]*\);.*/\1/p' | sort -u | paste -sd, -)
+    variants=$(echo "$log" | sed -n 's/^nn-mlir: dispatch [^ ]* \([^;]*\);.*/\1/p' |
+      sort -u | paste -sd, -)
     [ "$variants" != "$last" ] || continue
     echo "$row, without $disabled: right; $variants"
     sh "$row/command" --benchmark "$@" || status=1

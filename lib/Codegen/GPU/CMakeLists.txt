@@ -19,6 +19,7 @@ nn_add_library(NNCodegenGPU
   SPIRV/ConvertToSPIRV.cpp
   Schedule.cpp
   ShaderBuilder.cpp
+  SoftDoubles.cpp
   TileShader.cpp
   WGSL/EmitWGSL.cpp
   WGSL/Expressions.cpp

@@ -3,6 +3,7 @@
 
 #include "ExactMath.h"
 #include "PassDetail.h"
+#include "SoftDoubles.h"
 
 #include "nn/Dialect/Kernel/Transforms/Hyperbolics.h"
 #include "nn/Support/Halves.h"
@@ -137,17 +138,8 @@ static LogicalResult narrowComparison(arith::CmpIOp op,
 namespace {
 struct LegalizeShaderMathPass
     : impl::LegalizeShaderMathPassBase<LegalizeShaderMathPass> {
-  LogicalResult refuseDoubles() {
-    auto target = getOperation()->getParentOp()->getAttrOfType<TargetAttr>(
-        TargetAttr::kName);
-    bool isWeb = target && target.isWebGpu();
+  LogicalResult refuseDoubles(bool isWeb) {
     WalkResult walk = getOperation().walk([&](Operation *op) -> WalkResult {
-      auto isDouble = [](Type type) {
-        return getElementTypeOrSelf(type).isF64();
-      };
-      if (isWeb && llvm::any_of(op->getOperandTypes(), isDouble))
-        return emitError(op->getLoc(),
-                         "WebGPU has no float64; use float32, or a CPU target");
       if (!isa<math::MathDialect>(op->getDialect()) ||
           !op->getOperand(0).getType().isF64() ||
           isa<math::AbsFOp, math::CeilOp, math::CopySignOp, math::FloorOp,
@@ -155,15 +147,18 @@ struct LegalizeShaderMathPass
               math::RoundEvenOp, math::RoundOp, math::RsqrtOp, math::SqrtOp,
               math::TruncOp>(op))
         return WalkResult::advance();
-      return emitError(op->getLoc(), "Vulkan has no float64 '")
-             << op->getName().stripDialect()
+      return emitError(op->getLoc(), isWeb ? "WebGPU" : "Vulkan")
+             << " has no float64 '" << op->getName().stripDialect()
              << "'; use float32, or a CPU target";
     });
     return failure(walk.wasInterrupted());
   }
 
   void runOnOperation() override {
-    if (failed(refuseDoubles()))
+    auto target = getOperation()->getParentOp()->getAttrOfType<TargetAttr>(
+        TargetAttr::kName);
+    bool isWeb = target && target.isWebGpu();
+    if (failed(refuseDoubles(isWeb)))
       return signalPassFailure();
     getOperation().walk(widenHalves);
     getOperation().walk([](math::TanhOp op) { guardLimits(op); });
@@ -203,6 +198,9 @@ struct LegalizeShaderMathPass
     getOperation().walk(guardLimits);
     getOperation().walk(makeExact);
     retypeBFloats(getOperation());
+    for (auto shader : getOperation().getOps<gpu::GPUFuncOp>())
+      if (isWeb && failed(emulateDoubles(shader)))
+        return signalPassFailure();
   }
 };
 } // namespace
