@@ -19,6 +19,11 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked full")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _private_compile_cache(tmp_path_factory):
+    os.environ["NN_MLIR_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 def pytest_collection_finish():
     # What tools/sanitize preloads into Python would clash with a tool's own sanitizer.
     os.environ.pop("LD_PRELOAD", None)
@@ -55,7 +60,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    if report.failed and re.search("lacks shaderFloat64|WebGPU has no float64", str(call.excinfo)):
+    if report.failed and "lacks shaderFloat64" in str(call.excinfo):
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, "the device has no f64")
     if report.passed and re.search(r"Validation (Error|Warning)", report.capstdout):
         report.outcome, report.longrepr = "failed", "Vulkan's validation layer complained"

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from . import _cache
 from ._arrays import as_array
 from ._error import Error, explained, guarded
-from ._model import Model, Threads, encode_path
+from ._model import Model, Threads, _unpickle, encode_path
 from ._progress import show_progress
 from ._sources import Source, to_source
 
@@ -35,22 +36,43 @@ def import_compiler() -> ModuleType:
     return _compiler
 
 
-def _set(compiler: Compiler, key: str, value: str | bool) -> None:
-    text = str(value).lower() if isinstance(value, bool) else value
-    compiler.set(key.encode(), os.fsencode(text))
+class _Options:
+    """The compiler's options, gathered without loading it."""
 
+    def __init__(self) -> None:
+        self.flags: list[tuple[bytes, bytes]] = []
+        self.tensors: list[tuple[bytes, bytes, tuple[int, ...], bytes]] = []
 
-def _pin_value(compiler: Compiler, name: str, value: Any) -> None:
-    # Python's numbers have no type of their own, so they are read as the input's.
-    if isinstance(value, bool | int | float) and not isinstance(value, np.generic):
-        _set(compiler, "input-value", f"{name}={str(value).lower()}")
-    elif isinstance(value, list | tuple):
-        numbers = ",".join(str(number).lower() for number in np.ravel(value).tolist())
-        _set(compiler, "input-value", f"{name}={numbers}")
-    else:
-        array = as_array(value)
-        data = array.astype(array.dtype.newbyteorder("=")).tobytes()
-        compiler.set_input_tensor(os.fsencode(name), array.dtype.name.encode(), array.shape, data)
+    def set(self, key: str, value: str | bool) -> None:
+        text = str(value).lower() if isinstance(value, bool) else value
+        self.flags.append((key.encode(), os.fsencode(text)))
+
+    def pin_value(self, name: str, value: Any) -> None:
+        # Python's numbers have no type of their own, so they are read as the input's.
+        if isinstance(value, bool | int | float) and not isinstance(value, np.generic):
+            self.set("input-value", f"{name}={str(value).lower()}")
+        elif isinstance(value, list | tuple):
+            numbers = ",".join(str(number).lower() for number in np.ravel(value).tolist())
+            self.set("input-value", f"{name}={numbers}")
+        else:
+            array = as_array(value)
+            data = array.astype(array.dtype.newbyteorder("=")).tobytes()
+            self.tensors.append((os.fsencode(name), array.dtype.name.encode(), array.shape, data))
+
+    def make_compiler(self) -> Compiler:
+        compiler: Compiler = import_compiler().Compiler()
+        for flag in self.flags:
+            compiler.set(*flag)
+        for tensor in self.tensors:
+            compiler.set_input_tensor(*tensor)
+        return compiler
+
+    def name_entry(self, source: Source | Path) -> str | None:
+        """Files count by their contents, wherever they lie."""
+        paths = (b"calibration", b"schedules")
+        files = [Path(os.fsdecode(value)) for key, value in self.flags if key in paths and value]
+        flags = [(key, bool(value) if key in paths else value) for key, value in self.flags]
+        return _cache.name_entry(source, (flags, self.tensors), files)
 
 
 def _save_samples(samples: Any, folder: Path) -> Path:
@@ -99,6 +121,15 @@ def _run(compiler: Compiler, source: Source | Path, output: Path) -> bytes:
         return compiler.compile_buffer(data, source.format == "onnx", bytes(output), report)
 
 
+def _read_companions(output: Path) -> dict[str, bytes]:
+    return {
+        path.name.removeprefix(output.stem): path.read_bytes()
+        for path in output.parent.iterdir()
+        # A model takes its weights in when it is opened.
+        if path != output and path.suffix != ".weights"
+    }
+
+
 @guarded
 def compile(
     model: Any,
@@ -130,58 +161,70 @@ def compile(
     device: int | str | None = None,
     profile: bool = False,
     memory_limit: int | None = None,
+    cache_dir: _cache.CacheDir = False,
     **front_end_options: Any,
 ) -> Model:
     """Compiles a path, an `onnx.ModelProto` or a `Source`.
 
     The keywords are nn-compile's flags, and those of `load`.
+    `cache_dir` is a folder that keeps the result for later processes, or True for the user's own.
     A model for another machine compiles and saves here even if it cannot run here.
     """
-    compiler: Compiler = import_compiler().Compiler()
+    options = _Options()
     texts = {"target": target, "cpu": cpu, "name": name, "entry": entry, "quantize": quantize}
     texts |= {"soname": soname, "weights": weights, "precision": precision}
     texts |= {"context": None if context is None else str(context), "cache": cache}
     for key, text in texts.items():
-        _set(compiler, key, "" if text is None else str(text))
-    _set(compiler, "reference", bool(reference))
-    _set(compiler, "winograd", "compact" if winograd == "compact" else bool(winograd))
-    _set(compiler, "tune", bool(tune))
+        options.set(key, "" if text is None else str(text))
+    options.set("reference", bool(reference))
+    options.set("winograd", "compact" if winograd == "compact" else bool(winograd))
+    options.set("tune", bool(tune))
     with explained("schedules must be a path"):
-        _set(compiler, "schedules", "" if schedules is None else os.fsdecode(schedules))
-    _set(compiler, "wasm-threads", bool(wasm_threads))
-    _set(compiler, "streaming", "all" if streaming == "all" else bool(streaming))
-    _set(compiler, "last-token", bool(last_token))
-    _set(compiler, "remove-last-softmax", bool(remove_last_softmax))
-    _set(compiler, "switch-layers", bool(switch_layers))
+        options.set("schedules", "" if schedules is None else os.fsdecode(schedules))
+    options.set("wasm-threads", bool(wasm_threads))
+    options.set("streaming", "all" if streaming == "all" else bool(streaming))
+    options.set("last-token", bool(last_token))
+    options.set("remove-last-softmax", bool(remove_last_softmax))
+    options.set("switch-layers", bool(switch_layers))
     with explained("keep_float must be the names of layers"):
         for layer in [keep_float] if isinstance(keep_float, str) else keep_float:
-            _set(compiler, "keep-float", layer)
+            options.set("keep-float", layer)
     with explained("input_shapes must map names to lists of extents"):
         for input_name, shape in (input_shapes or {}).items():
             extents = ",".join("?" if extent is None else str(extent) for extent in shape)
-            _set(compiler, "input-shape", f"{input_name}={extents}")
+            options.set("input-shape", f"{input_name}={extents}")
     with explained("input_values must map names to numbers, lists or arrays"):
         for input_name, value in (input_values or {}).items():
-            _pin_value(compiler, input_name, value)
+            options.pin_value(input_name, value)
+
+    with explained("cache_dir must be a path, or True"):
+        cache_folder = None if tune else _cache.choose_folder(cache_dir)
+    if not cache_folder:
+        # A bad option should not wait for a framework's export.
+        options.make_compiler()
 
     with tempfile.TemporaryDirectory(prefix="nn-mlir-") as folder:
         source = _find_source(model, Path(folder), front_end_options)
         if calibration is not None:
             if not isinstance(calibration, str | os.PathLike):
                 calibration = _save_samples(calibration, Path(folder, "calibration"))
-            _set(compiler, "calibration", os.fsdecode(calibration))
-        is_wasm = str(target).startswith(("wasm32", "webgpu"))
-        output = Path(folder, "artifact", "model.wasm" if is_wasm else "model.so")
-        output.parent.mkdir()
-        log = _run(compiler, source, output)
-        if log:
-            warnings.warn(log.decode(errors="replace"), stacklevel=3)
-        companions = {
-            path.name.removeprefix(output.stem): path.read_bytes()
-            for path in output.parent.iterdir()
-            # A model takes its weights in when it is opened.
-            if path != output and path.suffix != ".weights"
-        }
-        compiled = Model(output, threads, device, profile, companions)
+            options.set("calibration", os.fsdecode(calibration))
+        key = options.name_entry(source) if cache_folder else None
+        if cache_folder and key and (entry := _cache.read(cache_folder / key)):
+            log = entry.log
+            compiled = _unpickle(entry.artifact, threads, device, profile, entry.companions)
+        else:
+            is_wasm = str(target).startswith(("wasm32", "webgpu"))
+            output = Path(folder, "artifact", "model.wasm" if is_wasm else "model.so")
+            output.parent.mkdir()
+            log = _run(options.make_compiler(), source, output)
+            companions = _read_companions(output)
+            compiled = Model(output, threads, device, profile, companions)
+            # A file may have changed meanwhile.
+            if cache_folder and key and key == options.name_entry(source):
+                artifact = compiled._read_artifact(0, compiled._artifact_size())
+                _cache.write(cache_folder / key, _cache.Entry(artifact, companions, log))
+    if log:
+        warnings.warn(log.decode(errors="replace"), stacklevel=3)
     compiled.memory_limit = memory_limit
     return compiled

@@ -57,7 +57,7 @@ def _bind(module: Any, examples: Any) -> dict[str, Any]:
     return arguments
 
 
-def _copy_as_tensor(example: Any) -> torch.Tensor:
+def copy_as_tensor(example: Any) -> torch.Tensor:
     if isinstance(example, torch.Tensor):
         return example.detach().clone()
     array = np.array(example, example.dtype.newbyteorder("="), order="C")
@@ -86,7 +86,7 @@ class Flattened(torch.nn.Module):  # type: ignore[misc]
     def _add_input(self, name: str, example: Any) -> torch.Tensor:
         while name in self.tensors:
             name += "_"
-        self.tensors[name] = _copy_as_tensor(example)
+        self.tensors[name] = copy_as_tensor(example)
         return self.tensors[name]
 
     def arrange(self, tensors: Sequence[torch.Tensor]) -> dict[str, Any]:
