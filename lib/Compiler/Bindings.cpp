@@ -11,8 +11,8 @@ using mlir::nn::compiler::Program;
 using mlir::nn::runtime::TensorInfo;
 namespace compiler = mlir::nn::compiler;
 
-/// Replaces each @KEY@ of a template, in one pass.
-static std::string fill(StringRef file, const StringMap<std::string> &values) {
+std::string compiler::fillTemplate(StringRef file,
+                                   const StringMap<std::string> &values) {
   SmallVector<StringRef> pieces;
   compiler::getRuntimeFile(file).split(pieces, '@');
   std::string text;
@@ -57,10 +57,11 @@ static std::string createHeader(const Program &program) {
     os << " * output " << index << "  " << describe(tensor) << "\n";
   os << " */\n\n"
      << compiler::getRuntimeFile("Artifact.h") << "\n"
-     << fill("Model.h.in", {{"NAME", description.name},
-                            {"ABI", utostr(NN_ABI_VERSION)},
-                            {"INPUTS", utostr(description.inputs.size())},
-                            {"OUTPUTS", utostr(description.outputs.size())}});
+     << compiler::fillTemplate(
+            "Model.h.in", {{"NAME", description.name},
+                           {"ABI", utostr(NN_ABI_VERSION)},
+                           {"INPUTS", utostr(description.inputs.size())},
+                           {"OUTPUTS", utostr(description.outputs.size())}});
   return text;
 }
 
@@ -78,7 +79,8 @@ static std::string createTypeDeclarations(const Program &program) {
   for (const TensorInfo &tensor : program.description.outputs)
     outputs += formatv("  /** {0} */\n  Tensor<{1}Array>,\n", describe(tensor),
                        arrays[tensor.type]);
-  return fill("Model.d.mts", {{"INPUTS", inputs}, {"OUTPUTS", outputs}}) +
+  return compiler::fillTemplate("Model.d.mts",
+                                {{"INPUTS", inputs}, {"OUTPUTS", outputs}}) +
          compiler::getRuntimeFile(program.target.webgpu ? "WebGpu.d.mts"
                                                         : "Wasm.d.mts")
              .str();

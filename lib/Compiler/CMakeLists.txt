@@ -16,8 +16,12 @@ nn_add_library(NNCompiler
   OutputFiles.cpp
   PinInputs.cpp
   Program.cpp
+  Report.cpp
   ScheduleFile.cpp
   Tune.cpp
   WebPackage.cpp
-  LINK NNImportONNX NNPipelines NNRuntime NNRuntimeFiles lldELF lldWasm)
+  LINK NNImportONNX NNPipelines NNRuntime NNRuntimeFiles)
+if(NOT NN_SELF_CONTAINED)
+  target_link_libraries(NNCompiler PUBLIC lldELF lldWasm)
+endif()
 target_link_libraries(NNCompiler PRIVATE ${NN_LIBZIP})

@@ -1,5 +1,6 @@
 // The driver: load, run the pipeline, emit, link, write.
 
+#include "Report.h"
 #include "Stages.h"
 
 #include "nn/Codegen/GPU/Passes.h"
@@ -103,6 +104,16 @@ static Error startProgram(StringRef output, const CompileOptions &options,
   if (options.tune && program.isWasm())
     return llvm::createStringError(
         "--tune needs a target that runs on this machine, not wasm32");
+  if (!options.profile.empty() && options.report.empty())
+    return llvm::createStringError("--profile needs --report");
+  if (!options.report.empty()) {
+    if (!StringRef(options.report).ends_with_insensitive(".html") ||
+        output.ends_with_insensitive(".html"))
+      return llvm::createStringError("the name of the report, and not that of "
+                                     "the output, must end in .html");
+    if (Error error = OutputFiles::check(options.report))
+      return error;
+  }
   program.emit = options.emit;
   program.cpuFlag = options.pipeline.cpu;
   program.soname = options.soname;
@@ -198,31 +209,40 @@ static Error resume(ModuleOp module, PipelineOptions &options) {
 namespace {
 /// What happens between the passes on the whole module.
 struct Supervisor : PassInstrumentation {
-  explicit Supervisor(const CompileOptions &options) : options(options) {}
+  Supervisor(const CompileOptions &options, Report *page)
+      : options(options), page(page) {}
 
   void runBeforePass(Pass *pass, Operation *op) override {
     if (isa<ModuleOp>(op) &&
         failed(checkInterruption(op->getContext(), options)))
       signalPassFailure(pass);
+    // The first of these that a pipeline has takes the kernels apart.
+    if (page && llvm::is_contained(
+                    {"nnk-vectorize", "nnk-distribute", "nnk-split-tasks"},
+                    pass->getArgument()))
+      std::exchange(page, nullptr)->addKernels(cast<ModuleOp>(op));
   }
   void runAfterPass(Pass *, Operation *op) override { releaseUnusedBlobs(op); }
 
   const CompileOptions &options;
+  Report *page;
 };
 } // namespace
 
 static LogicalResult runPipeline(ModuleOp module, const CompileOptions &options,
-                                 function_ref<void(OpPassManager &)> build) {
+                                 function_ref<void(OpPassManager &)> build,
+                                 Report *page = nullptr) {
   announce(options, "optimizing");
   PassManager passes(module.getContext());
-  passes.addInstrumentation(std::make_unique<Supervisor>(options));
+  passes.addInstrumentation(std::make_unique<Supervisor>(options, page));
   build(passes);
   return passes.run(module);
 }
 
 /// With `forks`, a copy of the kernels is lowered for wasm32 into `fallback`.
 static LogicalResult lower(ModuleOp module, const CompileOptions &options,
-                           bool forks, OwningOpRef<ModuleOp> &fallback) {
+                           bool forks, OwningOpRef<ModuleOp> &fallback,
+                           Report *page) {
   bool tunes = options.tune || !options.schedules.empty();
   // What `nn-opt --nn-to-llvm` prints has been through the pipeline already.
   if (module->hasAttr("nn.messages") && options.emit != EmitKind::SPIRV)
@@ -249,12 +269,15 @@ static LogicalResult lower(ModuleOp module, const CompileOptions &options,
         })))
       return failure();
   }
-  return runPipeline(module, options, [&](OpPassManager &passes) {
-    if (options.emit != EmitKind::SPIRV)
-      return buildToLLVMPipeline(passes, pipeline);
-    buildToSPIRVPipeline(passes, pipeline);
-    passes.addPass(kernel::createSerializeShadersPass());
-  });
+  return runPipeline(
+      module, options,
+      [&](OpPassManager &passes) {
+        if (options.emit != EmitKind::SPIRV)
+          return buildToLLVMPipeline(passes, pipeline);
+        buildToSPIRVPipeline(passes, pipeline);
+        passes.addPass(kernel::createSerializeShadersPass());
+      },
+      page);
 }
 
 LogicalResult nn::compileModule(ModuleOp module, StringRef output,
@@ -272,18 +295,30 @@ LogicalResult nn::compileModule(ModuleOp module, StringRef output,
   CompileOptions options = given;
   Program program;
   OwningOpRef<ModuleOp> fallback;
+  Report page;
+  bool reports = !options.report.empty();
   if (failed(report(context, resume(module, options.pipeline))) ||
       failed(report(context, startProgram(output, options, program))) ||
+      (!options.profile.empty() &&
+       failed(report(context, page.readProfile(options.profile)))) ||
       failed(pinInputs(module, options)) ||
       failed(calibrate(module, options)) ||
-      failed(lower(module, options, program.target.wasmFallback, fallback)) ||
+      failed(lower(module, options, program.target.wasmFallback, fallback,
+                   reports ? &page : nullptr)) ||
       failed(extractProgram(module, program)))
     return failure();
-  OutputFiles files(output);
-  if (options.emit == EmitKind::SPIRV)
-    return writeDispatchPlan(module, program, files);
-  return report(context,
-                writeArtifact(module, *fallback, program, files, options));
+  OutputFiles files(output), pageFile(options.report);
+  if (std::string html;
+      reports &&
+      (failed(report(context, page.print(program).moveInto(html))) ||
+       failed(report(context, pageFile.add(pageFile.getName(), html)))))
+    return failure();
+  if (failed(options.emit == EmitKind::SPIRV
+                 ? writeDispatchPlan(module, program, files)
+                 : report(context, writeArtifact(module, *fallback, program,
+                                                 files, options))))
+    return failure();
+  return reports ? report(context, pageFile.commit()) : success();
 }
 
 /// Prints a diagnostic that has no place in a text file, under its node's name.

@@ -43,6 +43,8 @@ Error CompileOptions::set(StringRef key, StringRef value) {
                        .Case("soname", &soname)
                        .Case("calibration", &calibration)
                        .Case("schedules", &schedules)
+                       .Case("report", &report)
+                       .Case("profile", &profile)
                        .Default(nullptr)) {
     *text = value;
     return Error::success();

@@ -136,6 +136,10 @@ LogicalResult report(MLIRContext *context, llvm::Error error);
 /// One of the files that lib/Runtime embeds in the compiler.
 StringRef getRuntimeFile(const Twine &name);
 
+/// Such a file, with each @KEY@ replaced in one pass.
+std::string fillTemplate(StringRef file,
+                         const llvm::StringMap<std::string> &values);
+
 /// "x86_64", "aarch64" or "wasm32", as in the names of those files.
 StringRef getArchitectureName(const Target &target);
 

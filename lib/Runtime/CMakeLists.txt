@@ -114,7 +114,7 @@ add_custom_command(OUTPUT libm-wasm32.o
 nn_embed_files(NNRuntimeFiles nn_runtime_files ${embedded} libm-wasm32.o
   ${PROJECT_SOURCE_DIR}/include/nn-c/Artifact.h
   ${here}/Templates/Model.h.in ${here}/Templates/Model.d.mts ${here}/Templates/Wasm.d.mts
-  ${here}/Templates/WebGpu.d.mts wasm32.mjs webgpu.mjs)
+  ${here}/Templates/WebGpu.d.mts ${here}/Templates/Report.html wasm32.mjs webgpu.mjs)
 nn_embed_files(NNServerFiles nn_server_files server-x86_64 server-aarch64 webgpu.mjs
   ${here}/Remote/Server.mjs ${here}/Remote/Browser.mjs ${here}/Remote/Page.mjs
   ${here}/Templates/Workers.mjs)

@@ -5,6 +5,7 @@
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
 
@@ -93,6 +94,12 @@ int main(int argc, char **argv) {
   Text schedules("schedules", value_desc("file"),
                  desc("Use the schedules that --tune wrote (with it, by "
                       "default ~/.cache/nn-mlir/schedules.json)"));
+  Text report("report", cl::ValueOptional, value_desc("file"),
+              desc("Write a page about each layer (default: the output's stem, "
+                   "and .html)"));
+  Text profile(
+      "profile", value_desc("file"),
+      desc("What nn-run --profile printed, for the times in --report"));
   cl::opt<bool> wasmThreads(
       "wasm-threads",
       desc(
@@ -131,8 +138,12 @@ int main(int argc, char **argv) {
   };
   for (Text *flag :
        {&target, &cpu, &emit, &name, &soname, &entry, &quantize, &calibration,
-        &weights, &precision, &context, &cache, &schedules})
+        &weights, &precision, &context, &cache, &schedules, &profile})
     set(*flag, *flag);
+  SmallString<128> beside(output);
+  sys::path::replace_extension(beside, "html");
+  if (report.getNumOccurrences())
+    set(report, report.empty() ? beside.str() : report.getValue());
   // These are the spellings of a switch.
   for (Text *flag : {&streaming, &winograd})
     set(*flag, StringSwitch<StringRef>(*flag)

@@ -46,6 +46,9 @@ struct CompileOptions {
   bool wasmThreads = false;
   /// Asked now and then, on the calling thread. True fails the compile.
   std::function<bool()> isInterrupted;
+  /// Where to write a page about each layer, and a file with the output of
+  /// `nn-run --profile` that adds their times.
+  std::string report, profile;
 
   /// Sets what the nn-compile flag `--key=value` sets.
   llvm::Error set(StringRef key, StringRef value);

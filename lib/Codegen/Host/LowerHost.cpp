@@ -20,11 +20,6 @@ namespace mlir::nn::kernel {
 constexpr StringLiteral weightsSymbol = "nn_weights";
 
 /// The name of the source node behind a dispatch, or else its kernel's.
-static StringAttr getSiteName(DispatchOp op) {
-  auto name = op.getLoc()->findInstanceOf<NameLoc>();
-  return name ? name.getName() : op.getKernelAttr().getAttr();
-}
-
 /// Fails unless every earlier step has had its turn on `host`.
 static LogicalResult checkIsReady(HostOp host) {
   for (Operation &op : host.getOps()) {
@@ -270,8 +265,8 @@ private:
       if (auto check = dyn_cast<cf::AssertOp>(op))
         messages.try_emplace(check.getMsgAttr(), messages.size() + 1);
       if (auto dispatch = dyn_cast<DispatchOp>(op))
-        sites.push_back(
-            b.getDictionaryAttr(b.getNamedAttr("name", getSiteName(dispatch))));
+        sites.push_back(b.getDictionaryAttr(
+            b.getNamedAttr("name", dispatch.getSiteName())));
     }
     // Backwards, each split of a block moves only a few ops.
     int64_t site = sites.size();

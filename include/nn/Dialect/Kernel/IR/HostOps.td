@@ -53,6 +53,13 @@ def Kernel_DispatchOp : Kernel_Op<"dispatch",
   let assemblyFormat = [{
     $kernel `(` $arguments `)` `flops` $flops attr-dict (`:` type($arguments)^)?
   }];
+  let extraClassDeclaration = [{
+    /// What profiles and reports call it: its node's name, or its kernel's.
+    StringAttr getSiteName() {
+      auto name = getLoc()->findInstanceOf<NameLoc>();
+      return name ? name.getName() : getKernelAttr().getAttr();
+    }
+  }];
 }
 
 def Kernel_BaseOp : Kernel_Op<"base", [Pure]> {
