@@ -1,9 +1,11 @@
 """Builds docs/examples/consumer, as a project that embeds nn would."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
+from nn_testing.examples import DIGITS_FOLDER
 from nn_testing.tools import BUILD, ROOT
 
 CONSUMER = ROOT / "docs" / "examples" / "consumer"
@@ -44,6 +46,17 @@ def test_a_program_for_the_first_release(tmp_path):
     build(tmp_path / "build", f"-DCMAKE_PREFIX_PATH={tmp_path / 'nn'}", source=source)
     model = ROOT / "docs" / "examples" / "tutorial" / "model.mlir"
     assert "llvm.func @nn_model_run" in run(tmp_path / "build" / "released", model)
+
+
+def test_a_model_as_a_target(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "nn")
+    source = shutil.copytree(DIGITS_FOLDER, tmp_path / "my digits")
+    folder = tmp_path / "my build"
+    build(folder, f"-DCMAKE_PREFIX_PATH={tmp_path / 'nn'}", source=source)
+    assert max(run(folder / "classify").splitlines(), key=lambda line: float(line[3:]))[0] == "1"
+    assert "no work" in run("ninja", "-C", folder)
+    (source / "digits.onnx").touch()
+    assert "Compiling the model digits" in run("ninja", "-C", folder)
 
 
 @pytest.mark.full

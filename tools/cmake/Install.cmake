@@ -18,6 +18,7 @@ if(NN_BUILD_COMPILER)
   install(TARGETS ${libraries} EXPORT NNCompilerTargets ARCHIVE DESTINATION lib)
   install(EXPORT NNCompilerTargets NAMESPACE NN:: DESTINATION ${package})
   install(TARGETS nn-compile nn-lsp-server nn-opt nn-run nn-translate RUNTIME DESTINATION bin)
+  install(FILES ${CMAKE_CURRENT_LIST_DIR}/NNModelConfig.cmake DESTINATION lib/cmake/NNModel)
 endif()
 install(DIRECTORY include ${PROJECT_BINARY_DIR}/include DESTINATION .
   FILES_MATCHING PATTERN "*.h" PATTERN "*.td" PATTERN "*.h.inc")
