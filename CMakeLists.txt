@@ -15,6 +15,7 @@ option(NN_BUILD_COMPILER "Build the importer, code generators and tools, not onl
   ${PROJECT_IS_TOP_LEVEL})
 option(NN_BUILD_TESTS "Build the unit tests and configure lit" ${PROJECT_IS_TOP_LEVEL})
 option(NN_BUILD_PYTHON "Build the nn_mlir package (needs nanobind)" OFF)
+option(NN_SELF_CONTAINED "Link LLVM, MLIR and lld into that package, for a wheel" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -34,7 +34,14 @@ foreach(source IN LISTS sources)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/nn_mlir/${source} ${package}/${source} SYMBOLIC)
 endforeach()
 
-if(SKBUILD)
-  install(TARGETS nn-compile nn-run nn-opt nn-translate
+if(NN_SELF_CONTAINED)
+  include(SelfContained.cmake)
+elseif(SKBUILD)
+  install(TARGETS nn-compile nn-opt nn-translate
     RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT Python)
+endif()
+if(SKBUILD)
+  install(TARGETS nn-run RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT Python)
+  install(FILES ${PROJECT_SOURCE_DIR}/tools/cmake/NNModelConfig.cmake
+    DESTINATION ${SKBUILD_DATA_DIR}/share/cmake/NNModel COMPONENT Python)
 endif()

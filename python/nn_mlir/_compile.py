@@ -209,10 +209,10 @@ def compile(
             if not isinstance(calibration, str | os.PathLike):
                 calibration = _save_samples(calibration, Path(folder, "calibration"))
             options.set("calibration", os.fsdecode(calibration))
-        key = options.name_entry(source) if cache_folder else None
-        if cache_folder and key and (entry := _cache.read(cache_folder / key)):
-            log = entry.log
-            compiled = _unpickle(entry.artifact, threads, device, profile, entry.companions)
+        digest = options.name_entry(source) if cache_folder else None
+        if cache_folder and digest and (stored := _cache.read(cache_folder / digest)):
+            log = stored.log
+            compiled = _unpickle(stored.artifact, threads, device, profile, stored.companions)
         else:
             is_wasm = str(target).startswith(("wasm32", "webgpu"))
             output = Path(folder, "artifact", "model.wasm" if is_wasm else "model.so")
@@ -221,9 +221,9 @@ def compile(
             companions = _read_companions(output)
             compiled = Model(output, threads, device, profile, companions)
             # A file may have changed meanwhile.
-            if cache_folder and key and key == options.name_entry(source):
+            if cache_folder and digest and digest == options.name_entry(source):
                 artifact = compiled._read_artifact(0, compiled._artifact_size())
-                _cache.write(cache_folder / key, _cache.Entry(artifact, companions, log))
+                _cache.write(cache_folder / digest, _cache.Entry(artifact, companions, log))
     if log:
         warnings.warn(log.decode(errors="replace"), stacklevel=3)
     compiled.memory_limit = memory_limit

@@ -120,9 +120,10 @@ class InferenceSession:
         self._options = sess_options or SessionOptions()
         self.set_providers(providers, provider_options)
         source = Source("onnx", path_or_bytes) if isinstance(path_or_bytes, bytes) else None
-        defaults = {"threads": self._options.intra_op_num_threads or "auto", "cache_dir": True}
+        options.setdefault("threads", self._options.intra_op_num_threads or "auto")
+        options.setdefault("cache_dir", True)
         #: The `Model` beneath.
-        self.model = compile(source or path_or_bytes, **defaults | options)
+        self.model = compile(source or path_or_bytes, **options)
         self._metadata = _read_metadata(
             path_or_bytes if isinstance(path_or_bytes, bytes) else Path(path_or_bytes).read_bytes()
         )

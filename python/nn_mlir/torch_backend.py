@@ -48,7 +48,8 @@ class _Bound(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, graph: _Graph, arguments: Sequence[Any]) -> None:
         super().__init__()
-        self._graph = lambda: graph
+        # Behind a function, the checks for state do not search it.
+        self._graph: Callable[[], _Graph] = lambda: graph
         self.module = graph.module
         self._numbers = {position: arguments[position] for position in graph.numbers}
         for position in graph.weights:

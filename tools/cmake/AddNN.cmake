@@ -24,7 +24,9 @@ target_include_directories(NNHeaders SYSTEM INTERFACE
   $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
   ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
 target_compile_features(NNHeaders INTERFACE cxx_std_17)
-target_link_libraries(NNHeaders INTERFACE MLIR LLVM)
+if(NOT NN_SELF_CONTAINED)
+  target_link_libraries(NNHeaders INTERFACE MLIR LLVM)
+endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/PrecompiledHeader.cmake)
 
