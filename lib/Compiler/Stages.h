@@ -7,6 +7,8 @@
 #include "nn/Runtime/Description.h"
 #include "nn/Target/Target.h"
 
+#include "llvm/ADT/SmallString.h"
+
 namespace llvm {
 class Module;
 class TargetMachine;

@@ -11,6 +11,8 @@ function(nn_add_fuzzer name source)
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()
 
+nn_add_fuzzer(nn-fuzz-artifact ArtifactFuzzer.cpp NNRuntime)
+nn_add_fuzzer(nn-fuzz-text TextFuzzer.cpp NNCompiler)
 nn_add_fuzzer(nn-fuzz-flags FlagsFuzzer.cpp NNHeaders)
 nn_add_fuzzer(nn-fuzz-npy NpyFuzzer.cpp NNRuntime)
 

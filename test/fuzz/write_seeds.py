@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from nn_testing import node_cases
+from nn_testing.tools import ROOT
 from onnx import numpy_helper
 
 
@@ -36,8 +37,28 @@ def write_flags(folder):
         (folder / str(index)).write_text(text)
 
 
+def write_artifacts(folder):
+    for path in (ROOT / "test/Runtime/frozen").glob("*/*/stream.*"):
+        if path.suffix in (".so", ".wasm"):
+            (folder / path.parent.name).write_bytes(path.read_bytes())
+
+
+def write_texts(folder):
+    profile = "0.5 50.0% 1 9.0 10%  conv\n1.0 100.0% 2 - -  total\n"
+    for index, text in enumerate([profile, "PK\3\4", "GGUF", "%0 = stablehlo.add %a, %b"]):
+        (folder / str(index)).write_text(text)
+
+
+WRITERS = {
+    "artifact": write_artifacts,
+    "flags": write_flags,
+    "npy": write_arrays,
+    "onnx": write_models,
+    "text": write_texts,
+}
+
 if __name__ == "__main__":
-    for target, write in {"onnx": write_models, "npy": write_arrays, "flags": write_flags}.items():
+    for target, write in WRITERS.items():
         folder = Path(sys.argv[1], target)
         folder.mkdir(parents=True, exist_ok=True)
         write(folder)
