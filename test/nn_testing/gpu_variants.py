@@ -136,7 +136,7 @@ CASES = {
     "gru": Case(
         partial(recurrent, "GRU", 128, linear_before_reset=1),
         ".*, steps large(, elements)*",
-        ".*, steps pooled(, elements)*",
+        ".*, steps(, elements)*",
     ),
     "gru_that_resets_first": Case(
         partial(recurrent, "GRU", 20, 600),
