@@ -72,10 +72,11 @@ def test_tail_operands_of_every_form(target):
     check_graph(target, g)
 
 
-def test_other_element_types(target):
+@pytest.mark.parametrize("dtypes", [[np.float64], [np.float16, np.int32, np.int64]])
+def test_other_element_types(target, dtypes):
     g = GraphBuilder()
     expected = []
-    for dtype in (np.float64, np.float16, np.int32, np.int64):
+    for dtype in dtypes:
         x, w = (g.random(*shape, scale=4).astype(dtype) for shape in ((7, 11), (11, 19)))
         g.output(g.MatMul(g.input(x), g.constant(w)))
         expected.append((x.astype(np.float64) @ w.astype(np.float64)).astype(dtype))

@@ -59,7 +59,9 @@ struct LowerProductsPass : impl::LowerProductsPassBase<LowerProductsPass> {
       if (Values results = lowerToParallelSteps(b, op); !results.empty())
         return results;
       // Not every GPU has these, and tiles are not emulated.
-      if (op->getNumResults() && getElementType(op->getResult(0)).isInteger(64))
+      Type element = op->getNumResults() ? getElementType(op->getResult(0))
+                                         : b.getNoneType();
+      if (element.isInteger(64) || (element.isF64() && target.isWebGpu()))
         return {};
     }
     return TypeSwitch<Operation *, Values>(op)
