@@ -21,8 +21,8 @@ llvm::Error Report::readProfile(StringRef path) {
 
 llvm::Error Report::parseProfile(StringRef text) {
   // ms, share, calls, GFLOP/s, share of peak, name
-  llvm::Regex row("^ *([0-9.]+) +([0-9.]+)% +[0-9]+ +[-0-9.]+ +([-0-9]+)%?  "
-                  "([^\r]*)\r?$");
+  llvm::Regex row(
+      "^ *([0-9.]+) +([0-9.]+)% +[0-9]+ +[-0-9.]+ +([-0-9]+)%? (.*)");
   SmallVector<std::pair<StringRef, Time>> rows;
   for (StringRef line : llvm::split(text, '\n')) {
     SmallVector<StringRef> cells;
@@ -32,7 +32,7 @@ llvm::Error Report::parseProfile(StringRef text) {
       continue;
     if (double ofPeak; !cells[3].getAsDouble(ofPeak))
       time.work = ofPeak * time.milliseconds;
-    rows.emplace_back(cells[4], time);
+    rows.emplace_back(cells[4].trim(), time);
   }
   if (rows.empty() || rows.pop_back_val().first != "total")
     return llvm::createStringError(
@@ -88,7 +88,7 @@ std::string Report::printRow(StringRef name, const Layer &layer) const {
   os << llvm::formatv("<tr><th>{0}<td>{1}<td>{2:N}{3}", escapeHtml(name),
                       kernels, layer.bytes,
                       layer.hasDynamicBytes ? " + dynamic" : "");
-  if (auto found = times.find(name); found != times.end()) {
+  if (auto found = times.find(name.trim()); found != times.end()) {
     const Time &time = found->second;
     os << llvm::formatv("<td>{0:F4}<td>{1:F1}% <meter max=100 value={1:F1}>"
                         "</meter><td>",
@@ -109,7 +109,7 @@ llvm::Expected<std::string> Report::print(const Program &program) const {
   llvm::StringMap<Time> strangers = times;
   for (const auto &[name, layer] : layers) {
     rows += printRow(name, layer);
-    strangers.erase(name);
+    strangers.erase(name.getValue().trim());
   }
   if (!strangers.empty())
     return llvm::createStringError(

@@ -48,7 +48,7 @@ def test_other_pipelines(compile, tmp_path, flag):
 def test_a_profile_adds_times(compile, tmp_path):
     compile()
     printed = run_tool("nn-run", tmp_path / "m.so", "--profile", "--seconds=0.01").stdout
-    (tmp_path / "profile").write_text(printed.replace("\n", "\r\n"), "utf-8-sig")
+    (tmp_path / "profile").write_text(printed.replace("\n", " \r\n"), "utf-8-sig")
     compile("--report", "--profile", tmp_path / "profile")
     milliseconds, share, _, _, of_peak = next(r for r in printed.splitlines() if NAME in r).split()[
         :5

@@ -1,7 +1,7 @@
 // Reads arbitrary bytes as an artifact's description, and as a whole artifact.
-// None of its code runs.
+// Nothing is loaded, since that would run its code.
 
-#include "nn/Runtime/Model.h"
+#include "../../lib/Runtime/Loader/ArtifactFile.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   using namespace mlir::nn::runtime;
@@ -10,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (!parseDescription(bytes, description).failed())
     for (const TensorInfo &input : description.inputs)
       formatTensorType(input);
-  std::unique_ptr<Model> model;
-  (void)Model::openBytes(bytes, model);
+  File file;
+  (void)ArtifactFile().openBytes(bytes, file);
   return 0;
 }
