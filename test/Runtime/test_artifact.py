@@ -20,6 +20,7 @@ CLANG = [f"{LLVM}/clang", "-Wall", "-Wextra", "-Werror"]
 SUFFIXES = sorted(
     [
         *"create describe destroy devices explain invoke profile query role run".split(),
+        *"allocate copy recover release".split(),
         "advance_state",
         "rewind_state",
         "reset_state",

@@ -140,3 +140,13 @@ module attributes {nn.target = "native"} {
 
 // expected-error @below {{'rows' must be from 1 to 16, got 0}}
 #attribute = #nnk.score_tile<rows = 0, vectors = 2, panels = 6, block = 48>
+
+// -----
+
+// expected-error @below {{a matrix takes f16 or i8, got 'f32'}}
+#attribute = #nnk.matrix<operand = f32, rows = 16, columns = 16, depth = 16, subgroup = 32>
+
+// -----
+
+// expected-error @below {{'tiles' must be a list of #nnk.workgroup_tile}}
+#attribute = #nnk.workgroup_tiles<tiles = [1], invocations = 128, across = 8>

@@ -182,3 +182,13 @@ nnk.func @k() {
   nnk.barrier
   nnk.return
 }
+
+// -----
+
+// expected-error @below {{attribute 'bytes' failed to satisfy constraint}}
+%0 = nnk.parts -4
+
+// -----
+
+// expected-error @below {{requires attribute 'variant'}}
+%0 = "nnk.fits"() : () -> i1
