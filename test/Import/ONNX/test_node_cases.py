@@ -73,7 +73,7 @@ def test_node(target, name):
     except nn_mlir.Error as error:
         if not (target.is_gpu and needs_float64(name, model)):
             raise
-        assert "Vulkan has no float64" in str(error)
+        assert "has no float64 '" in str(error)
         pytest.skip("refused: Vulkan has no float64 exp and its kin")
     if name in RANDOM:
         assert (actual[0].dtype, actual[0].shape) == (expected[0].dtype, expected[0].shape)
