@@ -1,21 +1,13 @@
 // What must be exact is done on integers, which no driver rounds or reorders.
 
 #include "ExactMath.h"
-
-#include "nn/Support/Kit.h"
+#include "IntegerBits.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::nn::kernel {
-
-static Scalar shiftLeft(Scalar x, Scalar bits) {
-  return x.apply<arith::ShLIOp>(bits);
-}
-static Scalar shiftRight(Scalar x, Scalar bits) {
-  return x.apply<arith::ShRUIOp>(bits);
-}
 
 namespace {
 /// |x| = mantissa * 2^(exponent - 150)
@@ -24,8 +16,8 @@ struct FloatParts {
     Scalar bits = b.scalar(arith::BitcastOp::create(b, b.getI32Type(), x));
     isNegative = bits < 0;
     magnitude = bits & bits.like(INT32_MAX);
-    exponent = shiftRight(magnitude, bits.like(23)).max(1);
-    mantissa = magnitude - shiftLeft(exponent - 1, bits.like(23));
+    exponent = (magnitude >> 23).max(1);
+    mantissa = magnitude - ((exponent - 1) << 23);
   }
 
   Scalar isFinite() const { return exponent < 255; }
@@ -44,7 +36,7 @@ static std::pair<Scalar, Scalar> countHalfTurns(Kit &b, const FloatParts &x) {
                                            0x9e21c820, 0xff28b1d5};
   // Earlier bits give whole turns, and later ones nothing that counts.
   Scalar start = (x.exponent - 119).max(0), shift = start & start.like(31);
-  Scalar word = shiftRight(start, start.like(5));
+  Scalar word = start >> 5;
   Scalars words;
   for (int k = 0; k < 4; ++k) {
     words.push_back(start.like(int32_t(inversePi[k])));
@@ -52,10 +44,10 @@ static std::pair<Scalar, Scalar> countHalfTurns(Kit &b, const FloatParts &x) {
       words[k] = (word == i).select(int32_t(inversePi[i + k]), words[k]);
   }
   auto multiply = [&](int k) {
-    Scalar below = shiftRight(words[k + 1], shift.like(1));
-    below = shiftRight(below, shift.like(31) - shift);
+    Scalar below = words[k + 1] >> 1;
+    below = below >> (shift.like(31) - shift);
     return arith::MulUIExtendedOp::create(b, x.mantissa,
-                                          shiftLeft(words[k], shift) | below);
+                                          (words[k] << shift) | below);
   };
   auto first = multiply(0), second = multiply(1), third = multiply(2);
   Scalar low = b.scalar(second.getLow()) + b.scalar(third.getHigh());
@@ -70,9 +62,8 @@ static Scalar emitWave(Kit &b, Scalar x, bool isCosine) {
   auto [high, low] = countHalfTurns(b, parts);
   high = isCosine ? high + half : high;
   // The distance to the nearest whole number, with both words signed.
-  Scalar rest =
-      shiftLeft(high, high.like(1)).apply<arith::ShRSIOp>(high.like(1));
-  rest = (rest + shiftRight(low, low.like(31))).to(x.getType());
+  Scalar rest = (high << 1).apply<arith::ShRSIOp>(high.like(1));
+  rest = (rest + (low >> 31)).to(x.getType());
   Scalar r =
       (rest + low.to(x.getType()) * 0x1p-32) * (llvm::numbers::pi * 0x1p-31);
   Scalar isSmall = parts.exponent < 126, a = x.apply<math::AbsFOp>();
@@ -96,19 +87,18 @@ static Scalar emitRemainder(Kit &b, Scalar x, Scalar y) {
   Scalar modulus = divisor.mantissa.max(1).asUnsigned();
   Scalar gap = (dividend.exponent - divisor.exponent).max(0);
   Extent steps = b.extent(Value(((gap + 7) / 8).to(b.getIndexType())));
-  Scalar rest =
-      b.accumulate(steps, dividend.mantissa.asUnsigned() % modulus,
-                   [&](ArrayRef<Scalar> step, Scalar now) {
-                     Scalar bits = (gap - step[0].to(gap.getType()) * 8).min(8);
-                     return shiftLeft(now, bits).asUnsigned() % modulus;
-                   });
+  Scalar rest = b.accumulate(steps, dividend.mantissa.asUnsigned() % modulus,
+                             [&](ArrayRef<Scalar> step, Scalar now) {
+                               Scalar bits =
+                                   (gap - step[0].to(gap.getType()) * 8).min(8);
+                               return (now << bits).asUnsigned() % modulus;
+                             });
   // The rest has at most 24 bits, so only its exponent is left to set.
   FloatParts whole(b, rest.to(x.getType()));
   Scalar change = divisor.exponent - 150,
          vanishes = whole.exponent + change < 1;
   vanishes = vanishes | (rest == 0);
-  Scalar bits =
-      vanishes.select(0, whole.magnitude + shiftLeft(change, gap.like(23)));
+  Scalar bits = vanishes.select(0, whole.magnitude + (change << 23));
   Scalar result = b.scalar(arith::BitcastOp::create(b, x.getType(), bits))
                       .apply<math::CopySignOp>(x);
   result = (dividend.magnitude < divisor.magnitude).select(x, result);

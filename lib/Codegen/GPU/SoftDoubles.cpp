@@ -2,21 +2,12 @@
 // set, which is all that rounding needs to know of them.
 
 #include "SoftDoubles.h"
-
-#include "nn/Support/Kit.h"
+#include "IntegerBits.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
 namespace mlir::nn::kernel {
 
-template <typename T>
-static Scalar operator<<(Scalar x, T bits) {
-  return x.apply<arith::ShLIOp>(x.like(bits));
-}
-template <typename T>
-static Scalar operator>>(Scalar x, T bits) {
-  return x.apply<arith::ShRUIOp>(x.like(bits));
-}
 static Scalar operator^(Scalar x, Scalar y) {
   return x.apply<arith::XOrIOp>(y);
 }
@@ -28,9 +19,6 @@ static Scalar markInexact(Scalar x, Scalar isInexact) {
 static Scalar shiftInexactly(Scalar x, Scalar bits) {
   bits = bits.min(63);
   return markInexact(x >> bits, (x >> bits << bits) != x);
-}
-static Scalar applySign(Scalar isNegative, Scalar x) {
-  return isNegative.select(x.like(0) - x, x);
 }
 
 namespace {
@@ -157,8 +145,8 @@ private:
                y = read(swaps.select(left, right));
     Scalar differ = x.isNegative ^ y.isNegative;
     x.mantissa = (x.mantissa << 9) +
-                 applySign(differ, shiftInexactly(y.mantissa << 9,
-                                                  x.exponent - y.exponent));
+                 negateIf(differ, shiftInexactly(y.mantissa << 9,
+                                                 x.exponent - y.exponent));
     x.exponent = x.exponent - 9;
     x.isNegative = x.isNegative & !(differ & x.isZero());
     x.isNaN = x.isNaN | (y.isInfinite & differ);
@@ -232,8 +220,8 @@ private:
   }
 
   Scalar compare(arith::CmpFPredicate predicate, Scalar left, Scalar right) {
-    Scalar x = applySign(left < 0, keepLow(left, 63)),
-           y = applySign(right < 0, keepLow(right, 63));
+    Scalar x = negateIf(left < 0, keepLow(left, 63)),
+           y = negateIf(right < 0, keepLow(right, 63));
     // What the predicate says of one pair of each kind, it says of all.
     auto answer = [&](double number) {
       return b.constant(
@@ -254,7 +242,7 @@ private:
         x = isSigned ? b.scalar(arith::ExtSIOp::create(b, i64, x))
                      : b.scalar(arith::ExtUIOp::create(b, i64, x));
       Scalar isNegative = isSigned ? x < 0 : no,
-             magnitude = applySign(isNegative, x);
+             magnitude = negateIf(isNegative, x);
       Scalar shift = magnitude >> 63;
       return write(
           {isNegative, shiftInexactly(magnitude, shift), shift, no, no});
@@ -273,7 +261,7 @@ private:
                                       write(number, FloatFormat(to)).to(bits));
     Scalar whole = number.mantissa << number.exponent.max(0).min(63) >>
                    (zero - number.exponent).max(0).min(63);
-    whole = applySign(number.isNegative, whole);
+    whole = negateIf(number.isNegative, whole);
     return to == i64 ? Value(whole) : arith::TruncIOp::create(b, to, whole);
   }
 

@@ -230,11 +230,7 @@ int64_t nnrt_backend_workspace(int64_t arenaBytes) { return arenaBytes; }
 nn_status nnrt_backend_run(Call *call) {
   const nn_model_info *info = &nnrt_program.info;
   void *data[info->input_count + info->output_count + 1];
-  void **outputs = data + info->input_count;
-  for (int32_t i = 0; i < info->input_count; ++i)
-    data[i] = call->inputs[i].data;
-  for (int32_t i = 0; i < info->output_count; ++i)
-    outputs[i] = call->outputs[i].data;
+  void **outputs = listData(call, data);
 
   // A run that finds the pool busy goes ahead on its own thread.
   nn_model *model = call->model;

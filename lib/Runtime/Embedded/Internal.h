@@ -145,6 +145,18 @@ static inline nn_status outOfMemory(void) {
   return failure(NN_OUT_OF_MEMORY, "out of memory");
 }
 
+/// Fills `data` with the addresses of the inputs and then of the outputs, and
+/// returns where the latter start.
+static inline void **listData(const Call *call, void **data) {
+  const nn_model_info *info = &nnrt_program.info;
+  void **outputs = data + info->input_count;
+  for (int32_t i = 0; i < info->input_count; ++i)
+    data[i] = call->inputs[i].data;
+  for (int32_t i = 0; i < info->output_count; ++i)
+    outputs[i] = call->outputs[i].data;
+  return outputs;
+}
+
 /// The status for what a generated function returned.
 static inline nn_status checkResult(int32_t code, int32_t result) {
   return result ? failure(code, nnrt_program.messages[result - 1]) : success();

@@ -62,11 +62,7 @@ void nnrt_release(Call **context, int64_t number) {
 nn_status nnrt_backend_run(Call *call) {
   const nn_model_info *info = &nnrt_program.info;
   void *data[info->input_count + info->output_count + 1];
-  void **outputs = data + info->input_count;
-  for (int32_t i = 0; i < info->input_count; ++i)
-    data[i] = call->inputs[i].data;
-  for (int32_t i = 0; i < info->output_count; ++i)
-    outputs[i] = call->outputs[i].data;
+  void **outputs = listData(call, data);
   int32_t result =
       nnrt_model_run(&call, call->inputExtents, (const void *const *)data,
                      outputs, call->workspace);

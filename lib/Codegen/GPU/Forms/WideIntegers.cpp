@@ -1,6 +1,7 @@
 // Upstream's patterns make an i64 a pair of words. They have no division, and
 // round twice on the way to a float, so those are spelt out first.
 
+#include "../IntegerBits.h"
 #include "Forms.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -17,9 +18,6 @@ static Scalar getLowWord(Kit &b, Scalar x) {
 }
 static Scalar getHighWord(Kit &b, Scalar x) {
   return getLowWord(b, x.apply<arith::ShRUIOp>(x.like(32)));
-}
-static Scalar negateIf(Scalar condition, Scalar x) {
-  return condition.select(x.like(0) - x, x);
 }
 
 /// Of unsigned numbers. Most fit in a word; the rest go a bit at a time.
