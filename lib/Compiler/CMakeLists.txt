@@ -19,6 +19,7 @@ nn_add_library(NNCompiler
   Report.cpp
   ScheduleFile.cpp
   Tune.cpp
+  Variants.cpp
   WebPackage.cpp
   LINK NNImportONNX NNPipelines NNRuntime NNRuntimeFiles)
 if(NOT NN_SELF_CONTAINED)

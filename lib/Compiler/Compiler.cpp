@@ -91,6 +91,11 @@ static Error startProgram(StringRef output, const CompileOptions &options,
       (program.target.isGpu() || pipeline.reference))
     return llvm::createStringError(
         "--tune and --schedules are for a CPU, and not for --reference");
+  if ((options.tune || !options.schedules.empty()) &&
+      pipeline.target == "x86-64" && pipeline.cpu.empty())
+    return llvm::createStringError(
+        "--tune and --schedules are for one "
+        "processor, and --target=x86-64 has several");
   if (program.target.webgpu && options.emit != EmitKind::Shared)
     return llvm::createStringError("--target=webgpu has only --emit=shared");
   if (options.wasmThreads) {
@@ -115,7 +120,6 @@ static Error startProgram(StringRef output, const CompileOptions &options,
       return error;
   }
   program.emit = options.emit;
-  program.cpuFlag = options.pipeline.cpu;
   program.soname = options.soname;
   program.description.target = program.target.name;
   if (Error error =
@@ -156,7 +160,7 @@ static Error writeArtifact(ModuleOp module, ModuleOp fallback, Program &program,
   if (program.target.webgpu)
     if (Error error = packageForWeb(module, fallback, program, files, options))
       return error;
-  auto code = emitCode(module, program, options);
+  auto code = emitCode(program, options);
   if (!code)
     return code.takeError();
 
@@ -229,9 +233,10 @@ struct Supervisor : PassInstrumentation {
 };
 } // namespace
 
-static LogicalResult runPipeline(ModuleOp module, const CompileOptions &options,
-                                 function_ref<void(OpPassManager &)> build,
-                                 Report *page = nullptr) {
+LogicalResult compiler::runPipeline(ModuleOp module,
+                                    const CompileOptions &options,
+                                    function_ref<void(OpPassManager &)> build,
+                                    Report *page) {
   announce(options, "optimizing");
   PassManager passes(module.getContext());
   passes.addInstrumentation(std::make_unique<Supervisor>(options, page));
@@ -239,10 +244,14 @@ static LogicalResult runPipeline(ModuleOp module, const CompileOptions &options,
   return passes.run(module);
 }
 
-/// With `forks`, a copy of the kernels is lowered for wasm32 into `fallback`.
+/// For "webgpu,wasm32", a copy of the kernels is lowered into `fallback`.
 static LogicalResult lower(ModuleOp module, const CompileOptions &options,
-                           bool forks, OwningOpRef<ModuleOp> &fallback,
+                           Program &program, OwningOpRef<ModuleOp> &fallback,
                            Report *page) {
+  if (allowsVariants(module, options))
+    return lowerVariants(module, options, program, page);
+  program.variants.push_back({program.target, options.pipeline.cpu, module});
+  bool forks = program.target.wasmFallback;
   bool tunes = options.tune || !options.schedules.empty();
   // What `nn-opt --nn-to-llvm` prints has been through the pipeline already.
   if (module->hasAttr("nn.messages") && options.emit != EmitKind::SPIRV)
@@ -303,9 +312,9 @@ LogicalResult nn::compileModule(ModuleOp module, StringRef output,
        failed(report(context, page.readProfile(options.profile)))) ||
       failed(pinInputs(module, options)) ||
       failed(calibrate(module, options)) ||
-      failed(lower(module, options, program.target.wasmFallback, fallback,
+      failed(lower(module, options, program, fallback,
                    reports ? &page : nullptr)) ||
-      failed(extractProgram(module, program)))
+      failed(extractProgram(program)))
     return failure();
   OutputFiles files(output), pageFile(options.report);
   if (std::string html;

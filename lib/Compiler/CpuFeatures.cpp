@@ -19,7 +19,6 @@
 
 using namespace llvm;
 using mlir::nn::Architecture;
-using mlir::nn::compiler::Program;
 using mlir::nn::compiler::RequiredFeature;
 namespace compiler = mlir::nn::compiler;
 
@@ -80,7 +79,6 @@ static constexpr Feature x86Features[] = {
     {"amx-bf16", kLeaf7Edx, 22, kBFloatTiles},
     {"amx-tile", kLeaf7Edx, 24, kNothing},
     {"amx-tile", kSavedRegisters, 18, kNothing},
-    {"amx-tile", kTilePermission, 0, kNothing},
     {"gfni", kLeaf7Ecx, 8, kByteShifts},
     {"avxvnni", kLeaf7Sub1Eax, 4, kQuadDots, "+avx512vnni,+avx512vl"},
     {"avxneconvert", kLeaf7Sub1Edx, 5, kBFloats, "+avx512bf16,+avx512vl"},
@@ -104,6 +102,8 @@ static constexpr Feature x86Features[] = {
     {"sse4a", kExtendedEcx, 6, kNothing},
     {"xop", kExtendedEcx, 11, kNothing},
     {"tbm", kExtendedEcx, 21, kNothing},
+    // Last, so that only a variant that is going to run asks for it.
+    {"amx-tile", kTilePermission, 0, kNothing},
 };
 
 static constexpr Feature aarch64Features[] = {
@@ -188,7 +188,7 @@ static bool has(const MCSubtargetInfo &subtarget, const Feature &feature) {
 }
 
 /// Those of the processor's features that `module` has a use for.
-static std::string chooseFeatures(const Module &module, const Program &program,
+static std::string chooseFeatures(const Module &module, StringRef cpu,
                                   ArrayRef<Feature> known,
                                   const MCSubtargetInfo &processor) {
   unsigned uses = kAnything;
@@ -203,28 +203,28 @@ static std::string chooseFeatures(const Module &module, const Program &program,
          !processor.checkFeatures(feature.supersededBy)))
       chosen.push_back(("+" + feature.name).str());
   // --cpu may also name a matter of tuning, or a whole version of the ISA.
-  for (StringRef name : drop_begin(split(program.cpuFlag, '+')))
+  for (StringRef name : drop_begin(split(cpu, '+')))
     if (none_of(known, [&](const Feature &item) { return item.name == name; }))
       chosen.push_back(("+" + name).str());
   return join(chosen, ",");
 }
 
 std::vector<RequiredFeature>
-compiler::restrictFeatures(Module &module, const Program &program,
+compiler::restrictFeatures(Module &module, const Variant &variant,
                            const TargetMachine &machine) {
-  if (program.isWasm())
+  if (variant.target.architecture == Architecture::Wasm32)
     return {};
-  bool isX86 = program.target.architecture == Architecture::X86;
+  bool isX86 = variant.target.architecture == Architecture::X86;
   auto known = isX86 ? ArrayRef(x86Features) : ArrayRef(aarch64Features);
   StringRef baseline = isX86 ? "x86-64" : "generic";
   std::string features =
-      chooseFeatures(module, program, known, *machine.getMCSubtargetInfo());
+      chooseFeatures(module, variant.cpu, known, *machine.getMCSubtargetInfo());
   for (Function &function : module) {
     if (function.isDeclaration())
       continue;
     function.addFnAttr("target-cpu", baseline);
     function.addFnAttr("target-features", features);
-    function.addFnAttr("tune-cpu", program.target.cpu);
+    function.addFnAttr("tune-cpu", variant.target.cpu);
   }
 
   std::unique_ptr<MCSubtargetInfo> enabled(
@@ -238,7 +238,7 @@ compiler::restrictFeatures(Module &module, const Program &program,
         feature.word == kSavedRegisters || feature.word == kTilePermission
             ? "this system has not enabled "
             : "this CPU lacks ";
-    required.push_back({feature.word, feature.bit,
+    required.push_back({feature.word, feature.bit, feature.name.str(),
                         (lack + feature.name +
                          ", which the model needs; compile it for an older "
                          "--target or --cpu")

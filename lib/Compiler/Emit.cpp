@@ -30,6 +30,7 @@
 
 using namespace llvm;
 using mlir::nn::Architecture;
+using mlir::nn::compiler::EmittedVariant;
 using mlir::nn::compiler::Program;
 namespace compiler = mlir::nn::compiler;
 
@@ -54,27 +55,28 @@ std::string Program::getRuntimeName() const {
   return ((target.vulkan   ? "vulkan-"
            : target.webgpu ? "webgpu-"
            : wasmThreads   ? "threads-"
+           : sharesWeights ? "variants-"
                            : "cpu-") +
           getArchitectureName(target))
       .str();
 }
 
 static Expected<std::unique_ptr<TargetMachine>>
-createMachine(const Program &program) {
+createMachine(const mlir::nn::Target &described) {
   static std::once_flag once;
   std::call_once(once, [] {
     InitializeAllTargets();
     InitializeAllAsmPrinters();
     InitializeAllAsmParsers();
   });
-  Triple triple(program.target.triple);
+  Triple triple(described.triple);
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
   if (!target)
     return createStringError(error);
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
-      triple, program.target.cpu, program.target.features, TargetOptions(),
-      program.isWasm() ? Reloc::Static : Reloc::PIC_));
+      triple, described.cpu, described.features, TargetOptions(),
+      triple.isWasm() ? Reloc::Static : Reloc::PIC_));
 }
 
 /// `unit` is a module or a function.
@@ -97,14 +99,15 @@ static void runPasses(Unit &unit, TargetMachine &machine, StringRef passes) {
 }
 
 /// The runtime's functions keep the baseline that they were compiled for.
-static void targetGeneratedCode(Module &module, const Program &program) {
+static void targetGeneratedCode(Module &module,
+                                const mlir::nn::Target &target) {
   for (Function &function : module) {
     if (function.isDeclaration())
       continue;
     function.setDoesNotThrow();
-    if (program.target.architecture == Architecture::X86)
+    if (target.architecture == Architecture::X86)
       function.addFnAttr("prefer-vector-width",
-                         std::to_string(program.target.vectorBytes * 8));
+                         std::to_string(target.vectorBytes * 8));
   }
 }
 
@@ -171,19 +174,12 @@ static void internalize(Module &module, function_ref<bool(StringRef)> keep) {
       value.setLinkage(GlobalValue::InternalLinkage);
 }
 
-/// Leaves visible only the three symbols that the runtime refers to.
-static Error exposeToRuntime(Module &module) {
-  for (StringRef suffix : {"model_shapes", "model_run"}) {
-    Function *function = module.getFunction(("nn_" + suffix).str());
-    if (!function)
-      return createStringError("the lowered module lacks nn_" + suffix);
-    function->setName("nnrt_" + suffix);
-  }
-  internalize(module, [](StringRef name) { return name.starts_with("nnrt_"); });
+/// Leaves visible only the program, which the runtime refers to.
+static void exposeToRuntime(Module &module) {
+  internalize(module, [](StringRef name) { return name == "nnrt_program"; });
   for (GlobalValue &value : module.global_values())
     if (!value.hasLocalLinkage() && value.getName().starts_with("nnrt_"))
       value.setVisibility(GlobalValue::HiddenVisibility);
-  return Error::success();
 }
 
 /// Takes in the runtime, and exports its interface under the model's prefix.
@@ -219,7 +215,7 @@ static Error mergeRuntime(Module &module, const Program &program) {
 }
 
 static Expected<std::string> generate(Module &module, const Program &program) {
-  auto machine = createMachine(program);
+  auto machine = createMachine(program.target);
   if (!machine)
     return machine.takeError();
   SmallString<0> code;
@@ -270,47 +266,99 @@ generateInParts(Module &module, unsigned count, const Program &program,
   return parts;
 }
 
-Expected<std::vector<std::string>>
-compiler::emitCode(ModuleOp source, const Program &program,
-                   const CompileOptions &options) {
-  auto created = createMachine(program);
-  if (!created)
-    return created.takeError();
-  TargetMachine &machine = **created;
+/// Gives a module in which only the two functions that `emitted` names are
+/// visible, and finds the features that they need.
+static Expected<std::unique_ptr<Module>>
+translate(EmittedVariant &emitted, const Program &program, LLVMContext &context,
+          const mlir::nn::CompileOptions &options) {
+  const compiler::Variant &variant = *emitted.source;
+  std::unique_ptr<TargetMachine> machine;
+  if (Error error = createMachine(variant.target).moveInto(machine))
+    return std::move(error);
 
-  MLIRContext &sourceContext = *source.getContext();
-  registerBuiltinDialectTranslation(sourceContext);
-  registerLLVMDialectTranslation(sourceContext);
-  registerArmNeonDialectTranslation(sourceContext);
-  source->setAttr(
-      "llvm.data_layout",
-      StringAttr::get(&sourceContext,
-                      machine.createDataLayout().getStringRepresentation()));
+  mlir::ModuleOp source = variant.module;
+  mlir::MLIRContext &sourceContext = *source.getContext();
+  mlir::registerBuiltinDialectTranslation(sourceContext);
+  mlir::registerLLVMDialectTranslation(sourceContext);
+  mlir::registerArmNeonDialectTranslation(sourceContext);
+  source->setAttr("llvm.data_layout",
+                  mlir::StringAttr::get(
+                      &sourceContext,
+                      machine->createDataLayout().getStringRepresentation()));
   // LLVM cannot select even a load of a bf16 for WebAssembly.
   if (program.isWasm())
     mlir::nn::retypeBFloats(source);
-  LLVMContext context;
   std::unique_ptr<Module> module =
-      translateModuleToLLVMIR(source, context, program.description.name);
+      mlir::translateModuleToLLVMIR(source, context, program.description.name);
   if (!module)
     return createStringError("cannot translate the model to LLVM IR");
-  module->setTargetTriple(machine.getTargetTriple());
+  module->setTargetTriple(machine->getTargetTriple());
   StripDebugInfo(*module);
-  targetGeneratedCode(*module, program);
+  targetGeneratedCode(*module, variant.target);
   if (program.isWasm())
     fenceHalves(*module);
-  runPasses(*module, machine, cleanUpPasses);
-
-  defineProgram(*module, program, restrictFeatures(*module, program, machine));
+  runPasses(*module, *machine, cleanUpPasses);
+  emitted.features = restrictFeatures(*module, variant, *machine);
   if (!options.pipeline.reference && !program.target.isGpu())
-    vectorizeSerialLoops(*module, machine);
-  placeWeights(*module, program);
-  if (Error error = exposeToRuntime(*module))
+    vectorizeSerialLoops(*module, *machine);
+
+  for (auto [old, name] : {std::pair("nn_model_shapes", emitted.shapes),
+                           std::pair("nn_model_run", emitted.run)}) {
+    Function *function = module->getFunction(old);
+    if (!function)
+      return createStringError("the lowered module lacks " + Twine(old));
+    function->setName(name);
+  }
+  internalize(*module, [&](StringRef name) {
+    return name == emitted.shapes || name == emitted.run;
+  });
+  return module;
+}
+
+/// One module with the code of the variants, and the program that lists them.
+static Expected<std::unique_ptr<Module>>
+joinVariants(const Program &program, LLVMContext &context,
+             const mlir::nn::CompileOptions &options) {
+  std::unique_ptr<Module> joined;
+  std::vector<EmittedVariant> kept;
+  for (const compiler::Variant &variant : reverse(program.variants)) {
+    std::string suffix = joined ? "_" + std::to_string(kept.size()) : "";
+    EmittedVariant emitted{
+        &variant, "nnrt_model_shapes" + suffix, "nnrt_model_run" + suffix, {}};
+    std::unique_ptr<Module> module;
+    if (Error error =
+            translate(emitted, program, context, options).moveInto(module))
+      return std::move(error);
+    // It has found no use for what sets it apart from a plainer one.
+    if (any_of(kept, [&](const EmittedVariant &plainer) {
+          return plainer.features == emitted.features;
+        }))
+      continue;
+    kept.insert(kept.begin(), emitted);
+    if (!joined)
+      joined = std::move(module);
+    else if (Linker::linkModules(*joined, std::move(module)))
+      return createStringError("cannot link the variants");
+  }
+  defineProgram(*joined, program, kept);
+  return joined;
+}
+
+Expected<std::vector<std::string>>
+compiler::emitCode(const Program &program, const CompileOptions &options) {
+  std::unique_ptr<TargetMachine> machine;
+  if (Error error = createMachine(program.target).moveInto(machine))
     return std::move(error);
+  LLVMContext context;
+  std::unique_ptr<Module> module;
+  if (Error error = joinVariants(program, context, options).moveInto(module))
+    return std::move(error);
+  placeWeights(*module, program);
+  exposeToRuntime(*module);
   if (!program.linksRuntimeObject())
     if (Error error = mergeRuntime(*module, program))
       return std::move(error);
-  runPasses(*module, machine, "globaldce");
+  runPasses(*module, *machine, "globaldce");
 
   // The number of parts follows from the model alone, and so the artifact does.
   constexpr unsigned partSize = 3000, mostParts = 32;

@@ -4,7 +4,7 @@
 #include "Stages.h"
 
 #include "nn/Codegen/GPU/Passes.h"
-#include "nn/Dialect/Kernel/IR/KernelOps.h"
+#include "nn/Codegen/Host/WeightsLayout.h"
 #include "nn/Dialect/NN/IR/NNDialect.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -140,7 +140,26 @@ static LogicalResult readShaders(ModuleOp module, Program &program) {
   return success();
 }
 
-LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
+static void readVariant(Variant &variant, Program &program) {
+  ModuleOp module = variant.module;
+  if (auto messages = module->getAttrOfType<ArrayAttr>("nn.messages"))
+    for (StringRef message : messages.getAsValueRange<StringAttr>())
+      variant.messages.emplace_back(message);
+  if (auto kernels = module->getAttrOfType<ArrayAttr>("nn.kernels"))
+    for (auto kernel : kernels.getAsRange<DictionaryAttr>())
+      variant.kernelNames.push_back(kernel.getAs<StringAttr>("name").str());
+  if (auto slots = module->getAttrOfType<IntegerAttr>("nn.slots"))
+    program.slots = std::max(program.slots, slots.getInt());
+  if (auto recipes =
+          module->getAttrOfType<DenseI64ArrayAttr>(kernel::recipesAttrName))
+    variant.recipes = recipes;
+  if (auto bytes =
+          module->getAttrOfType<IntegerAttr>(kernel::packedBytesAttrName))
+    variant.packedBytes = bytes.getInt();
+}
+
+LogicalResult compiler::extractProgram(Program &program) {
+  ModuleOp module = program.variants.back().module;
   runtime::Description &description = program.description;
   if (failed(readTensors(module, "input", description.inputs)) ||
       failed(readTensors(module, "output", description.outputs)) ||
@@ -152,15 +171,8 @@ LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
       return module.emitError()
              << "two inputs are named '" << input.name << "'";
 
-  if (auto messages = module->getAttrOfType<ArrayAttr>("nn.messages"))
-    for (StringRef message : messages.getAsValueRange<StringAttr>())
-      program.messages.emplace_back(message);
-  if (auto kernels = module->getAttrOfType<ArrayAttr>("nn.kernels"))
-    for (auto kernel : kernels.getAsRange<DictionaryAttr>())
-      program.kernelNames.push_back(kernel.getAs<StringAttr>("name").str());
-
-  if (auto slots = module->getAttrOfType<IntegerAttr>("nn.slots"))
-    program.slots = slots.getInt();
+  for (Variant &variant : program.variants)
+    readVariant(variant, program);
   if (failed(readShaders(module, program)))
     return failure();
   if (module->hasAttr(kernel::shadersAttrName) != program.target.isGpu())
@@ -173,6 +185,13 @@ LogicalResult compiler::extractProgram(ModuleOp module, Program &program) {
   if (auto global = module.lookupSymbol<LLVM::GlobalOp>(weightsSymbol)) {
     weights = global.removeValueAttr();
     global.setLinkage(LLVM::Linkage::External);
+  }
+  program.sharesWeights = module->hasAttr(kernel::sharedWeightsAttrName);
+  if (program.sharesWeights) {
+    if (program.isWasm() || program.target.isGpu())
+      return module.emitError("this target cannot share weights");
+    weights =
+        kernel::WeightsLayout(module, kernel::bufferAlignment).concatenate();
   }
   if (!weights)
     return success();
@@ -257,8 +276,29 @@ static void defineDescription(DataBuilder &data, const Program &program) {
   llvm::appendToCompilerUsed(data.module, note);
 }
 
+static llvm::Constant *defineVariant(DataBuilder &data,
+                                     const EmittedVariant &emitted) {
+  const Variant &variant = *emitted.source;
+  llvm::Constant *features =
+      data.array(emitted.features, [&](const RequiredFeature &feature) {
+        return data.record(
+            {data.integer(feature.word), data.integer(feature.bit),
+             data.string(feature.name), data.string(feature.message)});
+      });
+  return data.record({data.module.getFunction(emitted.shapes),
+                      data.module.getFunction(emitted.run),
+                      data.string(variant.cpu), data.strings(variant.messages),
+                      data.strings(variant.kernelNames), features,
+                      data.global(llvm::ConstantDataArray::get(
+                          data.module.getContext(), variant.recipes)),
+                      data.integer(variant.recipes.size(), 64),
+                      data.integer(variant.packedBytes, 64),
+                      data.integer(variant.kernelNames.size()),
+                      data.integer(emitted.features.size())});
+}
+
 void compiler::defineProgram(llvm::Module &module, const Program &program,
-                             ArrayRef<RequiredFeature> features) {
+                             ArrayRef<EmittedVariant> variants) {
   const runtime::Description &description = program.description;
   std::vector<std::string> expectations;
   int64_t inputExtents = 0, outputExtents = 0;
@@ -280,11 +320,9 @@ void compiler::defineProgram(llvm::Module &module, const Program &program,
        data.integer(description.outputs.size()), data.string(description.name),
        data.string(description.target), data.tensors(description.inputs),
        data.tensors(description.outputs)});
-  llvm::Constant *featureTable =
-      data.array(features, [&](const RequiredFeature &feature) {
-        return data.record({data.integer(feature.word),
-                            data.integer(feature.bit),
-                            data.string(feature.message)});
+  llvm::Constant *variantTable =
+      data.array(variants, [&](const EmittedVariant &variant) {
+        return defineVariant(data, variant);
       });
   llvm::Constant *shaders =
       data.array(program.shaders, [&](const Shader &shader) {
@@ -307,14 +345,12 @@ void compiler::defineProgram(llvm::Module &module, const Program &program,
         llvm::PointerType::getUnqual(module.getContext()));
   llvm::GlobalVariable *variable = data.global(data.record(
       {info, data.integer(inputExtents), data.integer(outputExtents),
-       data.strings(expectations), data.strings(program.messages),
-       data.strings(program.kernelNames), featureTable, shaders,
+       data.strings(expectations), variantTable, shaders,
        data.array(
            description.inputs,
            [&](const TensorInfo &input) { return data.integer(input.role); }),
        weights, data.integer(program.weights.size(), 64),
-       data.integer(program.scratchBytes, 64),
-       data.integer(program.kernelNames.size()), data.integer(features.size()),
+       data.integer(program.scratchBytes, 64), data.integer(variants.size()),
        data.integer(program.shaders.size()), data.integer(program.slots)}));
   variable->setLinkage(llvm::GlobalValue::ExternalLinkage);
   variable->setName("nnrt_program");

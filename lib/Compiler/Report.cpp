@@ -102,7 +102,7 @@ std::string Report::printRow(StringRef name, const Layer &layer) const {
 }
 
 llvm::Expected<std::string> Report::print(const Program &program) const {
-  if (layers.empty() && !program.kernelNames.empty())
+  if (layers.empty() && !program.variants.back().kernelNames.empty())
     return llvm::createStringError(
         "this module is lowered too far for --report");
   std::string rows;
@@ -118,7 +118,7 @@ llvm::Expected<std::string> Report::print(const Program &program) const {
   return fillTemplate(
       "Report.html",
       {{"NAME", escapeHtml(program.description.name)},
-       {"TARGET", escapeHtml(program.description.target)},
+       {"TARGET", escapeHtml(program.description.target + processor)},
        {"LAYERS", std::to_string(layers.size())},
        {"WEIGHTS", llvm::formatv("{0:N}", program.weights.size())},
        {"TIMES", times.empty() ? "" : "<th>ms<th>share of time<th>of peak"},

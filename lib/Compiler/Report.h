@@ -19,6 +19,9 @@ public:
   /// Notes the kernels of a module in which they are outlined and scheduled.
   void addKernels(ModuleOp module);
 
+  /// Says which of a target's variants those are of.
+  void setProcessor(StringRef cpu) { processor = " (" + cpu.str() + ")"; }
+
   /// Fails if the profile names a layer that the model lacks.
   llvm::Expected<std::string> print(const Program &program) const;
 
@@ -39,6 +42,7 @@ private:
 
   llvm::MapVector<StringAttr, Layer> layers;
   llvm::StringMap<Time> times;
+  std::string processor;
 };
 
 } // namespace mlir::nn::compiler

@@ -7,6 +7,7 @@
 #include "nn/Runtime/Description.h"
 #include "nn/Target/Target.h"
 
+#include "mlir/IR/OwningOpRef.h"
 #include "llvm/ADT/SmallString.h"
 
 namespace llvm {
@@ -15,6 +16,8 @@ class TargetMachine;
 } // namespace llvm
 
 namespace mlir::nn::compiler {
+
+class Report;
 
 /// The symbol of the weights in generated code.
 inline constexpr StringLiteral weightsSymbol = "nn_weights";
@@ -45,13 +48,47 @@ struct WeightsSection {
   uint64_t flags;
 };
 
-/// What goes into an artifact besides its code.
-struct Program {
+/// The model's code for one kind of processor.
+struct Variant {
   Target target;
-  /// --cpu and --soname, as they were given.
-  std::string cpuFlag, soname;
+  /// As for --cpu.
+  std::string cpu;
+  ModuleOp module = nullptr;
+  /// Holds that, if it is a copy.
+  OwningOpRef<ModuleOp> copy = {};
+  std::vector<std::string> messages = {}, kernelNames = {};
+  /// What it packs as it loads. The MLIR context owns the words.
+  ArrayRef<int64_t> recipes = {};
+  int64_t packedBytes = 0;
+};
+
+/// A CPU feature that the runtime must find. Mirrors the runtime's CpuFeature.
+struct RequiredFeature {
+  int32_t word, bit;
+  std::string name, message;
+
+  bool operator==(const RequiredFeature &other) const {
+    return word == other.word && bit == other.bit;
+  }
+};
+
+/// A variant whose code is in an LLVM module, with the names of its functions.
+struct EmittedVariant {
+  const Variant *source;
+  std::string shapes, run;
+  std::vector<RequiredFeature> features;
+};
+
+/// What goes into an artifact.
+struct Program {
+  /// With several variants, what they all have.
+  Target target;
+  /// The fastest first.
+  std::vector<Variant> variants;
+  /// Whether they pack their weights from one copy.
+  bool sharesWeights = false;
+  std::string soname;
   runtime::Description description;
-  std::vector<std::string> messages, kernelNames;
   /// Of the heap, for tensors whose size has no bound.
   int64_t slots = 0;
   /// What a GPU's kernels need for the parts of their sums.
@@ -85,12 +122,6 @@ struct Program {
     return emit != EmitKind::Shared && weights.size() >= 128 << 20;
   }
   WeightsSection getWeightsSection() const;
-};
-
-/// A CPU feature that the runtime must find. Mirrors the runtime's CpuFeature.
-struct RequiredFeature {
-  int32_t word, bit;
-  std::string message;
 };
 
 /// Files that appear together, or not at all.
@@ -161,8 +192,22 @@ StringRef explainForeignDialect(StringRef contents);
 /// Applies pinned shapes and values to the entry function of an MLIR model.
 LogicalResult pinInputs(ModuleOp module, const CompileOptions &options);
 
-/// Moves the signature, messages and weights out of a lowered module.
-LogicalResult extractProgram(ModuleOp module, Program &program);
+/// Runs the passes that `build` adds. `page`, if there is one, gets the
+/// kernels.
+LogicalResult runPipeline(ModuleOp module, const CompileOptions &options,
+                          function_ref<void(OpPassManager &)> build,
+                          Report *page = nullptr);
+
+/// Whether the target and the flags let `module` have several variants.
+bool allowsVariants(ModuleOp module, const CompileOptions &options);
+
+/// Lowers `module`, which is in `nn`, for each processor that it has a use for.
+/// The last variant is `module` itself.
+LogicalResult lowerVariants(ModuleOp module, const CompileOptions &options,
+                            Program &program, Report *page);
+
+/// Moves the signature, messages and weights out of the lowered variants.
+LogicalResult extractProgram(Program &program);
 
 /// If there is a calibration set, runs `module` on it here, and gives the
 /// pipeline the ranges that it saw.
@@ -179,19 +224,17 @@ LogicalResult checkInterruption(MLIRContext *context,
 /// Limits the functions of `module` to those features of `machine` that they
 /// have a use for, and returns what a CPU must then have.
 std::vector<RequiredFeature>
-restrictFeatures(llvm::Module &module, const Program &program,
+restrictFeatures(llvm::Module &module, const Variant &variant,
                  const llvm::TargetMachine &machine);
 
 /// Defines what the runtime and the loader read about `program`.
 void defineProgram(llvm::Module &module, const Program &program,
-                   ArrayRef<RequiredFeature> features);
+                   ArrayRef<EmittedVariant> variants);
 
-/// Translates and optimizes a module of the LLVM dialect, adds the runtime, and
-/// returns object files, or one of assembly. Only for wasm32 do they hold the
-/// weights.
+/// Translates and optimizes the variants, adds the runtime, and returns object
+/// files, or one of assembly. Only for wasm32 do they hold the weights.
 llvm::Expected<std::vector<std::string>>
-emitCode(ModuleOp module, const Program &program,
-         const CompileOptions &options);
+emitCode(const Program &program, const CompileOptions &options);
 
 /// Links emitted code and the weights into a library or one relocatable object.
 llvm::Error link(ArrayRef<std::string> code, const Program &program,

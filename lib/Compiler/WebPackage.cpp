@@ -41,15 +41,16 @@ static Error addFallback(ModuleOp module, Program &program, OutputFiles &files,
   Program cpu;
   cpu.description.name = program.description.name;
   cpu.description.target = "wasm32";
-  cpu.cpuFlag = program.cpuFlag;
   cpu.hasWeightsFile = true;
-  if (Error error = lookupTarget("wasm32", cpu.cpuFlag).moveInto(cpu.target))
+  const std::string &processor = options.pipeline.cpu;
+  if (Error error = lookupTarget("wasm32", processor).moveInto(cpu.target))
     return error;
-  if (failed(extractProgram(module, cpu)) || cpu.weights != program.weights)
+  cpu.variants.push_back({cpu.target, processor, module});
+  if (failed(extractProgram(cpu)) || cpu.weights != program.weights)
     return llvm::createStringError("wasm32 cannot share this model's weights");
   std::vector<std::string> code;
   std::string path;
-  if (Error error = emitCode(module, cpu, options).moveInto(code))
+  if (Error error = emitCode(cpu, options).moveInto(code))
     return error;
   if (Error error = files.addScratch("fallback.wasm", {}).moveInto(path))
     return error;

@@ -10,6 +10,7 @@ set(flags_x86_64 -fPIC -march=x86-64)
 set(flags_aarch64 -fPIC -mno-outline-atomics)
 set(flags_wasm32 -mcpu=mvp)
 set(flags_vulkan -DNN_VULKAN)
+set(flags_variants -DNN_VARIANTS)
 set(flags_threads -matomics -mbulk-memory)
 set(optimize -O2 -fno-vectorize -fno-slp-vectorize -fno-unroll-loops)
 
@@ -58,6 +59,7 @@ set(embedded)
 set(common Interface.c CpuCheck.c Heap.c Run.c)
 foreach(arch x86_64 aarch64)
   nn_runtime_bitcode(cpu ${arch} ${common} Builtins.c Cpu.c Pool.c)
+  nn_runtime_bitcode(variants ${arch} ${common} Builtins.c Cpu.c PackedWeights.c Pool.c)
   nn_runtime_bitcode(vulkan ${arch} ${common} Builtins.c Vulkan/Backend.c Vulkan/Device.c
     Vulkan/Features.c Vulkan/Instance.c Vulkan/Memory.c Vulkan/Pipelines.c Vulkan/Plan.c
     Vulkan/Resident.c Vulkan/Trace.c Vulkan/Variants.c)

@@ -26,6 +26,7 @@ struct Baseline {
 static constexpr StringLiteral x86Triple = "x86_64-unknown-linux-gnu";
 // The first entry of an architecture is its most portable one.
 static constexpr Baseline baselines[] = {
+    {"x86-64", Architecture::X86, x86Triple, "x86-64-v2", ""},
     {"x86-64-v2", Architecture::X86, x86Triple, "x86-64-v2", ""},
     {"x86-64-v3", Architecture::X86, x86Triple, "x86-64-v3", ""},
     {"x86-64-v4", Architecture::X86, x86Triple, "x86-64-v4", ""},
@@ -169,8 +170,9 @@ Expected<mlir::nn::Target> mlir::nn::lookupTarget(StringRef name,
   if (!baseline)
     return createStringError(
         "unknown target '" + name +
-        "'; choose native (on x86-64 or AArch64), x86-64-v2, x86-64-v3, "
-        "x86-64-v4, aarch64, wasm32, vulkan, webgpu or webgpu,wasm32");
+        "'; choose native (on x86-64 or AArch64), x86-64, x86-64-v2, "
+        "x86-64-v3, x86-64-v4, aarch64, wasm32, vulkan, webgpu or "
+        "webgpu,wasm32");
 
   Target target;
   target.name = name.str();
@@ -213,4 +215,33 @@ Expected<mlir::nn::Target> mlir::nn::lookupTarget(StringRef name,
     target.hasMatrixUnit = target.hasMatrixUnit && systemOffersMatrixUnit();
   }
   return target;
+}
+
+std::vector<std::string> mlir::nn::listVariants(StringRef name,
+                                                ProductKinds kinds) {
+  std::vector<std::string> cpus;
+  auto add = [&](bool isOfUse, const Twine &cpu) {
+    if (isOfUse)
+      cpus.push_back(cpu.str());
+  };
+  if (name == "x86-64") {
+    StringRef vnni = "x86-64-v4+avx512vnni";
+    add(kinds.integers || kinds.bfloats,
+        vnni + "+avx512bf16+amx-int8+amx-bf16");
+    add(kinds.bfloats, vnni + "+avx512bf16");
+    add(kinds.integers, vnni);
+    add(true, "x86-64-v4");
+    add(kinds.integers, "x86-64-v3+avxvnni");
+    add(true, "x86-64-v3");
+    add(true, "x86-64-v2");
+  } else if (name == "aarch64") {
+    StringRef dot = "generic+dotprod";
+    add(kinds.bfloats, dot + "+i8mm+bf16");
+    add(kinds.halves && kinds.integers, dot + "+i8mm+fp16fml");
+    add(kinds.halves, dot + "+fp16fml");
+    add(kinds.integers, dot + "+i8mm");
+    add(kinds.integers, dot);
+    add(true, "generic");
+  }
+  return cpus;
 }

@@ -1,9 +1,10 @@
 """The embedded runtime, compiled again under the sanitizers."""
 
+import platform
 import re
 
 import pytest
-from nn_testing.examples import SCALE
+from nn_testing.examples import DIGITS, DIGITS_FOLDER, SCALE
 from nn_testing.tools import ROOT, run_command, run_tool
 
 pytestmark = pytest.mark.full
@@ -23,14 +24,26 @@ def test_the_pool_has_no_races(tmp_path):
     run_sanitized("thread", tmp_path, INPUTS / "pool.c", EMBEDDED / "Pool.c")
 
 
+def run_with_runtime(folder, program, model, name, *flags):
+    # Made weak, the artifact's own copy of the runtime gives way to the sanitized one.
+    run_tool("nn-compile", model, *flags, "--emit=asm", "-o", assembly := folder / f"{name}.s")
+    text = re.sub(rf"\t\.globl\t{name}_(?!weights).*", "", assembly.read_text())
+    names = re.findall(rf"^(nnrt_\w+|{name}_(?!weights)\w+):", text, re.MULTILINE)
+    assembly.write_text(text + "".join(f".weak {symbol}\n" for symbol in names))
+    exports = [f"-D{n.replace(name, 'nnrt_export')}={n}" for n in names if n.startswith(name)]
+    assert f"-Dnnrt_export_run={name}_run" in exports
+    parts = ["Cpu", "CpuCheck", "Heap", "Interface", "PackedWeights", "Pool", "Run"]
+    runtime = ["-DNN_VARIANTS", *(EMBEDDED / f"{part}.c" for part in parts)]
+    run_sanitized("address,undefined", folder, program, assembly, *runtime, *exports)
+
+
 @pytest.mark.parametrize("program", ["arguments.c", "threads.c"])
 def test_the_interface_stays_within_bounds(tmp_path, program):
-    # Made weak, the artifact's own copy of the runtime gives way to the sanitized one.
-    run_tool("nn-compile", SCALE, "--emit=asm", "-o", assembly := tmp_path / "scale.s")
-    text = re.sub(r"\t\.globl\tscale_(?!weights).*", "", assembly.read_text())
-    names = re.findall(r"^(nnrt_\w+|scale_(?!weights)\w+):", text, re.MULTILINE)
-    assembly.write_text(text + "".join(f".weak {name}\n" for name in names))
-    exports = [f"-D{n.replace('scale', 'nnrt_export')}={n}" for n in names if "scale_" in n]
-    assert "-Dnnrt_export_run=scale_run" in exports
-    runtime = [file for file in EMBEDDED.glob("*.c") if file.name != "Builtins.c"]
-    run_sanitized("address,undefined", tmp_path, INPUTS / program, assembly, *runtime, *exports)
+    run_with_runtime(tmp_path, INPUTS / program, SCALE, "scale")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="runs x86 code")
+@pytest.mark.parametrize("flags", [[], ["--quantize=int8"], ["--weights=int4"]])
+def test_packing_stays_within_bounds(tmp_path, flags):
+    program = DIGITS_FOLDER / "classify.c"
+    run_with_runtime(tmp_path, program, DIGITS, "digits", "--target=x86-64", *flags)

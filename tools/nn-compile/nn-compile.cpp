@@ -48,7 +48,7 @@ int main(int argc, char **argv) {
               desc("The artifact; its C header is written beside it"));
   Text target(
       "target", value_desc("name"), cl::init("native"),
-      desc("native (default), x86-64-v2, x86-64-v3, x86-64-v4, "
+      desc("native (default), x86-64, x86-64-v2, x86-64-v3, x86-64-v4, "
            "aarch64, wasm32, vulkan, webgpu, or webgpu,wasm32 for both"));
   Text cpu("cpu", value_desc("name"),
            desc("An LLVM processor name, then any +feature"));

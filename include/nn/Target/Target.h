@@ -117,6 +117,15 @@ inline bool namesGpu(llvm::StringRef target) {
 llvm::Expected<Target> lookupTarget(llvm::StringRef name,
                                     llvm::StringRef cpu = "");
 
+/// What a model multiplies, which decides the extensions that it has a use for.
+struct ProductKinds {
+  bool integers = false, bfloats = false, halves = false;
+};
+
+/// The processors that an artifact for the target `name` has code for, as for
+/// `lookupTarget`, the fastest first. Empty if the name stands for only one.
+std::vector<std::string> listVariants(llvm::StringRef name, ProductKinds kinds);
+
 } // namespace mlir::nn
 
 #endif // NN_TARGET_TARGET_H

@@ -216,6 +216,17 @@ LogicalResult Bufferizer::convert(Operation *operation) {
         tensors[op] = stored;
         return success();
       })
+      .Case([&](PackedOp op) {
+        Operation *buffers = nullptr;
+        atTopLevel([&] { buffers = b.clone(*op); });
+        for (auto [tensor, buffer] :
+             llvm::zip_equal(op.getResults(), buffers->getResults())) {
+          buffer.setType(b.getType<BufferType>());
+          tensors[tensor] = {buffer, getElementType(tensor),
+                             Shape(getTensorType(tensor).getShape())};
+        }
+        return success();
+      })
       .Case([&](tensor::EmptyOp op) {
         Stored &stored = tensors[op];
         stored.element = op.getType().getElementType();

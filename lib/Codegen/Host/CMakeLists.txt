@@ -15,5 +15,6 @@ nn_add_library(NNCodegenHost
   PlanMemory.cpp
   SplitHost.cpp
   SplitShapes.cpp
+  WeightsLayout.cpp
   LINK NNKernelTransforms
   DEPENDS NNHostPassesGen)

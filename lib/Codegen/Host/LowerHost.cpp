@@ -19,12 +19,11 @@ namespace mlir::nn::kernel {
 
 constexpr StringLiteral weightsSymbol = "nn_weights";
 
-/// The name of the source node behind a dispatch, or else its kernel's.
 /// Fails unless every earlier step has had its turn on `host`.
 static LogicalResult checkIsReady(HostOp host) {
   for (Operation &op : host.getOps()) {
     auto report = dyn_cast<ShapesOp>(op);
-    if (op.getNumRegions() != 0 || isa<AllocOp, ConstantOp>(op) ||
+    if (op.getNumRegions() != 0 || isa<AllocOp, ConstantOp, PackedOp>(op) ||
         (report &&
          (host.getKind() != HostKind::Shapes || !report.getWorkspaceBytes())))
       return op.emitOpError("must be lowered before the host program is");
@@ -44,14 +43,19 @@ public:
     for (Operation &op : llvm::make_early_inc_range(module.getOps())) {
       b.setLoc(op.getLoc());
       b.setInsertionPoint(&op);
-      if (auto weights = dyn_cast<WeightsOp>(op))
-        lowerWeights(weights);
-      else if (auto kernel = dyn_cast<FuncOp>(op))
+      if (auto weights = dyn_cast<WeightsOp>(op)) {
+        defineWeights(weights.getValue());
+        weights.erase();
+      } else if (auto kernel = dyn_cast<FuncOp>(op)) {
         lowerKernel(kernel);
-      else if (auto host = dyn_cast<HostOp>(op))
+      } else if (auto host = dyn_cast<HostOp>(op)) {
         host.getKind() == HostKind::Run ? lowerRun(replace(host))
                                         : lowerShapes(replace(host));
+      }
     }
+    b.setInsertionPointToStart(module.getBody());
+    if (module->hasAttr(sharedWeightsAttrName))
+      defineWeights({});
     // What is left must parse without the internal dialect.
     if (auto target =
             dyn_cast_or_null<TargetAttr>(module->removeAttr(TargetAttr::kName)))
@@ -68,13 +72,13 @@ public:
   }
 
 private:
-  void lowerWeights(WeightsOp op) {
-    auto type =
-        LLVM::LLVMArrayType::get(b.getI8Type(), op.getValue().getNumElements());
+  /// Without `bytes`, only declares them.
+  void defineWeights(ElementsAttr bytes) {
+    auto type = LLVM::LLVMArrayType::get(b.getI8Type(),
+                                         bytes ? bytes.getNumElements() : 0);
     LLVM::GlobalOp::create(b, type, /*isConstant=*/true,
-                           LLVM::Linkage::External, weightsSymbol,
-                           op.getValue(), bufferAlignment);
-    op.erase();
+                           LLVM::Linkage::External, weightsSymbol, bytes,
+                           bufferAlignment);
   }
 
   /// Moves the body of a kernel or of a host function to a `func.func`.
@@ -183,6 +187,8 @@ private:
       return LLVM::AddressOfOp::create(b, pointer, weightsSymbol);
     case BaseKind::Context:
       return context;
+    case BaseKind::Packed:
+      return ask("nnrt_packed_weights", pointer);
     }
     llvm_unreachable("all kinds are handled");
   }

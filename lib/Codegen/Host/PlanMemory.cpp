@@ -1,4 +1,4 @@
-// Places temporaries in one arena, by lifetime, and constants in one blob.
+// Places temporaries in one arena, by lifetime.
 //
 // A temporary's size is a number of bytes times some run-time extents. Those
 // with the same extents form a pool, laid out at compile time and scaled at run
@@ -10,10 +10,8 @@
 
 #include "PassDetail.h"
 
+#include "nn/Codegen/Host/WeightsLayout.h"
 #include "nn/Dialect/Kernel/IR/Access.h"
-#include "nn/Support/Constants.h"
-
-#include "mlir/IR/DialectResourceBlobManager.h"
 
 #include <map>
 #include <queue>
@@ -311,89 +309,6 @@ private:
   double totalBytes = 0;
 };
 } // namespace
-
-/// Where the weights may be cut into buffers of WebGPU's size, so that no
-/// binding is. A constant that is larger than a binding is bound in pieces.
-static SmallVector<int64_t> findCuts(ArrayRef<int64_t> starts, int64_t size) {
-  SmallVector<int64_t> cuts = {0};
-  for (auto [i, start] : llvm::enumerate(starts)) {
-    int64_t end = i + 1 < starts.size() ? starts[i + 1] : size;
-    for (int64_t piece = start; piece < end; piece += mostBindingBytes)
-      if (std::min(piece + mostBindingBytes, end) - cuts.back() >
-          2 * mostBindingBytes)
-        cuts.push_back(piece);
-  }
-  return cuts;
-}
-
-/// Concatenates the constants in the order of their first use.
-static LogicalResult layOutWeights(ModuleOp module, HostOp host,
-                                   int64_t alignment) {
-  llvm::MapVector<Attribute, std::pair<ConstantData, int64_t>> entries;
-  SmallVector<ConstantOp> constants;
-  // Two branches may each have packed the same weights.
-  DenseMap<std::pair<Type, StringRef>, ElementsAttr> distinct;
-  int64_t size = 0;
-  for (ConstantOp op : host.getOps<ConstantOp>()) {
-    constants.push_back(op);
-    std::optional<ConstantData> data = ConstantData::get(op.getValue());
-    if (!data)
-      return emitError(op.getLoc(),
-                       "cannot read the elements of a constant of ")
-             << op.getValue().getType();
-    if (isa<DenseResourceElementsAttr>(op.getValue()))
-      op.setValueAttr(distinct
-                          .try_emplace({data->getType(),
-                                        StringRef(data->getBytes().data(),
-                                                  data->getBytes().size())},
-                                       op.getValue())
-                          .first->second);
-    if (entries.insert({op.getValue(), {*data, size}}).second)
-      size +=
-          llvm::alignTo(std::max<int64_t>(data->getNumElements(), 1) *
-                            getElementBytes(data->getType().getElementType()),
-                        alignment);
-  }
-  if (constants.empty())
-    return success();
-
-  Kit b(host.getLoc(), host.getBody());
-  if (auto target = module->getAttrOfType<TargetAttr>(TargetAttr::kName);
-      target && target.isWebGpu())
-    module->setAttr(cutsAttrName, b.getDenseI64ArrayAttr(findCuts(
-                                      llvm::to_vector(llvm::make_second_range(
-                                          llvm::make_second_range(entries))),
-                                      size)));
-  auto type = RankedTensorType::get({size}, b.getI8Type());
-  AsmResourceBlob blob = allocateBlob(type);
-  char *next = blob.getMutableData().begin();
-  // A reshaped constant shares its blob, which must outlast its last copy.
-  DenseMap<const char *, int> readers;
-  for (auto &[data, offset] : llvm::make_second_range(entries))
-    ++readers[data.getBytes().data()];
-  for (auto &[constant, entry] : entries) {
-    auto &[data, offset] = entry;
-    std::fill(next, blob.getMutableData().begin() + offset, 0);
-    ConstantData whole = data.expand();
-    next = llvm::copy(whole.getBytes(), blob.getMutableData().begin() + offset);
-    if (--readers[data.getBytes().data()] == 0)
-      releaseBlob(module, constant);
-  }
-  std::fill(next, blob.getMutableData().end(), 0);
-  OpBuilder top(module.getBodyRegion());
-  WeightsOp::create(
-      top, host.getLoc(),
-      DenseResourceElementsAttr::get(type, "weights", std::move(blob)));
-
-  Value base = BaseOp::create(b, BaseKind::Weights, 0);
-  for (ConstantOp op : constants) {
-    b.setInsertionPoint(op);
-    op.replaceAllUsesWith(b.createOrFold<OffsetOp>(
-        base, Extent(entries.find(op.getValue())->second.second).get(b)));
-    op.erase();
-  }
-  return success();
-}
 
 namespace {
 struct PlanMemoryPass : impl::PlanMemoryPassBase<PlanMemoryPass> {

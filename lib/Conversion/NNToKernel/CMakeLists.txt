@@ -4,6 +4,7 @@ nn_tablegen(NNToKernelPassesGen nn/Conversion/NNToKernel/Passes.td
 nn_add_library(NNToKernel
   Attention.cpp
   Blocks.cpp
+  ConstantPacker.cpp
   Contraction.cpp
   Conv.cpp
   ConvAlongPixels.cpp

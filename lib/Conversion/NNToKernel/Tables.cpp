@@ -2,6 +2,7 @@
 // a language model ends in, so packing it as that product's weights lets the
 // two share one constant.
 
+#include "ConstantPacker.h"
 #include "PackedWeights.h"
 #include "Products.h"
 
@@ -91,19 +92,27 @@ static void readBlocks(Kit &b, const Lookup &lookup, const PackedBlocks &packed,
   });
 }
 
+/// If a contraction's `weights` have the elements of `packed`, a copy of them.
+static Value findTwin(Kit &b, Value packed, Value weights) {
+  if (packed.getType() != weights.getType() ||
+      getPackedData(packed)->getBytes() != getPackedData(weights)->getBytes())
+    return {};
+  return b.clone(*weights.getDefiningOp())->getResult(0);
+}
+
 /// If the constant `weights` of a contraction are the table, reads them.
-static bool readTied(Kit &b, const Lookup &lookup,
-                     const ConstantData &weights) {
-  ArrayRef<int64_t> shape = weights.getType().getShape();
-  int64_t panel = shape[3], group = shape[4];
+static bool readTied(Kit &b, const Lookup &lookup, Value weights) {
+  ArrayRef<int64_t> shape = getTensorType(weights).getShape();
   const Weights &table = lookup.table;
   Type element = getElementType(table.source);
-  if (element != weights.getType().getElementType() || shape[2] != 1 ||
-      !ceilDiv(table.columns, panel).is(shape[0]) ||
+  if (shape.size() != 5 || element != getElementType(weights) || shape[2] != 1)
+    return false;
+  int64_t panel = shape[3], group = shape[4];
+  if (!ceilDiv(table.columns, panel).is(shape[0]) ||
       !ceilDiv(table.depth, group).is(shape[1]))
     return false;
-  Value packed = table.pack(b, element, panel, group);
-  if (ConstantData::get(packed)->getBytes() != weights.getBytes())
+  Value packed = findTwin(b, table.pack(b, element, panel, group), weights);
+  if (!packed)
     return false;
   lookup.replace(b, [&](Scalar row, Scalar k) {
     return b.extract(
@@ -113,11 +122,12 @@ static bool readTied(Kit &b, const Lookup &lookup,
 }
 
 void lowerTables(Operation *root, TargetAttr target) {
-  SmallVector<ConstantData> matrices;
+  Values matrices, blockMatrices;
   root->walk([&](ContractOp op) {
-    std::optional<ConstantData> data = ConstantData::get(op.getRhs());
-    if (data && op.getPanel() && !op.getBlocks() && getRank(op.getRhs()) == 5)
-      matrices.push_back(*data);
+    Value rhs = op.getRhs();
+    if (op.getPanel() &&
+        (ConstantData::get(rhs) || rhs.getDefiningOp<PackedOp>()))
+      (op.getBlocks() ? blockMatrices : matrices).push_back(rhs);
   });
   root->walk([&](Operation *op) {
     std::optional<Lookup> lookup = Lookup::of(op);
@@ -126,10 +136,16 @@ void lowerTables(Operation *root, TargetAttr target) {
     Kit b(op->getLoc(), op);
     int64_t panel = choosePanel(target, b.getF32Type(), lookup->table.columns);
     if (auto blocks =
-            PackedBlocks::pack(b, target.getCpu(), lookup->table, panel, {}))
+            PackedBlocks::pack(b, target.getCpu(), lookup->table, panel, {})) {
+      for (Value matrix : blockMatrices)
+        if (Value twin = findTwin(b, blocks->tensor, matrix)) {
+          blocks->tensor = twin;
+          break;
+        }
       return readBlocks(b, *lookup, *blocks, panel);
+    }
     if (ConstantData::get(lookup->table.source))
-      for (const ConstantData &matrix : matrices)
+      for (Value matrix : matrices)
         if (readTied(b, *lookup, matrix))
           return;
   });

@@ -1,11 +1,8 @@
-// Packing. With panels of 2 and groups of 1, three columns of depth 2 become
-//
-//   a b c        panel 0: a b  d e
-//   d e f   ->   panel 1: c 0  f 0
-//
-// so that a tile reads its weights from first to last.
+// Finds the constants behind weights, and packs or sums any others in kernels.
 
 #include "Weights.h"
+
+#include "ConstantPacker.h"
 
 #include "nn/Dialect/Kernel/IR/Access.h"
 #include "nn/Dialect/NN/IR/Evaluator.h"
@@ -65,68 +62,27 @@ listOffsets(ArrayRef<Extent> sizes, ArrayRef<int64_t> strides, int64_t start) {
   return offsets;
 }
 
-std::optional<StaticWeights> StaticWeights::of(const Weights &weights) {
-  std::optional<ConstantData> data = ConstantData::get(weights.source);
-  if (!data)
-    return std::nullopt;
+SmallVector<int64_t> Weights::getStaticSizes() const {
+  Shape sizes = leading;
+  sizes.append({sums, columns});
+  llvm::append_range(sizes, window);
+  sizes.push_back(depth);
+  return llvm::map_to_vector(sizes, std::mem_fn(&Extent::getStatic));
+}
+
+SmallVector<int64_t> Weights::findStrides(Value constant) const {
   // Each index is linear, so every axis of the weights has one stride.
-  size_t sumAxis = weights.leading.size();
-  SmallVector<int64_t> strides(sumAxis + weights.window.size() + 3);
-  int64_t start = 0;
+  size_t rank = leading.size() + window.size() + 3;
+  SmallVector<int64_t> found(1 + rank);
   for (auto [index, stride] : llvm::zip_equal(
-           weights.indices, computeSuffixProduct(data->getType().getShape()))) {
-    LinearForm form = *LinearForm::of(index, strides.size());
-    start += form.evaluate({}, weights.symbols).getStatic() * stride;
-    for (auto [sum, coefficient] : llvm::zip(strides, form.coefficients))
+           indices, computeSuffixProduct(getTensorType(constant).getShape()))) {
+    LinearForm form = *LinearForm::of(index, rank);
+    found[0] += form.evaluate({}, symbols).getStatic() * stride;
+    for (auto [sum, coefficient] :
+         llvm::zip(llvm::drop_begin(found), form.coefficients))
       sum += coefficient * stride;
   }
-  return StaticWeights{
-      data->expand(),
-      listOffsets(weights.leading, strides, start),
-      listOffsets(weights.window, ArrayRef(strides).drop_front(sumAxis + 2), 0),
-      weights.sums,
-      weights.columns.getStatic(),
-      weights.depth.getStatic(),
-      strides[sumAxis],
-      strides[sumAxis + 1],
-      strides.back()};
-}
-
-/// Copies elements as integers `T` of their size, in the packed order.
-template <typename T>
-static void packElements(const StaticWeights &w, int64_t panel, int64_t group,
-                         char *bytes) {
-  const T *values = w.data.getValues<T>().data();
-  T *next = reinterpret_cast<T *>(bytes);
-  for (int64_t block : w.blocks)
-    for (int64_t first = 0; first < w.columns; first += panel)
-      for (int64_t tap : w.taps)
-        for (int64_t k = 0; k < w.depth; k += group)
-          for (int64_t sum = 0; sum < w.sums; ++sum) {
-            int64_t row = block + tap + sum * w.sumStride;
-            for (int64_t n = first; n < first + panel; ++n)
-              for (int64_t j = k; j < k + group; ++j)
-                *next++ =
-                    n < w.columns && j < w.depth
-                        ? values[row + n * w.columnStride + j * w.depthStride]
-                        : T(0);
-          }
-}
-
-static Value packConstant(Kit &b, const StaticWeights &w, RankedTensorType type,
-                          int64_t panel, int64_t group) {
-  AsmResourceBlob blob = allocateBlob(type);
-  char *bytes = blob.getMutableData().data();
-  size_t size = getElementBytes(type.getElementType());
-  if (size == 1)
-    packElements<uint8_t>(w, panel, group, bytes);
-  else if (size == 2)
-    packElements<uint16_t>(w, panel, group, bytes);
-  else if (size == 4)
-    packElements<uint32_t>(w, panel, group, bytes);
-  else
-    packElements<uint64_t>(w, panel, group, bytes);
-  return createConstant(b, b.getLoc(), type, std::move(blob));
+  return found;
 }
 
 /// The element at a position along the weights' own axes.
@@ -140,21 +96,17 @@ static Scalar emitRead(Kit &b, const Weights &weights,
 }
 
 Value Weights::pack(Kit &b, Type element, int64_t panel, int64_t group) const {
-  if (ConstantData::get(source) && element != getElementType(source)) {
-    Weights converted = *this;
-    converted.source = convertConstant(b, source, element);
-    return converted.pack(b, element, panel, group);
+  if (ConstantData::get(source)) {
+    bool rounds = getElementType(source).isF32() &&
+                  isa<Float16Type, BFloat16Type>(element);
+    ConstantPacker packer(b, *this, element, panel, group);
+    packer.addSource(rounds ? source : convertConstant(b, source, element));
+    return packer.create()[0];
   }
   Shape dims = leading;
   dims.push_back(ceilDiv(columns, panel));
   llvm::append_range(dims, window);
   dims.append({ceilDiv(depth, group), sums, panel, group});
-  if (std::optional<StaticWeights> constant = StaticWeights::of(*this)) {
-    auto shape = llvm::map_to_vector(dims, std::mem_fn(&Extent::getStatic));
-    return packConstant(b, *constant, RankedTensorType::get(shape, element),
-                        panel, group);
-  }
-
   // Surplus columns may hold anything, but surplus depths are summed.
   return b.tabulate(dims, element, [&](ArrayRef<Extent> packed) {
     ArrayRef<Extent> inner = packed.take_back(4);
@@ -170,25 +122,34 @@ Value Weights::pack(Kit &b, Type element, int64_t panel, int64_t group) const {
   });
 }
 
+static void sumConstant(const Weights &weights, const int8_t *values,
+                        uint32_t *next) {
+  SmallVector<int64_t> found = weights.findStrides(weights.source);
+  ArrayRef<int64_t> strides = ArrayRef(found).drop_front();
+  Shape outer = weights.leading;
+  outer.append({weights.sums, weights.columns});
+  SmallVector<int64_t> taps =
+      listOffsets(weights.window, strides.drop_front(outer.size()), 0);
+  int64_t depth = weights.depth.getStatic();
+  for (int64_t column : listOffsets(outer, strides, found[0])) {
+    uint32_t total = 0;
+    for (int64_t tap : taps)
+      for (int64_t k = 0; k < depth; ++k)
+        total += values[column + tap + k * strides.back()];
+    *next++ = total;
+  }
+}
+
 Value Weights::sumColumns(Kit &b) const {
   Shape dims = leading;
   dims.append({sums, columns});
   Type i32 = b.getI32Type();
-  if (std::optional<StaticWeights> w = StaticWeights::of(*this)) {
+  if (std::optional<ConstantData> data = ConstantData::get(source)) {
     auto type = RankedTensorType::get(
         llvm::map_to_vector(dims, std::mem_fn(&Extent::getStatic)), i32);
     AsmResourceBlob blob = allocateBlob(type);
-    auto *next = reinterpret_cast<uint32_t *>(blob.getMutableData().data());
-    const int8_t *values = w->data.getValues<int8_t>().data();
-    for (int64_t block : w->blocks)
-      for (int64_t sum = 0; sum < sums; ++sum)
-        for (int64_t n = 0; n < w->columns; ++n, ++next) {
-          *next = 0;
-          for (int64_t tap : w->taps)
-            for (int64_t k = 0; k < w->depth; ++k)
-              *next += values[block + sum * w->sumStride + n * w->columnStride +
-                              tap + k * w->depthStride];
-        }
+    sumConstant(*this, data->expand().getValues<int8_t>().data(),
+                reinterpret_cast<uint32_t *>(blob.getMutableData().data()));
     return createConstant(b, b.getLoc(), type, std::move(blob));
   }
 

@@ -37,26 +37,16 @@ struct Weights {
   /// column].
   Value sumColumns(Kit &b) const;
 
+  /// Those of [leading..., sum, column, window..., depth].
+  SmallVector<int64_t> getStaticSizes() const;
+  /// Within a `constant` that `indices` apply to: the first element, and the
+  /// stride of each of those axes.
+  SmallVector<int64_t> findStrides(Value constant) const;
+
 private:
   AffineExpr axis(unsigned i) const {
     return getAffineDimExpr(i, source.getContext());
   }
-};
-
-/// Constant weights as strides into their elements.
-struct StaticWeights {
-  static std::optional<StaticWeights> of(const Weights &weights);
-
-  /// The element at `depth` 0, for an entry of `blocks` plus one of `taps`.
-  int64_t locate(int64_t start, int64_t sum, int64_t column) const {
-    return start + sum * sumStride + column * columnStride;
-  }
-
-  ConstantData data;
-  /// The element at which each leading position, and each tap, starts.
-  SmallVector<int64_t> blocks, taps;
-  int64_t sums, columns, depth;
-  int64_t sumStride, columnStride, depthStride;
 };
 
 /// Whether `tensor` is a constant, or `nn.dequantize_blocks` of constants.

@@ -1,6 +1,7 @@
 // Convolution by Winograd's algorithm, which trades multiplications for larger
 // weights and two transforms. Between those is a product for each point.
 
+#include "ConstantPacker.h"
 #include "Products.h"
 #include "WinogradPlan.h"
 
@@ -20,58 +21,6 @@ static SmallVector<int64_t> listWeightAxes(ConvOp op) {
   axes.insert(axes.begin(), order.indexOf('N'));
   axes.push_back(order.indexOf('C'));
   return axes;
-}
-
-/// Takes [outer, taps, inner] to [outer, piece, point, inner].
-static std::vector<double> transformTaps(ArrayRef<double> from, int64_t taps,
-                                         int64_t inner, const Matrix &matrix,
-                                         int64_t pieces) {
-  std::vector<double> to(from.size() / taps * pieces * matrix.size());
-  double *point = to.data();
-  for (; !from.empty(); from = from.drop_front(taps * inner))
-    for (int64_t first = 0; first < taps; first += matrix[0].size())
-      for (ArrayRef<double> shares : matrix) {
-        for (auto [k, share] : llvm::enumerate(shares.take_front(taps - first)))
-          for (int64_t i = 0; share != 0 && i < inner; ++i)
-            point[i] += share * from[(first + k) * inner + i];
-        point += inner;
-      }
-  return to;
-}
-
-/// As [feature, piece, point, piece, point..., channel].
-static Value transformWeights(ConvOperands &conv, ArrayRef<AxisPlan> plan) {
-  ConstantData data = ConstantData::get(conv.kernels)->expand();
-  SmallVector<int64_t> strides = applyPermutation(
-      computeSuffixProduct(data.getType().getShape()), listWeightAxes(conv.op));
-  ArrayRef<int64_t> kernel = conv.window.kernel;
-  SmallVector<int64_t> shape = {conv.features.getStatic()}, taps;
-  std::vector<Matrix> matrices;
-  for (const AxisPlan &axis : plan) {
-    shape.append({axis.pieces, axis.transform.getPoints()});
-    matrices.push_back(WinogradMatrices(axis.transform).kernel);
-  }
-  int64_t channels = shape.emplace_back(conv.channels.getStatic());
-  for (int64_t tap = 0; tap < computeProduct(kernel); ++tap)
-    taps.push_back(
-        linearize(mlir::delinearize(tap, computeSuffixProduct(kernel)),
-                  ArrayRef(strides).slice(1, plan.size())));
-
-  auto type = RankedTensorType::get(shape, conv.b.getF32Type());
-  AsmResourceBlob blob = allocateBlob(type);
-  auto *result = reinterpret_cast<float *>(blob.getMutableData().data());
-  for (int64_t n = 0; n < shape[0]; ++n) {
-    const float *feature = &data.getValues<float>()[n * strides[0]];
-    std::vector<double> box(taps.size() * channels);
-    for (auto [i, tap] : llvm::enumerate(taps))
-      for (int64_t c = 0; c < channels; ++c)
-        box[i * channels + c] = feature[tap + c * strides.back()];
-    int64_t inner = box.size();
-    for (auto [axis, matrix, count] : llvm::zip_equal(plan, matrices, kernel))
-      box = transformTaps(box, count, inner /= count, matrix, axis.pieces);
-    result = llvm::copy(box, result);
-  }
-  return createConstant(conv.b, conv.b.getLoc(), type, std::move(blob));
 }
 
 namespace {
@@ -119,33 +68,39 @@ private:
         .getResult(0);
   }
 
-  /// The transformed weights, packed for the products. `weights` has the sizes.
-  Value packPoints(Weights weights) {
-    Type stored = getElementType(conv.kernels);
-    for (const AxisPlan &axis : plan)
-      weights.leading.push_back(transformsWeights ? axis.transform.getTaps()
-                                                  : axis.transform.getPoints());
-    weights.source =
-        transformsWeights ? conv.kernels : transformWeights(conv, plan);
-    weights.indices = {weights.columnAxis()};
-    for (size_t i = 0; i < plan.size(); ++i) {
-      if (!transformsWeights)
-        weights.indices.push_back(weights.windowAxis(i));
-      weights.indices.push_back(weights.leadingAxis(i));
-    }
-    weights.indices.push_back(weights.depthAxis());
+  /// The transformed weights, packed for the products. `sizes` are theirs.
+  Value packPoints(const Weights &sizes) {
+    // The taps are the window, unless they are packed for a later transform.
+    Weights taps = sizes;
+    taps.source = conv.kernels;
     if (transformsWeights)
-      applyPermutationToVector(
-          weights.indices, invertPermutationVector(listWeightAxes(conv.op)));
-    Value packed = weights.pack(b, stored, panel, conv.bytes ? 2 : 1);
-    SmallVector<int64_t> shape(
-        getTensorType(packed).getShape().drop_front(plan.size() - 1));
-    shape[0] = points;
-    if (!transformsWeights)
-      return evaluateIfKnown(ReshapeOp::create(b, packed, ArrayRef(shape)));
-    Value empty = b.empty(Shape(ArrayRef(shape)), getElementType(conv.image));
-    return WinogradWeightsOp::create(b, empty.getType(), packed, empty, axes)
-        .getResult(0);
+      llvm::append_range(taps.leading, conv.window.kernel);
+    else
+      taps.window.assign(conv.window.kernel.begin(), conv.window.kernel.end());
+    taps.indices = {taps.columnAxis()};
+    for (size_t i = 0; i < plan.size(); ++i)
+      taps.indices.push_back(transformsWeights ? taps.leadingAxis(i)
+                                               : taps.windowAxis(i));
+    taps.indices.push_back(taps.depthAxis());
+    applyPermutationToVector(taps.indices,
+                             invertPermutationVector(listWeightAxes(conv.op)));
+
+    int64_t group = conv.bytes ? 2 : 1;
+    Shape dims = {points, ceilDiv(sizes.columns, panel)};
+    llvm::append_range(dims, sizes.window);
+    dims.append({ceilDiv(sizes.depth, group), 1, panel, group});
+    Type stored = getElementType(conv.kernels);
+    if (transformsWeights) {
+      Value packed = taps.pack(b, stored, panel, group);
+      Value empty = b.empty(dims, getElementType(conv.image));
+      return WinogradWeightsOp::create(b, empty.getType(), packed, empty, axes)
+          .getResult(0);
+    }
+    ConstantPacker packer(b, taps, stored, panel);
+    packer.op.winograd = axes;
+    packer.addSource(conv.kernels);
+    return packer.create(
+        llvm::map_to_vector(dims, std::mem_fn(&Extent::getStatic)))[0];
   }
 
   Value multiply(Value image) {

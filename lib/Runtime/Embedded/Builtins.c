@@ -1,7 +1,7 @@
 // The functions that LLVM calls for conversions that a CPU lacks. They usually
 // come from libgcc, which an artifact does without.
 
-#include <stdint.h>
+#include "nn/Runtime/Narrow.h"
 
 #ifdef __wasm__
 typedef uint16_t Half;
@@ -18,36 +18,18 @@ typedef __bf16 BFloat;
   }){value})                                                                   \
       .to
 
-/// Rounds to nearest, ties to even, into a 16-bit format with `fractionBits`.
-__attribute__((noinline)) static uint16_t narrow(double value,
-                                                 int fractionBits) {
-  uint64_t bits = BIT_CAST(uint64_t, value);
-  uint16_t sign = bits >> 48 & 0x8000;
-  uint64_t infinity = 0x7fff >> fractionBits << fractionBits;
-  if (value != value)
-    return sign | infinity | 1 << (fractionBits - 1);
-
-  int bias = (1 << (14 - fractionBits)) - 1;
-  int exponent = (int)(bits >> 52 & 0x7ff) - 1023 + bias;
-  int shift = 52 - fractionBits;
-  if (exponent < 1) {
-    shift += 1 - exponent;
-    exponent = 1;
-  }
-  if (shift > 53)
-    return sign;
-  uint64_t significand = (bits & ((1ull << 52) - 1)) | 1ull << 52;
-  significand += (1ull << (shift - 1)) - 1 + (significand >> shift & 1);
-  // The leading bit, and any carry from rounding, add to the exponent.
-  uint64_t result =
-      ((uint64_t)(exponent - 1) << fractionBits) + (significand >> shift);
-  return sign | (result < infinity ? result : infinity);
+Half __truncsfhf2(float value) {
+  return BIT_CAST(Half, narrowFloat(value, 10));
 }
-
-Half __truncsfhf2(float value) { return BIT_CAST(Half, narrow(value, 10)); }
-Half __truncdfhf2(double value) { return BIT_CAST(Half, narrow(value, 10)); }
-BFloat __truncsfbf2(float value) { return BIT_CAST(BFloat, narrow(value, 7)); }
-BFloat __truncdfbf2(double value) { return BIT_CAST(BFloat, narrow(value, 7)); }
+Half __truncdfhf2(double value) {
+  return BIT_CAST(Half, narrowFloat(value, 10));
+}
+BFloat __truncsfbf2(float value) {
+  return BIT_CAST(BFloat, narrowFloat(value, 7));
+}
+BFloat __truncdfbf2(double value) {
+  return BIT_CAST(BFloat, narrowFloat(value, 7));
+}
 
 float __extendhfsf2(Half value) {
   uint32_t bits = BIT_CAST(uint16_t, value);

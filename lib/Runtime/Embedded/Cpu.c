@@ -2,6 +2,7 @@
 // for threads, memory and timing.
 
 #include "FloatMode.h"
+#include "PackedWeights.h"
 #include "Pool.h"
 #include "Threads.h"
 
@@ -216,14 +217,34 @@ static nn_status deliverOutputs(Call *call) {
   return success();
 }
 
+#ifdef NN_VARIANTS
+const char *nnrt_packed_weights(const Context *context) {
+  return context->model->packedWeights;
+}
+
+void nnrt_share_tasks(nn_model *model, Task task, void *captures,
+                      int64_t count) {
+  Context context = {NULL, model, model->options.threads, 0};
+  acquireThreads(model);
+  uint64_t mode = enterKernelFloatMode();
+  nnrt_balanced_for(&context, task, captures, count);
+  leaveKernelFloatMode(mode);
+  releaseThreads(model);
+}
+#endif
+
 nn_status nnrt_backend_create(nn_model *model) {
   if (model->options.device)
     return failure(NN_INVALID_ARGUMENT,
                    "a device was chosen for a model that runs on the CPU");
-  return startThreads(model);
+  TRY(startThreads(model));
+  return nnrt_acquire_weights(model);
 }
 
-void nnrt_backend_destroy(nn_model *model) { stopThreads(model); }
+void nnrt_backend_destroy(nn_model *model) {
+  nnrt_release_weights(model);
+  stopThreads(model);
+}
 
 int64_t nnrt_backend_workspace(int64_t arenaBytes) { return arenaBytes; }
 
@@ -238,13 +259,13 @@ nn_status nnrt_backend_run(Call *call) {
   Context context = {call, model, shared ? model->options.threads : 1, 0};
   uint64_t mode = enterKernelFloatMode();
   int32_t result =
-      nnrt_model_run(&context, call->inputExtents, (const void *const *)data,
-                     outputs, call->workspace);
+      model->variant->run(&context, call->inputExtents,
+                          (const void *const *)data, outputs, call->workspace);
   leaveKernelFloatMode(mode);
   if (shared)
     releaseThreads(model);
   nn_status status = result < 0 ? call->status
-                     : result   ? checkResult(NN_INVALID_DATA, result)
+                     : result   ? checkResult(model, NN_INVALID_DATA, result)
                                 : deliverOutputs(call);
   while (call->lowest)
     nnrt_release(&context, call->lowest - call->slots);

@@ -1,4 +1,4 @@
-// Compares the CPU with what the model was compiled for. Like the whole
+// Compares the CPU with what each variant was compiled for. Like the whole
 // runtime, this is compiled for the architecture's baseline.
 
 #include "Internal.h"
@@ -28,12 +28,13 @@ static void readCpu(uint64_t *words) {
     __asm__("xgetbv" : "=a"(eax), "=d"(edx) : "c"(0));
     words[kSavedRegisters] = eax;
   }
-  // Asking enlarges the signal frames of the whole process.
+}
+
+/// Asking enlarges the signal frames of the whole process.
+static bool askForTiles(void) {
   enum { kRequestPermission = 0x1023, kTileData = 18 };
-  for (int32_t i = 0; i < nnrt_program.featureCount; ++i)
-    if (nnrt_program.features[i].word == kTilePermission)
-      words[kTilePermission] = syscall(SYS_arch_prctl, (long)kRequestPermission,
-                                       (long)kTileData) == 0;
+  return syscall(SYS_arch_prctl, (long)kRequestPermission, (long)kTileData) ==
+         0;
 }
 #elif defined(__aarch64__)
 static void readCpu(uint64_t *words) {
@@ -45,13 +46,57 @@ static void readCpu(uint64_t *words) {
 static void readCpu(uint64_t *words) {}
 #endif
 
-nn_status nnrt_check_cpu(void) {
+#ifndef __x86_64__
+static bool askForTiles(void) { return false; }
+#endif
+
+#ifdef NN_VARIANTS
+/// Whether the comma-separated list in NN_CPU_DISABLE has `feature`.
+static bool isDisabled(const char *feature) {
+  const char *list = secure_getenv("NN_CPU_DISABLE");
+  size_t length = strlen(feature);
+  for (const char *at = list; at && (at = strstr(at, feature)); ++at)
+    if ((at == list || at[-1] == ',') && (!at[length] || at[length] == ','))
+      return true;
+  return false;
+}
+
+static void logChoice(const Variant *variant) {
+  const char *log = secure_getenv("NN_CPU_LOG");
+  if (log && *log)
+    dprintf(2, "%s runs its code for %s\n", nnrt_program.info.name,
+            variant->name);
+}
+#else
+static bool isDisabled(const char *feature) { return false; }
+static void logChoice(const Variant *variant) {}
+#endif
+
+/// Null if the variant can run. The compiler lists the permission last.
+static const CpuFeature *findMissing(const Variant *variant,
+                                     const uint64_t *words) {
+  for (int32_t i = 0; i < variant->featureCount; ++i) {
+    const CpuFeature *feature = &variant->features[i];
+    if (isDisabled(feature->name) ||
+        !(feature->word == kTilePermission
+              ? askForTiles()
+              : words[feature->word] >> feature->bit & 1))
+      return feature;
+  }
+  return NULL;
+}
+
+nn_status nnrt_choose_variant(const Variant **chosen) {
   uint64_t words[kCpuWordCount] = {0};
   readCpu(words);
-  for (int32_t i = 0; i < nnrt_program.featureCount; ++i) {
-    const CpuFeature *feature = &nnrt_program.features[i];
-    if (!(words[feature->word] >> feature->bit & 1))
-      return failure(NN_UNSUPPORTED_CPU, feature->message);
+  const CpuFeature *missing = NULL;
+  for (int32_t i = 0; i < nnrt_program.variantCount; ++i) {
+    *chosen = &nnrt_program.variants[i];
+    missing = findMissing(*chosen, words);
+    if (!missing) {
+      logChoice(*chosen);
+      return success();
+    }
   }
-  return success();
+  return failure(NN_UNSUPPORTED_CPU, missing->message);
 }

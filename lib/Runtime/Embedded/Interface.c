@@ -60,11 +60,12 @@ static nn_status createProfile(nn_model *model) {
 #ifndef __wasm__
   if (!model->options.profile)
     return success();
-  model->profile = calloc(nnrt_program.kernelCount + 1, sizeof *model->profile);
+  const Variant *variant = model->variant;
+  model->profile = calloc(variant->kernelCount + 1, sizeof *model->profile);
   if (!model->profile)
     return outOfMemory();
-  for (int32_t i = 0; i < nnrt_program.kernelCount; ++i)
-    model->profile[i].name = nnrt_program.kernelNames[i];
+  for (int32_t i = 0; i < variant->kernelCount; ++i)
+    model->profile[i].name = variant->kernelNames[i];
 #endif
   return success();
 }
@@ -91,17 +92,16 @@ nn_status nnrt_export_create(const nn_options *given, nn_model **result) {
     return invalidArgument("the place for the model is null");
   *result = NULL;
   nn_options options = {0};
-  nn_status status = readOptions(given, &options);
-  if (!status.code)
-    status = nnrt_check_cpu();
-  if (status.code)
-    return status;
+  const Variant *variant;
+  TRY(readOptions(given, &options));
+  TRY(nnrt_choose_variant(&variant));
 
   nn_model *model = allocateModel();
   if (!model)
     return outOfMemory();
   model->options = options;
-  status = createProfile(model);
+  model->variant = variant;
+  nn_status status = createProfile(model);
   if (!status.code)
     status = nnrt_backend_create(model);
   if (status.code)
@@ -162,9 +162,10 @@ nn_status nnrt_compute_shapes(const nn_model *model, const nn_tensor *inputs,
   if (status.code)
     return status;
 
-  int32_t result = nnrt_model_shapes(inputExtents, outputExtents, arenaBytes);
+  int32_t result =
+      model->variant->shapes(inputExtents, outputExtents, arenaBytes);
   if (result)
-    return checkResult(NN_INVALID_SHAPE, result);
+    return checkResult(model, NN_INVALID_SHAPE, result);
   bool fits = *arenaBytes >= 0 && *arenaBytes <= kMaxTensorBytes;
   for (int32_t i = 0; i < info->output_count; ++i) {
     const nn_tensor_info *output = &info->outputs[i];
@@ -230,9 +231,9 @@ void nnrt_export_explain(const nn_model *model, const nn_tensor *inputs,
   if (model && (inputs || !nnrt_program.info.input_count))
     status = checkInputs(inputs, inputExtents);
   if (!status.code)
-    status = checkResult(
-        NN_INVALID_SHAPE,
-        nnrt_model_shapes(inputExtents, outputExtents, &result.arenaBytes));
+    status = checkResult(model, NN_INVALID_SHAPE,
+                         model->variant->shapes(inputExtents, outputExtents,
+                                                &result.arenaBytes));
   const char *last = text + size - 1;
   text = append(text, last, status.code ? status.message : "");
   if (!status.code || result.compared[0] == INT32_MIN ||
@@ -332,7 +333,7 @@ nn_status nnrt_export_profile(const nn_model *model,
   if (!model->profile)
     return invalidArgument("the model was created without options.profile");
   *kernels = model->profile;
-  *count = nnrt_program.kernelCount;
+  *count = model->variant->kernelCount;
   return success();
 }
 

@@ -16,8 +16,30 @@
 /// A bit that must be set in one of the words that CpuCheck.c reads.
 typedef struct CpuFeature {
   int32_t word, bit;
-  const char *message;
+  const char *name, *message;
 } CpuFeature;
+
+/// The model's code for one kind of processor.
+typedef struct Variant {
+  /// The pipeline's nn_model_shapes and nn_model_run. Both return 0, or one
+  /// more than the index of a message. After a failure of the heap, the result
+  /// is -1.
+  int32_t (*shapes)(const int64_t *inputExtents, int64_t *outputExtents,
+                    int64_t *workspaceBytes);
+  int32_t (*run)(void *context, const int64_t *inputExtents,
+                 const void *const *inputs, void *const *outputs,
+                 void *workspace);
+  /// As for --cpu.
+  const char *name;
+  /// What the model's checks say when they fail.
+  const char *const *messages;
+  const char *const *kernelNames;
+  const CpuFeature *features;
+  /// One Recipe after another, and the memory that they fill.
+  const int64_t *recipes;
+  int64_t recipeWords, packedBytes;
+  int32_t kernelCount, featureCount;
+} Variant;
 
 /// What a cooperative matrix multiplies, in subgroups of this size.
 typedef struct MatrixShape {
@@ -45,10 +67,8 @@ typedef struct Program {
   int32_t inputExtents, outputExtents;
   /// For each input, and then each output, a sentence saying what it must be.
   const char *const *expectations;
-  /// What the model's checks say when they fail.
-  const char *const *messages;
-  const char *const *kernelNames;
-  const CpuFeature *features;
+  /// The fastest first.
+  const Variant *variants;
   const Shader *shaders;
   /// For each input, an NN_ROLE.
   const int32_t *roles;
@@ -56,19 +76,10 @@ typedef struct Program {
   int64_t weightBytes;
   /// For the parts of sums that several workgroups share.
   int64_t scratchBytes;
-  int32_t kernelCount, featureCount, shaderCount, slotCount;
+  int32_t variantCount, shaderCount, slotCount;
 } Program;
 
 extern const Program nnrt_program;
-
-/// The pipeline's nn_model_shapes and nn_model_run, renamed out of the way of
-/// a model called "nn_model". Both return 0, or one more than the index of a
-/// message. After a failure of the heap, the result is -1.
-int32_t nnrt_model_shapes(const int64_t *inputExtents, int64_t *outputExtents,
-                          int64_t *workspaceBytes);
-int32_t nnrt_model_run(void *context, const int64_t *inputExtents,
-                       const void *const *inputs, void *const *outputs,
-                       void *workspace);
 
 //===----------------------------------------------------------------------===//
 // The runtime's own state
@@ -79,6 +90,9 @@ typedef struct Device Device;
 
 struct nn_model {
   nn_options options;
+  const Variant *variant;
+  /// What its recipes gave, if it has any.
+  const char *packedWeights;
   /// Null on one thread, and with the host's parallel-for.
   Pool *pool;
   /// Its workers and the caller: no more than there are cores.
@@ -158,8 +172,10 @@ static inline void **listData(const Call *call, void **data) {
 }
 
 /// The status for what a generated function returned.
-static inline nn_status checkResult(int32_t code, int32_t result) {
-  return result ? failure(code, nnrt_program.messages[result - 1]) : success();
+static inline nn_status checkResult(const nn_model *model, int32_t code,
+                                    int32_t result) {
+  return result ? failure(code, model->variant->messages[result - 1])
+                : success();
 }
 
 /// Returns from the enclosing function if `expression` gives a failed status.
@@ -197,8 +213,9 @@ uint64_t nnrt_choose_seed(Call *call);
 /// Gives an output without a bound its `copy`, and the size of that.
 nn_status nnrt_allocate_output(Call *call, int32_t position, size_t *bytes);
 
-/// Names the first feature that the model needs and this CPU lacks.
-nn_status nnrt_check_cpu(void);
+/// Finds the first variant that this CPU can run, or else names a feature that
+/// the last one misses.
+nn_status nnrt_choose_variant(const Variant **chosen);
 
 /// Adds one execution of a kernel to the model's profile.
 void nnrt_record_kernel(nn_model *model, int64_t site, int64_t nanoseconds,

@@ -63,10 +63,11 @@ nn_status nnrt_backend_run(Call *call) {
   const nn_model_info *info = &nnrt_program.info;
   void *data[info->input_count + info->output_count + 1];
   void **outputs = listData(call, data);
-  int32_t result =
-      nnrt_model_run(&call, call->inputExtents, (const void *const *)data,
-                     outputs, call->workspace);
+  int32_t result = call->model->variant->run(&call, call->inputExtents,
+                                             (const void *const *)data, outputs,
+                                             call->workspace);
   for (int32_t i = 0; i < info->output_count; ++i)
     call->deliveries[i].copy = (void *)call->deliveries[i].contents;
-  return result < 0 ? call->status : checkResult(NN_INVALID_DATA, result);
+  return result < 0 ? call->status
+                    : checkResult(call->model, NN_INVALID_DATA, result);
 }

@@ -21,6 +21,11 @@ def OutlinePass : Kernel_Pass<"outline"> {
 
 def PlanMemoryPass : Kernel_Pass<"plan-memory"> {
   let summary = "Place temporaries in one arena and constants in one blob";
+  let description = [{
+    A module with `nn.shared_weights` gets no blob. Its constants, and the sources of
+    each `nnk.packed`, join that list. `nn.recipes` then says how to fill the
+    `nn.packed_bytes` of `nnk.base packed`.
+  }];
 }
 
 def SplitShapesPass : Kernel_Pass<"split-shapes"> {

@@ -21,6 +21,7 @@ nn_add_library(NNKernelDialect
   HostOps.cpp
   KernelAttrs.cpp
   KernelDialect.cpp
+  PackedOp.cpp
   RegionOps.cpp
   Rows.cpp
   WinogradMatrices.cpp

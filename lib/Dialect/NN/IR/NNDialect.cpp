@@ -2,6 +2,8 @@
 
 #include "nn/Dialect/NN/IR/NNDialect.h"
 
+#include "nn/Support/Constants.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -156,10 +158,16 @@ static LogicalResult verifyArtifactAttribute(Operation *op, StringRef name,
                      entry, {"bindings", "push_words", "shared_bytes"});
         },
         "{name, bindings, push_words, shared_bytes}");
-  if (name == "nn.cuts" && !isa<DenseI64ArrayAttr>(value))
-    return emitError(op->getLoc(), "'nn.cuts' must be an array of i64");
-  if (name == "nn.slots" && !isa<IntegerAttr>(value))
-    return emitError(op->getLoc(), "'nn.slots' must be an integer");
+  if (name == "nn.shared_weights")
+    return requireList(
+        [](Attribute entry) { return ConstantData::get(entry).has_value(); },
+        "constants");
+  if ((name == "nn.cuts" || name == "nn.recipes") &&
+      !isa<DenseI64ArrayAttr>(value))
+    return emitError(op->getLoc(), "'") << name << "' must be an array of i64";
+  if ((name == "nn.slots" || name == "nn.packed_bytes") &&
+      !isa<IntegerAttr>(value))
+    return emitError(op->getLoc(), "'") << name << "' must be an integer";
   if (name == "nn.target" && !hasFields<StringAttr>(value, {"name", "cpu"}))
     return emitError(op->getLoc(), "'nn.target' must be {name, cpu}");
   return success();

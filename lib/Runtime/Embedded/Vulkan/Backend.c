@@ -144,11 +144,12 @@ static nn_status runHostProgram(const Run *run, Trace *trace) {
     addresses[i] = operand->isBound ? operand->data
                                     : (char *)(kArenaAddress + operand->offset);
   }
-  int32_t result = nnrt_model_run(
+  const nn_model *model = run->call->model;
+  int32_t result = model->variant->run(
       trace, run->call->inputExtents, (const void *const *)addresses,
       addresses + run->inputCount, (void *)(kArenaAddress + run->temporaries));
   return trace->status.code ? trace->status
-                            : checkResult(NN_INVALID_DATA, result);
+                            : checkResult(model, NN_INVALID_DATA, result);
 }
 
 /// Writes to mapped memory are fast, and reads only if the host caches it.

@@ -24,7 +24,8 @@ def Kernel_BaseKind : Kernel_Enum<"BaseKind", "where a buffer comes from", [
     I32EnumAttrCase<"Input", 0, "input">, I32EnumAttrCase<"Output", 1, "output">,
     I32EnumAttrCase<"Workspace", 2, "workspace">,
     I32EnumAttrCase<"Weights", 3, "weights">,
-    I32EnumAttrCase<"Context", 4, "context">]>;
+    I32EnumAttrCase<"Context", 4, "context">,
+    I32EnumAttrCase<"Packed", 5, "packed">]>;
 
 def Kernel_HostKind : Kernel_Enum<"HostKind", "what the runtime calls it for", [
     I32EnumAttrCase<"Shapes", 0, "shapes">, I32EnumAttrCase<"Run", 1, "run">]>;

@@ -29,6 +29,13 @@ constexpr int64_t bindingAlignment = 256;
 constexpr int64_t mostBindingBytes = 1 << 27;
 /// On a module for WebGPU: where each buffer of its weights starts.
 constexpr StringLiteral cutsAttrName = "nn.cuts";
+/// On a module that is one variant of an artifact: the constants that the
+/// artifact stores, in order. Each variant adds those that it misses.
+constexpr StringLiteral sharedWeightsAttrName = "nn.shared_weights";
+/// On such a module, once its memory is planned: the `Recipe` of each
+/// `nnk.packed`, and the bytes that they fill.
+constexpr StringLiteral recipesAttrName = "nn.recipes";
+constexpr StringLiteral packedBytesAttrName = "nn.packed_bytes";
 
 LogicalResult verifyTail(Operation *op);
 

@@ -5,6 +5,7 @@
 
 include "nn/Dialect/Kernel/IR/ComputeOps.td"
 include "nn/Dialect/Kernel/IR/HostOps.td"
+include "nn/Dialect/Kernel/IR/PackedOp.td"
 include "nn/Dialect/Kernel/IR/RegionOps.td"
 
 #endif // NN_DIALECT_KERNEL_IR_KERNELOPS_TD
