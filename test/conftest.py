@@ -5,9 +5,9 @@ import re
 
 import pytest
 from nn_testing.detours import DETOURS
-from nn_testing.targets import BROWSER_TARGETS, TARGETS
+from nn_testing.targets import BROWSER_TARGETS, TARGETS, VARIANT_TARGETS
 
-KNOWN = TARGETS | BROWSER_TARGETS
+KNOWN = TARGETS | VARIANT_TARGETS | BROWSER_TARGETS
 
 
 def pytest_addoption(parser):

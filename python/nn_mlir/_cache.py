@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ._protobuf import fields
+from ._protobuf import find_bytes
 from ._sources import Source
 
 CacheDir = str | os.PathLike[str] | bool
@@ -52,7 +52,7 @@ def _external_files(model: bytes, folder: Path) -> list[Path]:
     names = set()
     for match in _LOCATION.finditer(model):
         with suppress(ValueError):
-            _, name = next(fields(model[match.end() : match.end() + _LONGEST_PATH]))
+            name = next(find_bytes(model[match.end() : match.end() + _LONGEST_PATH], 2))
             names.add(bytes(name))
     return [folder / os.fsdecode(name) for name in sorted(names)]
 

@@ -13,7 +13,7 @@ from typing import Any
 from ._compile import compile
 from ._error import Error, guard_methods
 from ._model import TensorInfo
-from ._protobuf import fields
+from ._protobuf import find_bytes, find_integers
 from ._sources import Source
 
 _PROVIDER = "CPUExecutionProvider"
@@ -88,20 +88,20 @@ def _describe(info: TensorInfo) -> NodeArg:
 def _read_metadata(contents: bytes) -> ModelMetadata:
     """The numbers are those of onnx.proto."""
 
-    def text(message: dict[int, Any], number: int) -> str:
-        return str(message.get(number, b""), errors="replace")
+    def text(number: int, *parts: bytes | memoryview) -> str:
+        """A message may come in parts, and the last value counts."""
+        found = [value for part in parts for value in find_bytes(part, number)]
+        return str(found[-1], errors="replace") if found else ""
 
-    pairs = [dict(fields(value)) for number, value in fields(contents) if number == 14]
-    model = dict(fields(contents))
-    graph = dict(fields(model[7]))
+    graph = list(find_bytes(contents, 7))
     return ModelMetadata(
-        producer_name=text(model, 2),
-        domain=text(model, 4),
-        version=model.get(5, 2**63 - 1),
-        description=text(model, 6),
-        graph_name=text(graph, 2),
-        graph_description=text(graph, 10),
-        custom_metadata_map={text(pair, 1): text(pair, 2) for pair in pairs},
+        producer_name=text(2, contents),
+        domain=text(4, contents),
+        version=[2**63 - 1, *find_integers(contents, 5)][-1],
+        description=text(6, contents),
+        graph_name=text(2, *graph),
+        graph_description=text(10, *graph),
+        custom_metadata_map={text(1, pair): text(2, pair) for pair in find_bytes(contents, 14)},
     )
 
 

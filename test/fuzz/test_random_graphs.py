@@ -4,6 +4,7 @@ import pytest
 from nn_testing import differential
 from nn_testing.detours import DETOURS
 from nn_testing.random_graphs import shrink
+from nn_testing.targets import VARIANT_TARGETS
 
 
 @pytest.mark.parametrize(
@@ -12,6 +13,12 @@ from nn_testing.random_graphs import shrink
 def test_random_graph(target, seed):
     for check in differential.checks_for(seed, target):
         check(differential.make_case(seed), target)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("name", VARIANT_TARGETS)
+def test_random_graph_with_variants(name, seed):
+    test_random_graph(VARIANT_TARGETS[name], seed)
 
 
 @pytest.mark.parametrize(

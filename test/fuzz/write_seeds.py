@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from nn_testing import node_cases
 from nn_testing.tools import ROOT
-from onnx import numpy_helper
+from onnx import external_data_helper, helper, numpy_helper
 
 
 def write_models(folder):
@@ -49,11 +49,21 @@ def write_texts(folder):
         (folder / str(index)).write_text(text)
 
 
+def write_messages(folder):
+    weight = numpy_helper.from_array(np.zeros(1), "w")
+    external_data_helper.set_external_data(weight, "weights.bin")
+    graph = helper.make_graph([], "graph", [], [], [weight], doc_string="does nothing")
+    model = helper.make_model(graph, producer_name="a", domain="b", model_version=3, doc_string="c")
+    helper.set_model_props(model, {"key": "value"})
+    (folder / "0").write_bytes(model.SerializeToString())
+
+
 WRITERS = {
     "artifact": write_artifacts,
     "flags": write_flags,
     "npy": write_arrays,
     "onnx": write_models,
+    "protobuf": write_messages,
     "text": write_texts,
 }
 

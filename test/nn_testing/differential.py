@@ -1,13 +1,18 @@
 """Compares the compiler with ONNX Runtime on random graphs, and shrinks what fails.
 
-PYTHONPATH=build/python:test python -m nn_testing.differential 0 5000 --targets=native,reference
+PYTHONPATH=build/python:test python -m nn_testing.differential 0 --minutes=30 --targets=all
 """
 
 import argparse
 import importlib
+import itertools
 import multiprocessing
 import sys
+import tempfile
+import time
+import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import nn_mlir
@@ -22,12 +27,15 @@ from .random_extremes import EXTREME_PROPOSALS
 from .random_graphs import generate, shrink
 from .random_large import LARGE_PROPOSALS
 from .random_nodes import PROPOSALS
+from .random_options import draw_exact, draw_lossy
 from .random_quantized import QUANTIZED_PROPOSALS
 from .random_selections import SELECTION_PROPOSALS
-from .targets import BROWSER_TARGETS, TARGETS
+from .stages import import_graph, nn_opt
+from .targets import BROWSER_TARGETS, TARGETS, VARIANT_TARGETS
 
 TIME_LIMIT_SECONDS = 120
 BATCH = 20
+KNOWN = TARGETS | VARIANT_TARGETS | BROWSER_TARGETS | DETOURS
 
 
 def selects(seed):
@@ -55,17 +63,37 @@ def check_finite(case, target):
     return len(g.nodes)
 
 
-def check_model(model, feeds, case, target):
-    expected = [value.array for value in case.outputs]
+def check_with_options(seed, case, target):
+    g = case.build()[0]
+    check_model(g.model(), g.feeds, case, target, **draw_exact(seed, target, g.feeds))
+
+
+def check_model(model, feeds, case, target, **options):
+    compare(model, feeds, [value.array for value in case.outputs], target, **options)
+
+
+def compare(model, feeds, expected, target, tolerance=None, **options):
     try:
-        actual = target.compile(model).run(feeds)
+        actual = target.compile(model, **options).run(feeds)
     except nn_mlir.Error as error:
         # The software driver has a limit that real devices lack, and that a run reports.
         if "lavapipe allows" not in str(error):
             raise
         print("skipped a graph that is too long for lavapipe", flush=True)
         return
-    assert_outputs_match(actual, expected)
+    assert_outputs_match(actual, expected, tolerance=tolerance)
+
+
+def check_low_precision(seed, case, target):
+    """No other runtime rounds alike, so the oracle is the plain lowering of the rounded model."""
+    g = case.build()[0]
+    options, tolerance = draw_lossy(seed)
+    flags = f"int8={int('quantize' in options)} weights={options.get('weights', '{}')}"
+    with tempfile.TemporaryDirectory() as folder:
+        rounded = nn_opt(import_graph(g, Path(folder)), f"--nn-prepare={flags}")
+    expected = TARGETS["reference"].compile(rounded).run(g.feeds)
+    with warnings.catch_warnings(action="ignore"):
+        compare(g.model(), g.feeds, expected, target, tolerance, **options)
 
 
 def check_non_finite(case, target):
@@ -108,10 +136,16 @@ def check_through_tosa(case, target):
 def checks_for(seed, target):
     if target in DETOURS.values():
         return [check_through_tosa if target.dialect == "tosa" else check_finite]
+    checks = [partial(check_with_options, seed)]
+    if target.reference or selects(seed):
+        return checks
     # Attention may ignore the NaN of a hidden key.
-    is_plain = not selects(seed) and not attends(seed)
-    has_non_finite = seed % 8 == 7 and is_plain and not target.reference
-    return [check_finite, check_non_finite] if has_non_finite else [check_finite]
+    if seed % 8 == 7 and not attends(seed):
+        checks.append(check_non_finite)
+    # These have layers that are large enough to be rounded.
+    if seed % 12 == 0:
+        checks.append(partial(check_low_precision, seed))
+    return checks
 
 
 def run_isolated(check, case, target):
@@ -152,12 +186,13 @@ def report(check, case, target, problem, stem):
     onnx.save(g.model(), stem.with_suffix(".onnx"))
     np.savez(stem.with_suffix(".npz"), **g.feeds)
     problem = run_isolated(check, case, target)
-    print(f"== {stem} {check.__name__}\n{describe(case)}\n{problem}", flush=True)
+    name = getattr(check, "func", check).__name__
+    print(f"== seed {stem.name}, {name}, in {stem}\n{describe(case)}\n{problem}", flush=True)
 
 
 def check_batch(cases, name, folder):
     """Runs `cases`, by seed, in one process, and one by one only if that fails."""
-    target = (TARGETS | BROWSER_TARGETS | DETOURS)[name]
+    target = KNOWN[name]
     if name in BROWSER_TARGETS:
         share_browser()
     work = [(seed, check) for seed in cases for check in checks_for(seed, target)]
@@ -171,22 +206,35 @@ def check_batch(cases, name, folder):
     return failures
 
 
-def main():
+def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("first", type=int, help="the first seed")
-    parser.add_argument("end", type=int, help="the seed after the last")
-    parser.add_argument("--targets", default="native,reference,vulkan")
-    parser.add_argument("--save", type=Path, default="build/differential", help="for failures")
+    add = parser.add_argument
+    add("first", type=int, help="the first seed")
+    add("end", type=int, nargs="?", default=sys.maxsize, help="the seed after the last")
+    add("--minutes", type=float, default=float("inf"), help="stop after this long")
+    add("--targets", default="native,reference,vulkan", help=f"all, or some of {','.join(KNOWN)}")
+    add("--in-turn", action="store_true", help="give each graph to one of the targets")
+    add("--save", type=Path, default="build/differential", help="for failures")
     arguments = parser.parse_args()
+    arguments.targets = list(KNOWN) if arguments.targets == "all" else arguments.targets.split(",")
+    if unknown := set(arguments.targets) - set(KNOWN):
+        parser.error(f"unknown targets: {', '.join(sorted(unknown))}")
+    return arguments
+
+
+def main():
+    arguments = parse_arguments()
     # Load LLVM once, and not in every child.
     importlib.import_module("nn_mlir._compiler")
 
-    failures = 0
-    for first in range(arguments.first, arguments.end, BATCH):
-        cases = {seed: make_case(seed) for seed in range(first, min(first + BATCH, arguments.end))}
-        for name in arguments.targets.split(","):
+    deadline = time.monotonic() + 60 * arguments.minutes
+    failures, seed, turns = 0, arguments.first, itertools.cycle(arguments.targets)
+    while seed < arguments.end and time.monotonic() < deadline:
+        cases = {n: make_case(n) for n in range(seed, min(seed + BATCH, arguments.end))}
+        for name in [next(turns)] if arguments.in_turn else arguments.targets:
             failures += check_batch(cases, name, arguments.save)
-    print(f"seeds {arguments.first} to {arguments.end - 1}: {failures} failures")
+        seed += len(cases)
+    print(f"seeds {arguments.first} to {seed - 1}: {failures} failures")
     return 1 if failures else 0
 
 

@@ -90,3 +90,11 @@ BROWSER_TARGETS = {
     "webgpu": Target("webgpu"),
     "webgpu-fallback": Target("webgpu,wasm32", device="wasm"),
 }
+
+#: Artifacts that pack their weights as they load. Each compiles a model several times, so
+#: `--targets=all` leaves them out.
+VARIANT_TARGETS = {
+    "x86-64": Target("x86-64", env={} if _IS_X86 else _emulated("x86_64", "max")),
+    "x86-64-nehalem": Target("x86-64", env=_emulated("x86_64", "Nehalem")),
+    "aarch64-variants": Target("aarch64", env=_emulated("aarch64", "max")),
+}

@@ -43,6 +43,20 @@ def test_a_script_sees_the_same(path, give):
     assert_outputs_match(outputs, wanted)
 
 
+@pytest.mark.parametrize(
+    "suffix",
+    [
+        pytest.param(onnx.ModelProto(model_version=-2).SerializeToString(), id="negative version"),
+        pytest.param(b"\x3a\x03\x52\x01a", id="more of the graph"),
+        pytest.param(b"\x10\x05\x2a\x01a", id="fields of other kinds"),
+        pytest.param(b"\x7b\x12\x01a\x7c", id="group"),
+    ],
+)
+def test_metadata_is_read_as_protobuf_reads_it(path, suffix):
+    model = path.read_bytes() + suffix
+    assert script(nn_mlir, model)[0] == script(onnxruntime, model)[0]
+
+
 def test_what_it_lacks_is_named(path):
     with pytest.warns(UserWarning, match="no CUDAExecutionProvider"):
         session = nn_mlir.InferenceSession(path, providers=["CUDAExecutionProvider"])

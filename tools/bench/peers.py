@@ -175,6 +175,7 @@ VARIANTS: dict[str, Callable[[Row], dict[str, Any]]] = {
     "one_thread": lambda row: {"threads": 1},
     "f32": lambda row: {"quantize": None, "weights": None, "precision": None},
     "pinned": lambda row: {"input_shapes": {name: x.shape for name, x in row.inputs.items()}},
+    "native": lambda row: {"target": "native"},
     "no_winograd": lambda row: {"winograd": False},
     "no_simd": lambda row: {"target": "wasm32", "cpu": "mvp"},
 }
