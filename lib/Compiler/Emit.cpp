@@ -302,8 +302,8 @@ translate(EmittedVariant &emitted, const Program &program, LLVMContext &context,
   if (!options.pipeline.reference && !program.target.isGpu())
     vectorizeSerialLoops(*module, *machine);
 
-  for (auto [old, name] : {std::pair("nn_model_shapes", emitted.shapes),
-                           std::pair("nn_model_run", emitted.run)}) {
+  for (const auto &[old, name] : {std::pair("nn_model_shapes", emitted.shapes),
+                                  std::pair("nn_model_run", emitted.run)}) {
     Function *function = module->getFunction(old);
     if (!function)
       return createStringError("the lowered module lacks " + Twine(old));

@@ -10,7 +10,7 @@ from typing import Any
 import nn_mlir
 from nn_testing.onnx_graphs import run_onnxruntime
 
-from . import costs, counts, generation, kit, measure, modes, report, rows
+from . import costs, counts, generation, kit, measure, modes, report, rows, variants
 from .peers import PEERS, VARIANTS, Call
 from .report import OURS, Result
 
@@ -40,6 +40,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--counts", action="store_true", help="instead, count what a call asks of a GPU")
     add("--costs", action="store_true", help="instead, time calls, and how costs grow with size")
     add("--modes", action="store_true", help="instead, compare the modes of low precision")
+    add("--variants", action="store_true", help="instead, find what --target=x86-64 costs")
     add("--generation", action="store_true", help="instead, time language models")
     arguments = parser.parse_args()
     arguments.sets = arguments.sets or (
@@ -142,6 +143,8 @@ def main() -> None:
             return costs.report(Path(folder), arguments.rounds)
         if arguments.modes:
             return modes.report(arguments.pattern, arguments.rounds, Path(folder))
+        if arguments.variants:
+            return variants.report(arguments.pattern, Path(folder))
         if arguments.generation:
             return generation.report(
                 arguments.pattern,

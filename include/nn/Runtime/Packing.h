@@ -176,9 +176,9 @@ static inline void splitRun(int8_t *weights, int64_t stepBytes,
   for (int64_t step = 0; step < count; ++step, weights += stepBytes) {
     // Two weights of a pair that both leave may need an entry each.
     int64_t entries[2] = {0, 0}, lastAt = -1;
-    int last = 0;
+    int8_t last = 0;
     for (int64_t i = 0; i < stepBytes; ++i) {
-      int weight = (int)weights[i];
+      int8_t weight = weights[i];
       uint8_t *left = &room[(i & ~1) + (weight < 0)];
       if (__builtin_abs(weight) <= *left) {
         *left -= __builtin_abs(weight);

@@ -51,12 +51,14 @@ static bool askForTiles(void) { return false; }
 #endif
 
 #ifdef NN_VARIANTS
-/// Whether the comma-separated list in NN_CPU_DISABLE has `feature`.
+static bool separates(char c) { return !c || c == ',' || c == ' '; }
+
+/// Whether the list in NN_CPU_DISABLE has `feature`.
 static bool isDisabled(const char *feature) {
   const char *list = secure_getenv("NN_CPU_DISABLE");
   size_t length = strlen(feature);
   for (const char *at = list; at && (at = strstr(at, feature)); ++at)
-    if ((at == list || at[-1] == ',') && (!at[length] || at[length] == ','))
+    if ((at == list || separates(at[-1])) && separates(at[length]))
       return true;
   return false;
 }
