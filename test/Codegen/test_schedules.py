@@ -144,6 +144,17 @@ def test_nn_compile_takes_the_target_of_the_module_and_no_other(tmp_path):
             nn_mlir.compile(source, target="x86-64-v3")
 
 
+@pytest.mark.parametrize("declared", [100_001, "n"])
+def test_one_chain_adds_a_long_row_in_blocks(declared, tmp_path):
+    g, target = GraphBuilder(), TARGETS["native"]
+    g.output(g.ReduceSum(g.input(np.full((2, 100_001), 0.7, np.float32), [2, declared]), [1]))
+    text, count = re.subn(
+        "vector_loop<.*?>", "vector_loop<lanes = 2, chains = 1>", to_kernels(g, target, tmp_path)
+    )
+    assert count
+    np.testing.assert_allclose(target.compile(text).run(g.feeds)[0], 70_000.7, rtol=2e-5)
+
+
 def draw_schedules(text, rng):
     """Replaces every schedule by another that is valid."""
 

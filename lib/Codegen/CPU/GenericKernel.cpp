@@ -301,7 +301,9 @@ private:
     };
     Values sums = forEachOuter(
         row, Values(chains, neutral), [&](ArrayRef<Extent> outer, Values now) {
-          Extent split = chains == 1 ? 0 : length - length % (chains * lanes);
+          // Only this loop adds in blocks, which a short row has no need of.
+          bool isShort = length.getStaticOr(4 * lanes) < 4 * lanes;
+          Extent split = isShort ? 0 : length - length % (chains * lanes);
           now = emitSum(
               b, 0, split, chains * lanes, now, [&](Extent i, Values all) {
                 for (auto [chain, sum] : llvm::enumerate(all))

@@ -67,12 +67,9 @@ class Layer:
         self.constant_weights, self.has_sequence = sometimes(0.7), sometimes(0.8)
 
     def for_onnxruntime(self):
-        """It refuses layout=1, and its RNN wants an alpha and a beta for every direction."""
+        """It refuses layout=1."""
         layer = copy.deepcopy(self)
         layer.batch_major = False
-        if self.op == "RNN" and (names := self.attributes.get("activations")):
-            for index, key in enumerate(["activation_alpha", "activation_beta"]):
-                layer.attributes[key] = [(*ACTIVATIONS[name], 0.0, 0.0)[index] for name in names]
         return layer
 
     def add_to(self, g):
