@@ -166,7 +166,10 @@ def draw_schedules(text, rng):
         if kind == "register_tile":
             panel = re.search(r"panel = \d+", fields)[0]
             fields = f"rows = {pick(1, 2, 5, 7)}, {panel}, block = {pick(1, 3, 8)}, "
-            fields += f"part = {pick(0, 4, 12)}, spread = {pick(1, 2, 3)}"
+            # A sum of one block of narrow weights has no parts.
+            op = text[text.rindex("\n", 0, match.start()) : match.start()]
+            part = pick(0, 4, 12) * (not re.search(r"x1x\d+xi32>.*#nnk.blocks", op))
+            fields += f"part = {part}, spread = {pick(1, 2, 3)}"
         elif kind == "pixel_run":
             fields = f"pixels = {pick(1, 3, 9)}"
         elif kind == "vector_loop":
