@@ -20,6 +20,7 @@ nn_add_library(NNCompiler
   ScheduleFile.cpp
   Tune.cpp
   Variants.cpp
+  WasmWorkarounds.cpp
   WebPackage.cpp
   LINK NNImportONNX NNPipelines NNRuntime NNRuntimeFiles)
 if(NOT NN_SELF_CONTAINED)

@@ -1,6 +1,7 @@
 // From the LLVM dialect to machine code, with the runtime linked in.
 
 #include "Stages.h"
+#include "WasmWorkarounds.h"
 
 #include "nn/Runtime/EmbeddedFile.h"
 #include "nn/Support/Halves.h"
@@ -12,7 +13,6 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/DebugInfo.h"
-#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -123,21 +123,6 @@ static void vectorizeSerialLoops(Module &module, TargetMachine &machine) {
     if (function.size() > 1 && none_of(instructions(function), rulesOut))
       runPasses(function, machine,
                 "loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg");
-}
-
-/// Keeps LLVM from narrowing arithmetic to f16, because instruction selection
-/// for WebAssembly never ends on a comparison of f16 vectors.
-static void fenceHalves(Module &module) {
-  for (Function &function : module)
-    for (Instruction &widened : instructions(function)) {
-      if (!isa<FPExtInst>(widened) ||
-          !widened.getOperand(0)->getType()->getScalarType()->isHalfTy())
-        continue;
-      CallInst *fence = IRBuilder<>(widened.getNextNode())
-                            .CreateArithmeticFence(&widened, widened.getType());
-      widened.replaceAllUsesWith(fence);
-      fence->setArgOperand(0, &widened);
-    }
 }
 
 static void placeWeights(Module &module, const Program &program) {
@@ -296,11 +281,17 @@ translate(EmittedVariant &emitted, const Program &program, LLVMContext &context,
   StripDebugInfo(*module);
   targetGeneratedCode(*module, variant.target);
   if (program.isWasm())
-    fenceHalves(*module);
+    compiler::fenceHalves(*module);
   runPasses(*module, *machine, cleanUpPasses);
   emitted.features = restrictFeatures(*module, variant, *machine);
   if (!options.pipeline.reference && !program.target.isGpu())
     vectorizeSerialLoops(*module, *machine);
+  for (Function &function : *module)
+    if (program.isWasm() && compiler::hasWideMasks(function)) {
+      // Code generation would run this, which casts masks to integers.
+      runPasses(function, *machine, "scalarize-masked-mem-intrin");
+      compiler::splitWideMaskCasts(function);
+    }
 
   for (const auto &[old, name] : {std::pair("nn_model_shapes", emitted.shapes),
                                   std::pair("nn_model_run", emitted.run)}) {

@@ -155,6 +155,19 @@ def test_one_chain_adds_a_long_row_in_blocks(declared, tmp_path):
     np.testing.assert_allclose(target.compile(text).run(g.feeds)[0], 70_000.7, rtol=2e-5)
 
 
+@pytest.mark.parametrize("lanes", [16, 32, 64])
+def test_masks_of_many_vectors_on_wasm(lanes, tmp_path):
+    g, target = GraphBuilder(), TARGETS["wasm32"]
+    for dtype in (np.float32, np.int8):
+        x = g.input(g.rng.integers(-99, 99, (3, 215)).astype(dtype), [3, None])
+        g.output(g.Abs(x), g.Abs(g.Slice(x, [0], [999], [1], [2])))
+    text, count = re.subn(
+        "vector_loop<.*?>", f"vector_loop<lanes = {lanes}>", to_kernels(g, target, tmp_path)
+    )
+    assert count
+    assert_outputs_match(target.compile(text).run(g.feeds), run_onnxruntime(g.model(), g.feeds))
+
+
 def draw_schedules(text, rng):
     """Replaces every schedule by another that is valid."""
 
