@@ -60,9 +60,10 @@ def test_a_layer_can_be_left_out():
 @pytest.mark.parametrize("name", ["x86-64-v3", "cortex-a53", "wasm32"])
 def test_without_such_units_nothing_changes(name, tmp_path):
     onnx.save(layers().model(), tmp_path / "m.onnx")
-    artifacts = []
+    # With no processor named, aarch64 has variants for these units.
+    artifacts, cpu = [], [f"--cpu={name}"] * (TARGETS[name].name == "aarch64")
     for precision in ("f32", "bf16", "f16"):
-        flags = [*TARGETS[name].flags, f"--precision={precision}", "-o", tmp_path / "m.so"]
+        flags = [*TARGETS[name].flags, *cpu, f"--precision={precision}", "-o", tmp_path / "m.so"]
         run_tool("nn-compile", tmp_path / "m.onnx", *flags)
         artifacts.append((tmp_path / "m.so").read_bytes())
     assert artifacts[0] == artifacts[1] == artifacts[2]

@@ -41,6 +41,8 @@ def test_ctrl_c_ends_it_and_leaves_nothing(tmp_path, front_end):
     command = tool if front_end == "tool" else [sys.executable, "-c", script]
     environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": str(BUILD / "python")}
     ours, theirs = pty.openpty()
+    # A shell starts its background jobs with the signal ignored.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, stderr=theirs, cwd=tmp_path, env=environment) as process:
         os.close(theirs)
         shown = b""
