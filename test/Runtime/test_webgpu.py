@@ -224,12 +224,12 @@ def test_images_are_inputs(page, backend, name):
     pixels[..., 3] = 255
     results = page(f"""
       const model = await load("{name}", {{ backend: "{backend}" }});
-      const data = new ImageData(Uint8ClampedArray.from({pixels.ravel().tolist()}), 8);
+      const drawn = new ImageData(Uint8ClampedArray.from({pixels.ravel().tolist()}), 8);
       const canvas = new OffscreenCanvas(8, 4);
-      canvas.getContext("2d").putImageData(data, 0, 0);
+      canvas.getContext("2d").putImageData(drawn, 0, 0);
       const [frame, results] = [new VideoFrame(canvas, {{ timestamp: 0 }}), []];
       const scale = {{ mean: [0.1, 0.2, 0.3], std: 0.5 }};
-      for (const image of [data, canvas, await createImageBitmap(data), frame])
+      for (const image of [drawn, canvas, await createImageBitmap(drawn), frame])
         results.push([...(await model.run({{ x: {{ image, ...scale }} }}))[0].data]);
       frame.close();
       return results;""")

@@ -101,11 +101,12 @@ struct SplitHostPass : impl::SplitHostPassBase<SplitHostPass> {
 
   void runOnOperation() override {
     for (HostKind kind : {HostKind::Shapes, HostKind::Run}) {
-      HostOp host = HostOp::require(getOperation(), kind);
-      if (!host)
+      HostOp host = HostOp::find(getOperation(), kind);
+      if (host && !host.getOps<CallOp>().empty())
+        continue;
+      if (!HostOp::require(getOperation(), kind))
         return signalPassFailure();
-      if (host.getOps<CallOp>().empty())
-        split(host, partSize);
+      split(host, partSize);
     }
   }
 };

@@ -1,5 +1,5 @@
 // RUN: nn-opt %s --split-input-file --nnk-set-target=target=vulkan --nnk-lower-device-reads \
-// RUN:   --canonicalize | FileCheck %s
+// RUN:   --canonicalize --verify-diagnostics | FileCheck %s
 
 // A check is deferred until after the run.
 
@@ -35,5 +35,23 @@ nnk.host run @nn_model_run {
     %ok = memref.load %view[%c1] : memref<2xi1>
     cf.assert %ok, "in range"
   }
+  nnk.return
+}
+
+// -----
+
+// The loads of a part would otherwise stay, and read the device's addresses.
+
+nnk.host run @part part {
+  %buffer = nnk.base input
+  %view = nnk.view %buffer[] : memref<i1>
+  %ok = memref.load %view[] : memref<i1>
+  cf.assert %ok, "in range"
+  nnk.return
+}
+
+// expected-error @below {{is in parts already}}
+nnk.host run @nn_model_run {
+  nnk.call @part
   nnk.return
 }

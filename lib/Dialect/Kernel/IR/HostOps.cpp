@@ -17,6 +17,10 @@ HostOp HostOp::find(Operation *module, HostKind kind) {
 
 HostOp HostOp::require(Operation *module, HostKind kind) {
   HostOp host = find(module, kind);
+  if (host && !host.getOps<CallOp>().empty()) {
+    host.emitOpError("is in parts already; only --nnk-lower-host takes those");
+    return nullptr;
+  }
   if (host && host.getBody().hasOneBlock())
     return host;
   mlir::emitError(module->getLoc(), "expected an 'nnk.host ")
