@@ -77,6 +77,23 @@ static void raiseStructured(linalg::LinalgOp op, Unbroadcast &unbroadcast) {
     unbroadcast[whole] = compact;
 }
 
+/// Lets a loop that has the attribute `nn.resizable` change any dynamic extent.
+static void raiseResizable(scf::WhileOp loop) {
+  if (!loop->removeDiscardableAttr(ResizableOp::getOperationName()))
+    return;
+  OpBuilder b(loop.getBefore());
+  for (Value carried : loop.getBeforeArguments()) {
+    if (!isTensor(carried.getType()))
+      continue;
+    SmallVector<int64_t> axes =
+        llvm::filter_to_vector(llvm::seq(getRank(carried)), [&](int64_t axis) {
+          return getTensorType(carried).isDynamicDim(axis);
+        });
+    if (!axes.empty())
+      ResizableOp::create(b, loop.getLoc(), carried, axes);
+  }
+}
+
 namespace {
 struct ConvertLinalgToNN
     : nn::impl::ConvertLinalgToNNPassBase<ConvertLinalgToNN> {
@@ -92,6 +109,7 @@ struct ConvertLinalgToNN
                                   /*lowerUnpadLikeWithExtractSlice=*/false);
     });
 
+    getOperation()->walk(raiseResizable);
     Unbroadcast unbroadcast;
     getOperation()->walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {

@@ -126,7 +126,12 @@ static Value lower(Lowering &l, RandomBitsOp op) {
 }
 
 /// Upstream's loops need no leave to change an extent.
-static Values lower(Lowering &, ResizableOp) { return {}; }
+/// Other compilers need no mark, but --convert-linalg-to-nn looks for this one.
+static Values lower(Lowering &l, ResizableOp op) {
+  if (auto loop = dyn_cast<scf::WhileOp>(op->getParentOp()))
+    loop->setDiscardableAttr(op->getName().getIdentifier(), l.getUnitAttr());
+  return {};
+}
 
 static Values lower(Lowering &l, CheckOp op) {
   Value all = op.getCondition();

@@ -4,6 +4,7 @@ import nn_mlir
 import numpy as np
 import onnx
 import pytest
+from nn_testing.detours import DETOURS
 from nn_testing.onnx_graphs import assert_outputs_match, run_onnxruntime
 
 CONSTANTS = """
@@ -199,6 +200,18 @@ def test_nested_loops_that_grow(target):
                 sum = ReduceSum(u) v = Concat<axis=0>(u, sum) on = Identity(d) }>
             more = Identity(c) }> }"""
     check(target, text, *({"n": n, "x": floats(1)} for n in (0, 1, 7)))
+
+
+def test_loops_still_grow_after_the_way_through_linalg():
+    test_nested_loops_that_grow(DETOURS["via-linalg"])
+
+
+@pytest.mark.parametrize(("op", "expected"), [("Hann", np.hanning), ("Blackman", np.blackman)])
+def test_a_window_of_any_size_is_accurate_at_its_ends(target, op, expected):
+    model = target.compile(parse(f"(int64 n) => (float[?] y) {{ y = {op}Window<periodic=0>(n) }}"))
+    for n in (3, 400, 5001):
+        [actual] = model.run({"n": np.int64(n)})
+        np.testing.assert_allclose(actual, expected(n), rtol=1e-5, atol=1e-12)
 
 
 def test_a_sequence_is_no_tensor():

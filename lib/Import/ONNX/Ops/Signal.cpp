@@ -206,12 +206,18 @@ static void importSTFT(Node &node) {
 static void importWindow(Node &node, double a0, double a1, double a2) {
   Dim size = node.dimInput(0, "size");
   Dim period = node.boolAttr("periodic", true) ? size : size - 1;
-  Tensor angles = arange(node.emitter, size, DataType::Double) *
-                  (2 * llvm::numbers::pi) / period;
-  Tensor y = a0 - a1 * emit<CosOp>(angles) + a2 * emit<CosOp>(2 * angles);
-  node.setOutput(
-      roundTo(y, node.typeAttr("output_datatype",
-                               node.emitter.getType(DataType::Float))));
+  Type type =
+      node.typeAttr("output_datatype", node.emitter.getType(DataType::Float));
+  // A GPU has no sine of doubles. In f32 this form keeps the small values at
+  // both ends accurate.
+  bool isNarrow = !size.getConstant() && isa<FloatType>(type) && !type.isF64();
+  Tensor steps =
+      arange(node.emitter, size, isNarrow ? DataType::Float : DataType::Double);
+  Tensor sine = emit<SinOp>(minimum(steps, -1 * (steps - period)) *
+                            llvm::numbers::pi / period);
+  Tensor square = sine * sine;
+  node.setOutput(roundTo(
+      (a0 - a1 + a2) + square * (2 * a1 - 8 * a2 * (1 - square)), type));
 }
 
 static void importHammingWindow(Node &node) {
