@@ -14,6 +14,7 @@
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Target/SPIRV/SPIRVBinaryUtils.h"
 #include "mlir/Target/SPIRV/Serialization.h"
 
 namespace mlir::nn::kernel {
@@ -178,6 +179,23 @@ static void finishMatrices(spirv::ModuleOp module) {
   });
 }
 
+/// Upstream makes a struct a Block once for each storage class that has it, as
+/// when a buffer is as long as the push constants. SPIR-V forbids the repeat.
+static SmallVector<int32_t> dropRepeatedBlocks(ArrayRef<uint32_t> words) {
+  SmallVector<int32_t> kept(words.take_front(spirv::kHeaderWordCount));
+  DenseSet<uint32_t> blocks;
+  for (words = words.drop_front(kept.size()); !words.empty();) {
+    ArrayRef<uint32_t> instruction = words.take_front(words[0] >> 16);
+    bool makesBlock =
+        words[0] == spirv::getPrefixedOpcode(3, spirv::Opcode::OpDecorate) &&
+        words[2] == static_cast<uint32_t>(spirv::Decoration::Block);
+    if (!makesBlock || blocks.insert(words[1]).second)
+      llvm::append_range(kept, instruction);
+    words = words.drop_front(instruction.size());
+  }
+  return kept;
+}
+
 namespace {
 struct ConvertToSPIRVPass : impl::ConvertToSPIRVPassBase<ConvertToSPIRVPass> {
   LogicalResult convert(gpu::GPUModuleOp shader) {
@@ -270,8 +288,7 @@ struct SerializeShadersPass
         return signalPassFailure();
       symbols.erase(module);
       NamedAttrList entry(shader);
-      entry.set("code", b.getDenseI32ArrayAttr(
-                            SmallVector<int32_t>(words.begin(), words.end())));
+      entry.set("code", b.getDenseI32ArrayAttr(dropRepeatedBlocks(words)));
       entries.push_back(entry.getDictionary(&getContext()));
     }
     getOperation()->setAttr(shadersAttrName, b.getArrayAttr(entries));
