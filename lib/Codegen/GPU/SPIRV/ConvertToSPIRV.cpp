@@ -131,6 +131,14 @@ static void pinArithmetic(spirv::ModuleOp module) {
   });
 }
 
+/// Upstream stores part of a word with atomics that order no storage class,
+/// which Vulkan forbids. They need no order: barriers give that.
+static void relaxAtomics(spirv::ModuleOp module) {
+  auto relax = [](auto op) { op.setSemantics(spirv::MemorySemantics::None); };
+  module.walk([&](spirv::AtomicAndOp op) { relax(op); });
+  module.walk([&](spirv::AtomicOrOp op) { relax(op); });
+}
+
 static void addRequirement(spirv::ModuleOp module, spirv::Capability capability,
                            std::optional<spirv::Extension> extension = {}) {
   spirv::VerCapExtAttr triple = *module.getVceTriple();
@@ -254,6 +262,7 @@ struct ConvertToSPIRVPass : impl::ConvertToSPIRVPassBase<ConvertToSPIRVPass> {
       finishMatrices(module);
     decorateVariables(module, sharesWrites);
     pinArithmetic(module);
+    relaxAtomics(module);
     return success();
   }
 
