@@ -89,9 +89,9 @@ LogicalResult compiler::lowerVariants(ModuleOp module,
             lookupTarget(pipeline.target, cpu).moveInto(variant.target))))
       return failure();
   }
-  const Variant &reported = findReported(program.variants);
-  if (page)
-    page->setProcessor(reported.cpu);
+  const Variant *reported = page ? &findReported(program.variants) : nullptr;
+  if (reported)
+    page->setProcessor(reported->cpu);
   // With one variant, weights are stored packed, and need no copy in memory.
   if (program.variants.size() > 1)
     module->setAttr(kernel::sharedWeightsAttrName,
@@ -103,7 +103,7 @@ LogicalResult compiler::lowerVariants(ModuleOp module,
       variant.module->removeAttr(kOwnsBlobsAttr);
     }
     if (failed(lowerPrepared(variant, options,
-                             &variant == &reported ? page : nullptr)))
+                             &variant == reported ? page : nullptr)))
       return failure();
     if (variant.copy) {
       module->setAttr(

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from nn_testing.examples import DIGITS, DIGITS_FOLDER, held_out_digits
 from nn_testing.onnx_graphs import GraphBuilder, assert_outputs_match, run_onnxruntime
+from nn_testing.targets import emulate
 from nn_testing.tools import ROOT, input_flags, run_command, run_tool
 from onnx.reference import ReferenceEvaluator
 
@@ -87,10 +88,6 @@ def run_logged(artifact, inputs, folder, env, *flags):
 
 def run_reference(model, feeds):
     return ReferenceEvaluator(model).run(None, feeds)
-
-
-def emulate(machine, cpu):
-    return {"NN_QEMU": f"qemu-{machine} -cpu {cpu}"}
 
 
 NEHALEM, HASWELL = (emulate("x86_64", cpu) for cpu in ("Nehalem", "Haswell"))

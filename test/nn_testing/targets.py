@@ -58,7 +58,7 @@ class Target:
         return GuardedModel(compiled) if self.in_process else compiled
 
 
-def _emulated(machine, cpu):
+def emulate(machine, cpu):
     return {"NN_QEMU": f"qemu-{machine} -cpu {cpu}"}
 
 
@@ -78,9 +78,9 @@ TARGETS = {
     "native": Target("native"),
     "reference": Target("native", reference=True),
     "x86-64-v2": Target("x86-64-v2"),
-    "x86-64-v3": Target("x86-64-v3", env={} if _IS_X86 else _emulated("x86_64", "max")),
-    "cortex-a53": Target("aarch64", env=_emulated("aarch64", "cortex-a53")),
-    "aarch64-max": Target("aarch64", "cortex-a76+i8mm", env=_emulated("aarch64", "max")),
+    "x86-64-v3": Target("x86-64-v3", env={} if _IS_X86 else emulate("x86_64", "max")),
+    "cortex-a53": Target("aarch64", env=emulate("aarch64", "cortex-a53")),
+    "aarch64-max": Target("aarch64", "cortex-a76+i8mm", env=emulate("aarch64", "max")),
     "wasm32": Target("wasm32"),
     "vulkan": Target("vulkan", env=VALIDATION),
 }
@@ -94,7 +94,7 @@ BROWSER_TARGETS = {
 #: Artifacts that pack their weights as they load. Each compiles a model several times, so
 #: `--targets=all` leaves them out.
 VARIANT_TARGETS = {
-    "x86-64": Target("x86-64", env={} if _IS_X86 else _emulated("x86_64", "max")),
-    "x86-64-nehalem": Target("x86-64", env=_emulated("x86_64", "Nehalem")),
-    "aarch64-variants": Target("aarch64", env=_emulated("aarch64", "max")),
+    "x86-64": Target("x86-64", env={} if _IS_X86 else emulate("x86_64", "max")),
+    "x86-64-nehalem": Target("x86-64", env=emulate("x86_64", "Nehalem")),
+    "aarch64-variants": Target("aarch64", env=emulate("aarch64", "max")),
 }

@@ -8,7 +8,6 @@
 #include "nn/Dialect/Kernel/IR/Winograd.h"
 #include "nn/Dialect/Kernel/Transforms/Panels.h"
 #include "nn/Dialect/NN/Transforms/Passes.h"
-#include "nn/Support/Constants.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 

@@ -125,7 +125,6 @@ static Value lower(Lowering &l, RandomBitsOp op) {
   });
 }
 
-/// Upstream's loops need no leave to change an extent.
 /// Other compilers need no mark, but --convert-linalg-to-nn looks for this one.
 static Values lower(Lowering &l, ResizableOp op) {
   if (auto loop = dyn_cast<scf::WhileOp>(op->getParentOp()))
