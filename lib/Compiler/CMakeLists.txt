@@ -10,6 +10,7 @@ nn_add_library(NNCompiler
   DispatchPlan.cpp
   Emit.cpp
   ForeignFiles.cpp
+  LLVMHelpers.cpp
   Link.cpp
   Load.cpp
   Options.cpp
@@ -18,6 +19,7 @@ nn_add_library(NNCompiler
   Program.cpp
   Report.cpp
   ScheduleFile.cpp
+  Translate.cpp
   Tune.cpp
   Variants.cpp
   WasmWorkarounds.cpp

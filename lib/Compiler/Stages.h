@@ -11,6 +11,7 @@
 #include "llvm/ADT/SmallString.h"
 
 namespace llvm {
+class LLVMContext;
 class Module;
 class TargetMachine;
 } // namespace llvm
@@ -231,7 +232,13 @@ restrictFeatures(llvm::Module &module, const Variant &variant,
 void defineProgram(llvm::Module &module, const Program &program,
                    ArrayRef<EmittedVariant> variants);
 
-/// Translates and optimizes the variants, adds the runtime, and returns object
+/// One module with the optimized code of the variants, and the program that
+/// lists them.
+llvm::Expected<std::unique_ptr<llvm::Module>>
+translateVariants(const Program &program, llvm::LLVMContext &context,
+                  const CompileOptions &options);
+
+/// Translates the variants, adds the runtime, and returns object
 /// files, or one of assembly. Only for wasm32 do they hold the weights.
 llvm::Expected<std::vector<std::string>>
 emitCode(const Program &program, const CompileOptions &options);
