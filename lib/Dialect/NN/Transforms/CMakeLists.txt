@@ -2,6 +2,7 @@ nn_tablegen(NNTransformsIncGen nn/Dialect/NN/Transforms/Passes.td
   Passes.h.inc "-gen-pass-decls -name=NNTransform")
 
 nn_add_library(NNTransforms
+  Decoder.cpp
   Decompose.cpp
   ExposeCaches.cpp
   ExposeStates.cpp

@@ -11,12 +11,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ExtentProver.h"
+#include "Decoder.h"
 #include "States.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "nn/Dialect/NN/IR/OpKit.h"
 #include "nn/Dialect/NN/Transforms/Passes.h"
 
@@ -27,43 +26,6 @@ namespace mlir::nn {
 
 using namespace mlir;
 using namespace mlir::nn;
-
-static Value skipCasts(Value value) {
-  while (auto cast = value.getDefiningOp<tensor::CastOp>())
-    value = cast.getSource();
-  return value;
-}
-
-/// What `condition` is true for, through ops that keep a truth value.
-static Value findFlag(Value condition) {
-  while (Operation *op = condition.getDefiningOp()) {
-    auto test = dyn_cast<arith::CmpIOp>(op);
-    if (test ? test.getPredicate() != arith::CmpIPredicate::ne ||
-                   !isZeroInteger(test.getRhs())
-             : !isa<arith::ExtUIOp, arith::IndexCastOp, ReshapeOp,
-                    tensor::ExtractOp>(op))
-      break;
-    condition = op->getOperand(0);
-  }
-  return condition;
-}
-
-static SetVector<Value> getValuesRead(Operation *op) {
-  SetVector<Value> values(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), values);
-  return values;
-}
-
-/// All that `roots` are computed from, and themselves. With `elementsOnly`, it
-/// leaves out the tensors of which only extents are read.
-static SetVector<Value> findAncestors(ValueRange roots, bool elementsOnly) {
-  SetVector<Value> found(roots.begin(), roots.end());
-  for (size_t i = 0; i < found.size(); ++i)
-    if (Operation *op = found[i].getDefiningOp();
-        op && !(elementsOnly && isa<tensor::DimOp>(op)))
-      found.insert_range(getValuesRead(op));
-  return found;
-}
 
 /// Computes `roots` again, where `b` points, from the arguments of `function`.
 static Values recompute(OpBuilder &b, func::FuncOp function, ValueRange roots) {
@@ -79,63 +41,19 @@ static Values recompute(OpBuilder &b, func::FuncOp function, ValueRange roots) {
 }
 
 namespace {
-/// An argument whose concatenation with new rows is a result.
-struct Cache {
-  BlockArgument past;
-  unsigned result;
-  ConcatOp concat;
-};
-
-/// An encoder's keys or values.
-struct Memo {
-  Value computed;
-  /// For each axis, the name of the arguments' extent that it has.
-  SmallVector<Attribute> dimNames;
-  /// In a merged decoder, which has them in its signature.
-  BlockArgument argument = {};
-  unsigned result = 0;
-};
-
-class CacheExposer {
+class CacheExposer : Decoder {
 public:
-  CacheExposer(func::FuncOp function, int64_t context, bool halves)
-      : function(function), end(function.front().getTerminator()),
-        b(function.getLoc(), function.getContext()), signature(function),
+  CacheExposer(Decoder decoder, OpKit &b, int64_t context, bool halves)
+      : Decoder(std::move(decoder)), b(b), signature(function),
         context(context), halves(halves) {}
 
-  LogicalResult run();
+  void run();
 
 private:
-  StringRef getName(BlockArgument argument) {
-    auto name = function.getArgAttrOfType<StringAttr>(argument.getArgNumber(),
-                                                      NNDialect::kNameAttr);
-    return name ? name.getValue() : "";
-  }
-  BlockArgument asArgument(Value value) {
-    auto argument = dyn_cast<BlockArgument>(skipCasts(value));
-    return argument && argument.getOwner() == &function.front() ? argument
-                                                                : nullptr;
-  }
-  bool isState(BlockArgument argument) {
-    return bool(
-        function.getArgAttr(argument.getArgNumber(), NNDialect::kStateAttr));
-  }
   void setRole(BlockArgument argument, StringRef role) {
     function.setArgAttr(argument.getArgNumber(), NNDialect::kRoleAttr,
                         b.getStringAttr(role));
   }
-  SmallVector<Attribute> getDimNames(BlockArgument argument);
-  /// What the branch with or without a past yields for a result of the
-  /// function.
-  OpOperand &getYield(unsigned result, bool hasPast);
-
-  void findCaches();
-  void findKeptInputs();
-  DenseSet<Value> findChanging(const SetVector<Value> &tokenSources);
-  std::optional<Memo> describeMemo(ExtentProver &prover, Value computed);
-  void findMemos(ExtentProver &prover, const DenseSet<Value> &changing);
-  LogicalResult findMergedMemos(ExtentProver &prover);
-
   Type getStoredType(Value tensor) {
     return halves && getElementType(tensor).isF32() ? b.getF16Type()
                                                     : getElementType(tensor);
@@ -151,208 +69,17 @@ private:
   void exposeMemos();
   void supplyKeptInputs();
 
-  func::FuncOp function;
-  Operation *end;
-  OpKit b;
+  OpKit &b;
   Signature signature;
   int64_t context;
   bool halves;
 
-  SmallVector<Cache> caches;
-  SmallVector<Memo, 0> memos;
-  /// What a merged decoder chooses by, if this is one.
-  scf::IfOp merged;
-  bool hasPastIfTrue = true;
-  /// The inputs that the stream supplies, and the one with the new tokens.
-  BlockArgument mask, choice, tokens;
-  SmallVector<BlockArgument> positions;
-  /// The tokens before this call, and in it.
-  Extent length, count;
+  /// The tokens before this call.
+  Extent length;
   /// Before this op stands what every other may need.
   Operation *start = nullptr;
 };
 } // namespace
-
-//===----------------------------------------------------------------------===//
-// Finding
-//===----------------------------------------------------------------------===//
-
-SmallVector<Attribute> CacheExposer::getDimNames(BlockArgument argument) {
-  auto names = function.getArgAttrOfType<ArrayAttr>(argument.getArgNumber(),
-                                                    NNDialect::kDimNamesAttr);
-  return names ? SmallVector<Attribute>(names.getValue())
-               : SmallVector<Attribute>(getRank(argument), b.getStringAttr(""));
-}
-
-OpOperand &CacheExposer::getYield(unsigned result, bool hasPast) {
-  scf::YieldOp yield =
-      hasPast == hasPastIfTrue ? merged.thenYield() : merged.elseYield();
-  return yield->getOpOperand(
-      cast<OpResult>(skipCasts(end->getOperand(result))).getResultNumber());
-}
-
-void CacheExposer::findCaches() {
-  auto add = [&](Value present, unsigned result) {
-    auto concat = skipCasts(present).getDefiningOp<ConcatOp>();
-    BlockArgument past = concat && concat->getNumOperands() == 2
-                             ? asArgument(concat->getOperand(0))
-                             : nullptr;
-    if (!past || isState(past) ||
-        !getTensorType(past).isDynamicDim(concat.getAxis()) ||
-        llvm::any_of(caches,
-                     [&](const Cache &cache) { return cache.past == past; }))
-      return false;
-    caches.push_back({past, result, concat});
-    return true;
-  };
-  for (auto [result, value] : llvm::enumerate(end->getOperands()))
-    add(value, result);
-  if (!caches.empty())
-    return;
-  for (auto [result, value] : llvm::enumerate(end->getOperands())) {
-    auto branch = skipCasts(value).getDefiningOp<scf::IfOp>();
-    if (!branch || (!caches.empty() && branch != merged))
-      continue;
-    merged = branch;
-    choice = asArgument(findFlag(branch.getCondition()));
-    for (bool ifTrue : {true, false}) {
-      hasPastIfTrue = caches.empty() ? ifTrue : hasPastIfTrue;
-      if (choice && add(getYield(result, /*hasPast=*/true).get(), result))
-        break;
-    }
-  }
-}
-
-// No structure tells these from other inputs, but exporters agree on the names.
-void CacheExposer::findKeptInputs() {
-  for (StringRef prefix : {"decoder_", ""}) {
-    for (BlockArgument argument : function.getArguments()) {
-      StringRef name = getName(argument);
-      if (!name.consume_front(prefix))
-        continue;
-      if (name == "attention_mask" && getRank(argument) == 2)
-        mask = argument;
-      if ((name == "position_ids" && getRank(argument) == 2) ||
-          (name == "cache_position" && getRank(argument) == 1))
-        positions.push_back(argument);
-    }
-    if (mask)
-      return;
-  }
-}
-
-/// The values that may differ from one call of a stream to the next.
-DenseSet<Value>
-CacheExposer::findChanging(const SetVector<Value> &tokenSources) {
-  DenseSet<Value> changing(llvm::from_range, positions);
-  for (BlockArgument argument : function.getArguments())
-    if (tokenSources.contains(argument) || isState(argument) ||
-        function.getArgAttr(argument.getArgNumber(), NNDialect::kSeedAttr))
-      changing.insert(argument);
-  for (const Cache &cache : caches)
-    changing.insert(cache.past);
-  for (Operation &op : function.front()) {
-    auto dim = dyn_cast<tensor::DimOp>(op);
-    bool isBatch = dim && asArgument(dim.getSource()) &&
-                   getRank(dim.getSource()) > 1 && dim.getConstantIndex() == 0;
-    if (!isBatch && llvm::any_of(getValuesRead(&op),
-                                 [&](Value x) { return changing.contains(x); }))
-      changing.insert_range(op.getResults());
-  }
-  return changing;
-}
-
-/// Nothing unless the caller can tell the extents from those of its inputs.
-std::optional<Memo> CacheExposer::describeMemo(ExtentProver &prover,
-                                               Value computed) {
-  Memo memo{computed, {}};
-  SetVector<Value> sources = findAncestors(computed, /*elementsOnly=*/true);
-  auto findName = [&](Extent extent) -> Attribute {
-    for (BlockArgument argument : function.getArguments())
-      for (auto [axis, own] : llvm::enumerate(sources.contains(argument)
-                                                  ? prover.getShape(argument)
-                                                  : Shape())) {
-        if (!prover.areEqual(own, extent))
-          continue;
-        SmallVector<Attribute> names = getDimNames(argument);
-        if (cast<StringAttr>(names[axis]).empty())
-          names[axis] = b.getStringAttr(
-              "input" + Twine(argument.getArgNumber()) + "_axis" + Twine(axis));
-        function.setArgAttr(argument.getArgNumber(), NNDialect::kDimNamesAttr,
-                            b.getArrayAttr(names));
-        return names[axis];
-      }
-    return {};
-  };
-  for (auto [size, extent] :
-       llvm::zip(getTensorType(computed).getShape(), prover.getShape(computed)))
-    if (!memo.dimNames.emplace_back(ShapedType::isStatic(size)
-                                        ? b.getStringAttr("")
-                                        : findName(extent)))
-      return std::nullopt;
-  return memo;
-}
-
-void CacheExposer::findMemos(ExtentProver &prover,
-                             const DenseSet<Value> &changing) {
-  SetVector<Value> found;
-  for (AttentionOp op : function.getOps<AttentionOp>()) {
-    if (!changing.contains(op.getQuery()) || changing.contains(op.getKey()) ||
-        changing.contains(op.getValue()))
-      continue;
-    found.insert_range(ArrayRef<Value>{op.getKey(), op.getValue()});
-    // Then that mask is the encoder's.
-    for (Value term : Values{op.getMask(), op.getBias()})
-      if (term && findAncestors(term, /*elementsOnly=*/true).contains(mask))
-        mask = nullptr;
-  }
-  for (Value computed : found) {
-    SetVector<Value> sources = findAncestors(computed, /*elementsOnly=*/true);
-    bool isWork = llvm::any_of(sources, [](Value x) {
-      return isa_and_present<LinearOp, MatmulOp, TensordotOp>(
-          x.getDefiningOp());
-    });
-    if (!isWork || (mask && sources.contains(mask)))
-      continue;
-    if (std::optional<Memo> memo = describeMemo(prover, computed))
-      memos.push_back(*memo);
-  }
-}
-
-// One branch computes them and the other takes them, so only their names, such
-// as "present.0.encoder.key" and "past_key_values.0.encoder.key", pair them.
-LogicalResult CacheExposer::findMergedMemos(ExtentProver &prover) {
-  for (auto [result, value] : llvm::enumerate(end->getOperands())) {
-    auto name =
-        function.getResultAttrOfType<StringAttr>(result, NNDialect::kNameAttr);
-    StringRef suffix = name ? name.getValue().split('.').second : "";
-    const auto *argument =
-        llvm::find_if(function.getArguments(), [&](BlockArgument each) {
-          return getName(each).split('.').second == suffix;
-        });
-    if (suffix.empty() || argument == function.getArguments().end() ||
-        skipCasts(value).getDefiningOp() != merged ||
-        llvm::any_of(caches, [&](const Cache &cache) {
-          return cache.past == *argument;
-        }))
-      continue;
-    Value computed = skipCasts(getYield(result, /*hasPast=*/false).get());
-    std::optional<Memo> memo = describeMemo(prover, computed);
-    if (!memo ||
-        failed(verifyCompatibleShape(computed.getType(), argument->getType())))
-      return refuseToStream(function)
-             << "the inputs' extents do not give those of '" << name.getValue()
-             << "'";
-    memo->argument = *argument;
-    memo->result = result;
-    memos.push_back(*memo);
-  }
-  return success();
-}
-
-//===----------------------------------------------------------------------===//
-// Rewriting
-//===----------------------------------------------------------------------===//
 
 void CacheExposer::countTokens() {
   Type i64 = b.getI64Type();
@@ -395,7 +122,7 @@ void CacheExposer::setResult(BlockArgument state, unsigned result,
     return signature.setNext(state, withPast);
   getYield(result, true).set(withPast);
   getYield(result, false).set(withoutPast);
-  Value joined = skipCasts(end->getOperand(result));
+  Value joined = skipCasts(getReturn()->getOperand(result));
   joined.setType(state.getType());
   signature.setNext(state, joined);
 }
@@ -537,66 +264,13 @@ void CacheExposer::supplyKeptInputs() {
     supply(choice, b.toTensor(flag), Shape(getRank(choice), 1));
   }
   function.setType(b.getFunctionType(function.front().getArgumentTypes(),
-                                     end->getOperandTypes()));
+                                     getReturn()->getOperandTypes()));
   (void)function.eraseArguments(erased);
 }
 
-LogicalResult CacheExposer::run() {
-  findCaches();
-  if (caches.empty())
-    return refuseToStream(function)
-           << "--context needs a cache, which is an input with a "
-              "dynamic extent whose concatenation with new rows is an output";
-  findKeptInputs();
-  ConcatOp first = llvm::min_element(caches, [](Cache x, Cache y) {
-                     return x.concat->getBlock() == y.concat->getBlock() &&
-                            x.concat->isBeforeInBlock(y.concat);
-                   })->concat;
-  SetVector<Value> sources =
-      findAncestors(first->getOperand(1), /*elementsOnly=*/true);
-  auto isKept = [&](BlockArgument argument) {
-    return argument == mask || llvm::is_contained(positions, argument) ||
-           llvm::any_of(caches, [&](const Cache &cache) {
-             return cache.past == argument;
-           });
-  };
-  ExtentProver prover(b, function.front());
-  Extent rows = prover.getShape(first->getOperand(1))[first.getAxis()];
-  // An extent that the caller still passes. Each append checks the choice.
-  SetVector<Value> read =
-      rows.isStatic() ? SetVector<Value>()
-                      : findAncestors(rows.getValue(), /*elementsOnly=*/true);
-  auto follows = [&](Extent extent) {
-    return llvm::any_of(read, [&](Value x) {
-      return x.getDefiningOp<tensor::DimOp>() &&
-             prover.areEqual(prover.getExtent(x), extent);
-    });
-  };
-  bool isProven = false;
-  for (BlockArgument argument : function.getArguments())
-    if (sources.contains(argument) && !isKept(argument) && !isState(argument))
-      for (Extent extent : prover.getShape(argument)) {
-        bool isEqual = prover.areEqual(extent, rows);
-        if (isProven ||
-            !(isEqual || (!tokens && (rows.isStatic() || follows(extent)))))
-          continue;
-        isProven = isEqual;
-        tokens = argument;
-        count = rows.isStatic() ? rows : extent;
-      }
-  if (!tokens)
-    return refuseToStream(function)
-           << "no input's extent is the number of new rows in its cache";
-  if (merged && failed(findMergedMemos(prover)))
-    return failure();
-  if (!merged)
-    findMemos(prover, findChanging(sources));
-
-  for (const Memo &memo : memos)
-    for (Value source : findAncestors(memo.computed, /*elementsOnly=*/true))
-      if (BlockArgument argument = asArgument(source);
-          argument && !sources.contains(argument))
-        setRole(argument, NNDialect::kOnceRole);
+void CacheExposer::run() {
+  for (BlockArgument argument : readOnce)
+    setRole(argument, NNDialect::kOnceRole);
   countTokens();
   if (!merged && !memos.empty())
     exposeMemos();
@@ -607,6 +281,18 @@ LogicalResult CacheExposer::run() {
       exposeMergedMemo(memo);
   supplyKeptInputs();
   eraseDeadOps(function);
+}
+
+static LogicalResult exposeCaches(func::FuncOp function, int64_t context,
+                                  bool halves) {
+  if (failed(Signature(function).check()))
+    return failure();
+  OpKit b(function.getLoc(), function.getContext());
+  ExtentProver prover(b, function.front());
+  FailureOr<Decoder> decoder = findDecoder(function, prover);
+  if (failed(decoder))
+    return failure();
+  CacheExposer(std::move(*decoder), b, context, halves).run();
   return success();
 }
 
@@ -622,8 +308,7 @@ struct ExposeCaches : nn::impl::ExposeCachesPassBase<ExposeCaches> {
     }
     getOperation()->walk([&](func::FuncOp function) {
       if (!function.isExternal() &&
-          (failed(Signature(function).check()) ||
-           failed(CacheExposer(function, context, halves).run())))
+          failed(exposeCaches(function, context, halves)))
         signalPassFailure();
     });
   }
