@@ -24,7 +24,7 @@ def _private_compile_cache(tmp_path_factory):
     os.environ["NN_MLIR_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
-def pytest_collection_finish():
+def pytest_collectstart():
     # What tools/sanitize preloads into Python would clash with a tool's own sanitizer.
     os.environ.pop("LD_PRELOAD", None)
 

@@ -16,7 +16,11 @@ config.environment["PATH"] = os.pathsep.join(
 config.environment["PYTHONPATH"] = config.test_source_root
 config.environment["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "")
 config.environment["NN_BUILD_DIR"] = config.nn_binary_dir
+# Stock mlir-opt lacks the runtime that a plugin built by tools/sanitize needs.
+preload = os.environ.get("NN_SANITIZER_LIBRARIES", "")
+plugin = os.path.join(config.nn_binary_dir, "lib", "NNPlugin.so")
 config.substitutions += [
+    ("%plugin_opt", f"env 'LD_PRELOAD={preload}' mlir-opt --load-dialect-plugin={plugin}"),
     ("%nn_lib", os.path.join(config.nn_binary_dir, "lib")),
     ("%compare_with_numpy", f"{config.python} -m nn_testing.numpy_lines"),
     ("%nn_source", config.nn_source_dir),

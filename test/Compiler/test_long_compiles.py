@@ -40,6 +40,8 @@ def test_ctrl_c_ends_it_and_leaves_nothing(tmp_path, front_end):
     tool = [BUILD / "bin/nn-compile", "model.onnx", "--tune", "--schedules=s.json", "-o", "m.so"]
     command = tool if front_end == "tool" else [sys.executable, "-c", script]
     environment = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": str(BUILD / "python")}
+    if front_end == "python":
+        environment["LD_PRELOAD"] = os.environ.get("NN_SANITIZER_LIBRARIES", "")
     ours, theirs = pty.openpty()
     # A shell starts its background jobs with the signal ignored.
     command = ["env", "--default-signal=INT", *command]

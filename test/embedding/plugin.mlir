@@ -1,7 +1,7 @@
 // Stock mlir-opt canonicalizes nn once it has loaded the plugin.
-// RUN: mlir-opt %s --load-dialect-plugin=%nn_lib/NNPlugin.so --canonicalize | FileCheck %s
+// RUN: %plugin_opt %s --canonicalize | FileCheck %s
 
-// RUN: mlir-opt %s --load-dialect-plugin=%nn_lib/NNPlugin.so \
+// RUN: %plugin_opt %s \
 // RUN:   --load-pass-plugin=%nn_lib/NNPlugin.so \
 // RUN:   --pass-pipeline='builtin.module(nn-optimize,nn-to-linalg)' | FileCheck %s --check-prefix=LINALG
 

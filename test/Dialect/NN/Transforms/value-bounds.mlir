@@ -1,4 +1,4 @@
-// RUN: mlir-opt %s --load-dialect-plugin=%nn_lib/NNPlugin.so --verify-diagnostics --mlir-print-local-scope \
+// RUN: %plugin_opt %s --verify-diagnostics --mlir-print-local-scope \
 // RUN:   --pass-pipeline='builtin.module(func.func(test-affine-reify-value-bounds{reify-to-func-args}))' | FileCheck %s
 
 // CHECK-LABEL: func @exact
