@@ -368,7 +368,7 @@ Tensor sum(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {
 }
 
 Tensor mean(const Tensor &x, ArrayRef<int64_t> axes, bool keepDims) {
-  if (axes.empty())
+  if (!x || axes.empty())
     return x;
   if (x.isFloat())
     return emit<MeanOp>(x, axes, keepDims);

@@ -39,6 +39,11 @@ def refusal(tmp_path):
         (lambda g, x: g.Gelu(x, name="n", approximate="fast"), "one of: none, tanh"),
         (lambda g, x: g.Softmax(x, name="n", axis=2), "axis 2 is out of range for rank 2"),
         (
+            lambda g, x: g.LayerNormalization(x, g.random(3), name="n", axis=2, outputs=3)[0],
+            "axis 2 is out of range for rank 2",
+        ),
+        (lambda g, x: g.MeanVarianceNormalization(x, name="n"), "axis 2 is out of range"),
+        (
             lambda g, x: g.Gather(x, 3, name="n", axis=1),
             "index 3 is out of range for an extent of 3",
         ),
