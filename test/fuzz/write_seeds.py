@@ -4,18 +4,17 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from nn_testing import node_cases
+from nn_testing import node_cases, onnx_seeds
 from nn_testing.tools import ROOT
 from onnx import external_data_helper, helper, numpy_helper
 
 
 def write_models(folder):
-    """Small node tests: as they are, and with dynamic extents and constant parameters."""
-    for name in node_cases.names():
-        model = node_cases.load_model(name)
-        if model.ByteSize() > 3000:
-            continue
+    """Node tests come a second time, with dynamic extents and constant parameters."""
+    for name, model in onnx_seeds.list_models().items():
         (folder / name).write_bytes(model.SerializeToString())
+        if name not in node_cases.names():
+            continue
         for index, array in enumerate(node_cases.load_tensors(name, "input")):
             declared = model.graph.input[index]
             if index > 0 and array.size <= 8:
