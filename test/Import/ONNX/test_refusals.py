@@ -72,6 +72,14 @@ def test_node(refusal, build, cause):
     assert "node 'n' (" in line and cause in line
 
 
+def test_blocks_with_too_few_zero_points(refusal):
+    g = GraphBuilder()
+    inputs = g.input(g.random(2, 32)), np.ones((3, 2, 8), np.uint8), g.random(6), np.uint8([1])
+    options = {"K": 32, "N": 3, "block_size": 16, "accuracy_level": 4}
+    g.output(g.MatMulNBits(*inputs, domain="com.microsoft", **options))
+    assert "the number of elements of 'zero_points' must be 3, got 1" in refusal(g)
+
+
 def test_every_unsupported_node_is_listed(refusal):
     g = GraphBuilder()
     x = g.input(g.random(2, 2))

@@ -154,6 +154,8 @@ static Tensor unpackBits(Node &node, const Tensor &bytes, int64_t bits,
 
 /// Rounds each block of a row to 8 bits, which `accuracy_level` 4 allows.
 static Tensor roundInBlocks(const Tensor &x, int64_t block) {
+  if (!x)
+    return {};
   int64_t axis = x.rank() - 1;
   Tensor split =
       reshapeAxes(x, axis, axis + 1, {floorDiv(x.dim(axis), block), block});
