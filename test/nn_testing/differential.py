@@ -118,8 +118,10 @@ def check_through_tosa(case, target):
     case = replace(case, static=True, shuffle=None)
     while case.outputs:
         g, names = case.build()
+        # In TOSA a quantized convolution is one of floats, and Winograd would tip its exact ties.
+        rounds = any(node.op_type == "QuantizeLinear" for node in g.nodes)
         try:
-            check_model(g.model(), g.feeds, case, target)
+            check_model(g.model(), g.feeds, case, target, winograd=not rounds)
             return len(g.nodes)
         except NotTosa as refusal:
             made = {out for node in g.nodes if node.name in refusal.nodes for out in node.output}
