@@ -35,6 +35,12 @@ def test_round_trips(name, first):
     assert checked > 0.6 * nodes
 
 
+@pytest.mark.parametrize(("name", "seed"), [("via-tosa", 5866), ("via-linalg", 6994)])
+def test_round_trips_of_convolutions_that_end_on_ties(name, seed):
+    [check] = differential.checks_for(seed, DETOURS[name])
+    assert check(differential.make_case(seed), DETOURS[name]) > 0
+
+
 def test_shrinking_isolates_the_faulty_node():
     def ops(case):
         return [node.op_type for node in case.build()[0].nodes]

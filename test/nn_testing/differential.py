@@ -69,6 +69,9 @@ def check_with_options(seed, case, target):
 
 
 def check_model(model, feeds, case, target, **options):
+    # A detour makes a quantized convolution one of floats, and Winograd would tip its exact ties.
+    if target in DETOURS.values() and any(n.op_type == "QuantizeLinear" for n in model.graph.node):
+        options["winograd"] = False
     compare(model, feeds, [value.array for value in case.outputs], target, **options)
 
 
@@ -118,10 +121,8 @@ def check_through_tosa(case, target):
     case = replace(case, static=True, shuffle=None)
     while case.outputs:
         g, names = case.build()
-        # In TOSA a quantized convolution is one of floats, and Winograd would tip its exact ties.
-        rounds = any(node.op_type == "QuantizeLinear" for node in g.nodes)
         try:
-            check_model(g.model(), g.feeds, case, target, winograd=not rounds)
+            check_model(g.model(), g.feeds, case, target)
             return len(g.nodes)
         except NotTosa as refusal:
             made = {out for node in g.nodes if node.name in refusal.nodes for out in node.output}
