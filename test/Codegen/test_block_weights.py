@@ -139,14 +139,15 @@ def test_the_flag_changes_only_the_weights(target, kind):
 @pytest.mark.parametrize("is_copied", [False, True], ids=["shared", "transposed copy"])
 def test_tied_weights_are_stored_once(flags, bits, is_copied, tmp_path):
     g = GraphBuilder()
-    table = g.random(4000, 512)
+    # Whole panels at every vector width, so that no padding counts.
+    table = g.random(4032, 512)
     name = g.constant(table)
-    x = g.Gather(name, g.input(np.int64([1, 3999])))
+    x = g.Gather(name, g.input(np.int64([1, 4031])))
     g.output(x, g.MatMul(x, table.T if is_copied else g.Transpose(name)))
     onnx.save(g.model(), tmp_path / "m.onnx")
     run_tool("nn-compile", tmp_path / "m.onnx", *flags, "-o", tmp_path / "m.so")
     assert 0 < (tmp_path / "m.so").stat().st_size - table.size * bits / 8 < 100_000
-    expected = [table[[1, 3999]], table[[1, 3999]] @ table.T]
+    expected = [table[[1, 4031]], table[[1, 4031]] @ table.T]
     actual = nn_mlir.load(tmp_path / "m.so").run(g.feeds)
     assert_outputs_match(actual, expected, tolerance=max(2.0 ** (1 - bits), 1e-2))
 
