@@ -94,8 +94,8 @@ static Error startProgram(StringRef output, const CompileOptions &options,
   if ((options.tune || !options.schedules.empty()) &&
       pipeline.target == "x86-64" && pipeline.cpu.empty())
     return llvm::createStringError(
-        "--tune and --schedules are for one "
-        "processor, and --target=x86-64 has several");
+        "--tune and --schedules are for one processor, and --target=x86-64 "
+        "has several; choose one with --cpu");
   if (program.target.webgpu && options.emit != EmitKind::Shared)
     return llvm::createStringError("--target=webgpu has only --emit=shared");
   if (options.wasmThreads) {
