@@ -180,6 +180,7 @@ static void addToShaders(OpPassManager &pm, const PipelineOptions &options) {
   shaders.addPass(createLegalizeShaderMathPass());
   addCleanUp(shaders);
   pm.addPass(createAddShaderFormsPass());
+  pm.addNestedPass<gpu::GPUModuleOp>(createWidenBooleansPass());
 }
 
 void buildToSPIRVPipeline(OpPassManager &pm, const PipelineOptions &options) {

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from nn_testing.onnx_graphs import GraphBuilder, check_graph
+from onnx import helper
 
 FUNCTIONS = {
     "Exp": np.exp,
@@ -148,3 +149,16 @@ def test_hyperbolic_functions_near_zero_and_far_from_it(target):
     for (op, x), y in zip(cases.items(), target.compile(g.model()).run(g.feeds), strict=True):
         expected = FUNCTIONS[op](np.float64(np.float32(x)))
         np.testing.assert_allclose(y, expected, rtol=2e-5, err_msg=op)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
+def test_masks_compared_as_numbers(target, dtype):
+    """Canonicalization drops the cast, and then orders the booleans themselves."""
+    g = GraphBuilder()
+    mask = g.input(np.bool_([0, 1, 1, 0, 1]))
+    to = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    g.output(g.Relu(g.Cast(mask, to=to)))
+    for bound in np.unique(np.array([-1, -0.5, 0, 0.5, 1, 1.5, 2]).astype(dtype)):
+        for op in ("Less", "LessOrEqual", "Equal", "GreaterOrEqual", "Greater"):
+            g.output(g.node(op, g.Cast(g.input(g.feeds[mask]), to=to), bound))
+    check_graph(target, g)

@@ -23,5 +23,6 @@ nn_add_library(NNCodegenGPU
   TileShader.cpp
   WGSL/EmitWGSL.cpp
   WGSL/Expressions.cpp
+  WidenBooleans.cpp
   LINK NNCodegenHost
   DEPENDS NNGPUPassesGen)

@@ -92,7 +92,7 @@ def test_products_and_windows_are_raised(flags):
 MULTIPLY_ADD = "%p = arith.mulf %a, %b : f32\n%y = arith.addf %old, %p : f32"
 
 
-def odd_generics(signed_bits):
+def odd_generics():
     """Each is one step from something that nn has an op for."""
     m = Module()
 
@@ -134,14 +134,42 @@ def odd_generics(signed_bits):
     add("ij -> j", "4x5xi32 5xi32", "%y = arith.andi %a, %old : i32")
     add("i -> i", "9xi1 9xi32", "%y = arith.extsi %a : i1 to i32")
     add("i -> i", "9xi32 9xi1", "%y = arith.trunci %a : i32 to i1")
-    if signed_bits:
-        add("i -> i", "9xi1 9", "%y = arith.sitofp %a : i1 to f32")
-        add("i, i -> i", "9xi1 9xi1 9xi1", "%y = arith.cmpi slt, %a, %b : i1")
     return m
 
 
 def test_odd_generics(target):
-    check_module(target, odd_generics(signed_bits=not target.is_gpu))
+    check_module(target, odd_generics())
+
+
+def test_booleans_as_numbers(target):
+    m = Module()
+    a, b = m.given(np.bool_([0, 0, 1, 1])), m.given(np.bool_([0, 1, 0, 1]))
+    no, yes = m.given(np.zeros(4, bool)), m.given(np.ones(4, bool))
+
+    def add(inputs, body, element="i1"):
+        maps = ", ".join("i" * len(inputs)) + " -> i"
+        m.output(generic(m, maps, inputs, m.empty(f"4x{element}"), body))
+
+    for predicate in "eq ne slt sle sgt sge ult ule ugt uge".split():
+        add([a, b], f"%y = arith.cmpi {predicate}, %a, %b : i1")
+    for name in "addi subi muli minsi minui maxsi maxui".split():
+        add([a, b], f"%y = arith.{name} %a, %b : i1")
+    for name in "divui remui ceildivui shli shrsi shrui".split():
+        add([a, no if name.startswith("sh") else yes], f"%y = arith.{name} %a, %b : i1")
+    add([a], "%y = math.absi %a : i1")
+    whole = m.given(np.int32([0, 1, 2, 3]))
+    for cast in ("index_cast", "index_castui"):
+        body = f"%n = arith.{cast} %a : i1 to index\n%y = arith.index_cast %n : index to i32"
+        add([a], body, "i32")
+        body = f"%n = arith.index_cast %a : i32 to index\n%y = arith.{cast} %n : index to i1"
+        add([whole], body)
+    for sign, true in (("si", -1), ("ui", 1)):
+        add([m.given(np.float32([0, 0.5, 1, 1.5]) * true)], f"%y = arith.fpto{sign} %a : f32 to i1")
+        add([a], f"%y = arith.{sign}tofp %a : i1 to f16", "f16")
+        # The quotient shows the sign of a zero.
+        body = f"%n = arith.{sign}tofp %a : i1 to f32\n%one = arith.constant 1.0 : f32\n"
+        add([a], body + "%y = arith.divf %one, %n : f32", "f32")
+    check_module(target, m)
 
 
 def test_scalar_ops(target):

@@ -73,6 +73,16 @@ def AddShaderFormsPass : GPU_Pass<"add-shader-forms"> {
   }];
 }
 
+def WidenBooleansPass
+    : Pass<"nnk-widen-booleans", "::mlir::gpu::GPUModuleOp"> {
+  let summary = "Make ops that take a boolean for a number work on 32 bits";
+  let description = [{
+    Neither SPIR-V nor WGSL orders, divides or shifts booleans, or gives them a
+    sign. Canonicalization makes such ops, so none may follow this pass.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def ConvertToSPIRVPass : GPU_Pass<"convert-to-spirv"> {
   let summary = "Convert each gpu.module to a spirv.module for Vulkan 1.1";
 }

@@ -2,6 +2,7 @@
 // nothing, so an op that would see them first extends its operands. Tensors
 // stay packed, and atomics store into them, since invocations share words.
 
+#include "../IntegerBits.h"
 #include "Forms.h"
 
 #include "nn/Support/Halves.h"
@@ -37,21 +38,6 @@ static Scalar roundToHalf(Kit &b, Scalar x) {
   Scalar half = (magnitude < ((127 - 14) << 23)).select(denormal, normal);
   half = (magnitude > 0x7f800000).select(0x7e00, half);
   return half | (shift(bits, 16) & bits.like(0x8000));
-}
-
-/// Whether `op` takes its operands as signed, if their high bits matter at all.
-static std::optional<bool> readsSigned(Operation *op) {
-  if (auto comparison = dyn_cast<arith::CmpIOp>(op))
-    return comparison.getPredicate() <= arith::CmpIPredicate::sge;
-  if (isa<arith::DivSIOp, arith::ExtSIOp, arith::IndexCastOp, arith::MaxSIOp,
-          arith::MinSIOp, arith::RemSIOp, arith::ShRSIOp, arith::SIToFPOp,
-          math::AbsIOp>(op))
-    return true;
-  if (isa<arith::DivUIOp, arith::ExtUIOp, arith::IndexCastUIOp, arith::MaxUIOp,
-          arith::MinUIOp, arith::RemUIOp, arith::ShLIOp, arith::ShRUIOp,
-          arith::UIToFPOp>(op))
-    return false;
-  return std::nullopt;
 }
 
 /// The word that holds an element, and where in it.

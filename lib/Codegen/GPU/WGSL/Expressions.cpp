@@ -89,8 +89,8 @@ static StringRef getComparison(arith::CmpFOp op) {
 
 static StringRef getLogic(StringRef name) {
   return llvm::StringSwitch<StringRef>(name)
-      .Cases({"arith.extui", "arith.uitofp", "arith.index_castui"}, "T({0})")
-      .Cases({"arith.extsi", "arith.sitofp", "arith.index_cast"}, "-T({0})")
+      .Case("arith.extui", "T({0})")
+      .Case("arith.extsi", "-T({0})")
       .Case("arith.xori", "{0}!={1}")
       .Default("");
 }
@@ -251,12 +251,8 @@ std::string getPattern(Operation *op, unsigned result) {
                           getElementTypeOrSelf(op->getOperand(0)).isInteger(1);
         if (takesLogic)
           pattern = getLogic(name);
-        else if (isa<arith::TruncIOp>(op) ||
-                 (isa<CastOpInterface>(op) &&
-                  getElementTypeOrSelf(type).isInteger(1)))
-          pattern = isa<FloatType>(getElementTypeOrSelf(op->getOperand(0)))
-                        ? "T({0})"
-                        : "([0]&U(1))!=U(0)";
+        else if (isa<arith::TruncIOp>(op))
+          pattern = "([0]&U(1))!=U(0)";
         if (pattern.empty())
           pattern = getArithmetic(name, result);
         // No compiler knows that the last term is zero.
