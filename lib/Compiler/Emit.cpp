@@ -11,6 +11,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/ThreadPool.h"
+#include "llvm/Transforms/IPO/Internalize.h"
 #include "llvm/Transforms/Utils/ModuleUtils.h"
 #include "llvm/Transforms/Utils/SplitModule.h"
 
@@ -18,7 +19,6 @@ using namespace llvm;
 using mlir::nn::Architecture;
 namespace compiler = mlir::nn::compiler;
 using compiler::createMachine;
-using compiler::internalize;
 using compiler::Program;
 
 extern "C" const mlir::nn::runtime::EmbeddedFile nn_runtime_files[];
@@ -69,7 +69,9 @@ static void placeWeights(Module &module, const Program &program) {
 
 /// Leaves visible only the program, which the runtime refers to.
 static void exposeToRuntime(Module &module) {
-  internalize(module, [](StringRef name) { return name == "nnrt_program"; });
+  internalizeModule(module, [](const GlobalValue &value) {
+    return value.getName() == "nnrt_program";
+  });
   for (GlobalValue &value : module.global_values())
     if (!value.hasLocalLinkage() && value.getName().starts_with("nnrt_"))
       value.setVisibility(GlobalValue::HiddenVisibility);
@@ -84,9 +86,9 @@ static Error mergeRuntime(Module &module, const Program &program) {
     return runtime.takeError();
   if (Linker::linkModules(module, std::move(*runtime)))
     return createStringError("cannot link the runtime");
-  internalize(module, [](StringRef name) {
-    return name.starts_with(compiler::exportPrefix) ||
-           name == compiler::workerSymbol;
+  internalizeModule(module, [](const GlobalValue &value) {
+    return value.getName().starts_with(compiler::exportPrefix) ||
+           value.getName() == compiler::workerSymbol;
   });
   // Calls to builtins appear only during instruction selection.
   for (Function &function : module)

@@ -54,10 +54,3 @@ void compiler::runPasses(Function &function, TargetMachine &machine,
                          StringRef passes) {
   runOn(function, machine, passes);
 }
-
-void compiler::internalize(Module &module, function_ref<bool(StringRef)> keep) {
-  for (GlobalValue &value : module.global_values())
-    if (!value.isDeclaration() && !value.getName().starts_with("llvm.") &&
-        !value.hasLocalLinkage() && !keep(value.getName()))
-      value.setLinkage(GlobalValue::InternalLinkage);
-}

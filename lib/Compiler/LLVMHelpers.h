@@ -19,9 +19,6 @@ void runPasses(llvm::Module &module, llvm::TargetMachine &machine,
 void runPasses(llvm::Function &function, llvm::TargetMachine &machine,
                StringRef passes);
 
-/// Makes every definition local, except those that `keep` accepts.
-void internalize(llvm::Module &module, function_ref<bool(StringRef)> keep);
-
 } // namespace mlir::nn::compiler
 
 #endif // NN_COMPILER_LLVMHELPERS_H

@@ -14,13 +14,13 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/Linker/Linker.h"
+#include "llvm/Transforms/IPO/Internalize.h"
 
 using namespace llvm;
 using mlir::nn::Architecture;
 namespace compiler = mlir::nn::compiler;
 using compiler::createMachine;
 using compiler::EmittedVariant;
-using compiler::internalize;
 using compiler::Program;
 using compiler::runPasses;
 
@@ -107,8 +107,8 @@ translate(EmittedVariant &emitted, const Program &program, LLVMContext &context,
       return createStringError("the lowered module lacks " + Twine(old));
     function->setName(name);
   }
-  internalize(*module, [&](StringRef name) {
-    return name == emitted.shapes || name == emitted.run;
+  internalizeModule(*module, [&](const GlobalValue &value) {
+    return value.getName() == emitted.shapes || value.getName() == emitted.run;
   });
   return module;
 }
