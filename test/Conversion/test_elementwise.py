@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from nn_testing.op_cases import BF16, MODES, Case, Random, check_cases, weights
 
-pytestmark = pytest.mark.detours("linalg", "tosa")
-
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = [
+    pytest.mark.detours("linalg", "tosa"),
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+]
 F32 = np.float32
 erf = np.vectorize(math.erf)
 

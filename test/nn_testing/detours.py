@@ -71,11 +71,12 @@ class Detour:
             return cases
         cases = [case for case in cases if all(y.size for y in case.outputs)]
         if not self.back_end:
-            # Upstream's TOSA windows are static, and its max pool starts from a finite number.
+            # Upstream's TOSA windows are static, and its extremes start from a finite number.
             cases = [
                 case
                 for case in cases
-                if not (mode == "dynamic" and re.match(r"deconv|average_pool", case.text))
+                if not (case.text.startswith(("max ", "min ")) and not case.inputs[0].size)
+                and not (mode == "dynamic" and re.match(r"deconv|average_pool", case.text))
                 and not (
                     case.text.startswith("max_pool") and (case.has_doubles or not case.is_finite)
                 )

@@ -51,8 +51,19 @@ static T power(T x, T y) {
   return (x < 0).select(negative, magnitude);
 }
 
-static T remainder(T x, T y, bool followsDivisor) {
-  T rest = x - x / y * y;
+/// TOSA leaves the lowest integer over -1 undefined, where nn wraps around.
+static T divide(T x, T y, unsigned width) {
+  std::optional<ConstantData> divisor = ConstantData::get(Value(y));
+  bool isSafeNumber = divisor && divisor->isSplat() && !divisor->isAll(-1);
+  if (x.isFloat() || width < 32 || isSafeNumber)
+    return x / y;
+  T negates = y == -1;
+  T quotient = x / negates.select(y.like(1), y);
+  return negates.select(-x, quotient);
+}
+
+static T remainder(T x, T y, unsigned width, bool followsDivisor) {
+  T rest = x - divide(x, y, width) * y;
   if (!followsDivisor)
     return rest;
   T signsDiffer = rest.apply<tosa::BitwiseXorOp>(y) < 0;
@@ -153,9 +164,13 @@ static Value convertNumberOp(TosaKit &b, Operation *op, T x, T y) {
       .Case([&](AddOp) { return x + y; })
       .Case([&](SubOp) { return x - y; })
       .Case([&](MulOp) { return x * y; })
-      .Case([&](DivOp) { return x / y; })
-      .Case([&](RemOp) { return remainder(x, y, /*followsDivisor=*/false); })
-      .Case([&](ModOp) { return remainder(x, y, /*followsDivisor=*/true); })
+      .Case([&](DivOp) { return divide(x, y, width); })
+      .Case([&](RemOp) {
+        return remainder(x, y, width, /*followsDivisor=*/false);
+      })
+      .Case([&](ModOp) {
+        return remainder(x, y, width, /*followsDivisor=*/true);
+      })
       .Case([&](PowOp) { return b.refuse("it has no power of integers"); })
       .Case([&](MaximumOp) { return x.apply<tosa::MaximumOp>(y); })
       .Case([&](MinimumOp) { return x.apply<tosa::MinimumOp>(y); })
