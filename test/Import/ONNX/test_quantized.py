@@ -215,3 +215,12 @@ def test_pretrained_models(name, tmp_path):
     )
     model.save(tmp_path / "m.so")
     assert (tmp_path / "m.so").stat().st_size <= 1.2 * case.path.stat().st_size + 500_000
+
+
+@pytest.mark.cpu_only("a GPU need not propagate NaN")
+def test_a_window_with_nan_quantizes_to_the_lowest_byte(target):
+    g = GraphBuilder()
+    x = g.input(np.float32([[[1, np.nan, 2, 3, np.nan, 4]]]))
+    g.output(g.QuantizeLinear(g.MaxPool(x, kernel_shape=[2], strides=[2]), 0.5, np.int8(0)))
+    [actual] = target.compile(g.model()).run(g.feeds)
+    assert actual.tolist() == [[[-128, 6, -128]]]

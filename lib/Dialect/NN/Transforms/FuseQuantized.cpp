@@ -107,6 +107,30 @@ static bool undoes(QuantizeOp op, DequantizeOp source) {
          op.getIsUnsigned() == source.getIsUnsigned();
 }
 
+/// Whether `tensor` is made of integers and finite constants, by nearby ops
+/// that give NaN only after an overflow.
+static bool hasNoNaN(Value tensor) {
+  constexpr size_t mostVisited = 256;
+  SetVector<Value> visited;
+  visited.insert(tensor);
+  for (size_t i = 0; i < visited.size(); ++i) {
+    Value value = visited[i];
+    if (!isFloatTensor(value.getType()) || isFiniteConstant(value))
+      continue;
+    Operation *op = value.getDefiningOp();
+    if (i >= mostVisited ||
+        !isa_and_present<AddOp, AxiswiseBiasOp, AxiswiseScaleOp, ClippedReluOp,
+                         ConcatOp, ConvOp, DequantizeOp, EluOp, GeluOp,
+                         HardSigmoidOp, LeakyReluOp, LinearOp, MatmulOp,
+                         MaximumOp, MaxPoolOp, MinimumOp, MulOp, PadOp, ReluOp,
+                         ReshapeOp, ScalarAffineOp, SelectOp, SigmoidOp,
+                         SliceOp, SubOp, TanhOp, TransposeOp>(op))
+      return false;
+    visited.insert_range(op->getOperands());
+  }
+  return true;
+}
+
 /// quantize(op(x)) -> op(quantize(x)), until it cancels or meets arithmetic.
 static void hoistQuantize(QuantizeOp first) {
   SmallVector<QuantizeOp> pending = {first};
@@ -123,6 +147,9 @@ static void hoistQuantize(QuantizeOp first) {
       continue;
     }
     if (!isa<ConcatOp, MaxPoolOp, ReshapeOp>(source) || !source->hasOneUse())
+      continue;
+    // NaN wins a maximum, and its byte, the lowest, would lose.
+    if (isa<MaxPoolOp>(source) && !hasNoNaN(source->getOperand(0)))
       continue;
 
     OpKit b(op.getLoc(), source);

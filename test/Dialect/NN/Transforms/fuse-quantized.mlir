@@ -48,3 +48,21 @@ func.func @long(%q: tensor<1x40000xi8>) -> tensor<1x2xf32> {
   %y = nn.matmul %x, %w : (tensor<1x40000xf32>, tensor<40000x2xf32>) -> tensor<1x2xf32>
   return %y : tensor<1x2xf32>
 }
+
+// A pool moves to the bytes only where no NaN can reach it.
+// CHECK-LABEL: @pools
+// CHECK: %[[BYTES:.*]] = nn.quantize
+// CHECK: nn.max_pool %[[BYTES]]
+// CHECK: %[[FLOATS:.*]] = nn.max_pool %arg1
+// CHECK: nn.quantize %[[FLOATS]]
+func.func @pools(%q: tensor<1x1x8xi8>, %any: tensor<1x1x8xf32>) -> (tensor<1x1x4xi8>, tensor<1x1x4xi8>) {
+  %s = arith.constant dense<0.25> : tensor<f32>
+  %z = arith.constant dense<0> : tensor<i8>
+  %x = nn.dequantize %q, %s, %z : (tensor<1x1x8xi8>, tensor<f32>, tensor<i8>) -> tensor<1x1x8xf32>
+  %r = nn.relu %x : tensor<1x1x8xf32>
+  %0 = nn.max_pool %r order = NCW kernel = [2] strides = [2] : (tensor<1x1x8xf32>) -> tensor<1x1x4xf32>
+  %1 = nn.quantize %0, %s, %z : (tensor<1x1x4xf32>, tensor<f32>, tensor<i8>) -> tensor<1x1x4xi8>
+  %2 = nn.max_pool %any order = NCW kernel = [2] strides = [2] : (tensor<1x1x8xf32>) -> tensor<1x1x4xf32>
+  %3 = nn.quantize %2, %s, %z : (tensor<1x1x4xf32>, tensor<f32>, tensor<i8>) -> tensor<1x1x4xi8>
+  return %1, %3 : tensor<1x1x4xi8>, tensor<1x1x4xi8>
+}
