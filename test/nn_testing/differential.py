@@ -107,10 +107,8 @@ def check_non_finite(case, target):
             rng = np.random.default_rng(array.size)
             g.feeds[name] = array.copy()
             g.feeds[name].flat[rng.integers(array.size)] = rng.choice([np.nan, np.inf, -np.inf])
-    actual, expected = (
-        t.compile(g.model(), winograd=False).run(g.feeds) for t in (target, TARGETS["reference"])
-    )
-    assert_outputs_match(actual, expected)
+    expected = TARGETS["reference"].compile(g.model(), winograd=False).run(g.feeds)
+    compare(g.model(), g.feeds, expected, target, winograd=False)
 
 
 def check_through_tosa(case, target):

@@ -29,7 +29,7 @@ def long_sum(r):
     shape = [r.integer(1, 2), r.integer(1, 3), r.integer(60, 300), r.integer(200, 400)]
     level = r.choose([0.1, 0.7, 1.3])
     x = r.input(np.float32(level + r.choose([0, 1e-4]) * r.rng.standard_normal(shape)))
-    options = {"noise": 2e-6, "wide": True}
+    options = {"noise": 1e-5, "wide": True}
     kind = r.choose(["channels", "channels", "last", "product", "scan"])
     if kind == "channels":
         w = np.abs(r.fresh([r.choose([1, 8, 19]), shape[1], 1, 1], constant=1).array) + 0.25
@@ -47,7 +47,7 @@ def long_sum(r):
         else:
             sums = r.apply("CumSum", x, 1, hidden=True, **options)
             last = r.apply("Slice", sums, [-9], [depth], [1], noise=0, hidden=True)
-            r.apply("Div", last, float(depth))
+            r.apply("Div", last, float(depth), bounded=False)
 
 
 def half_near_its_limit(r):

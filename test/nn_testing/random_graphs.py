@@ -254,9 +254,11 @@ class Generator:
                 # An error is relative to what was summed, which may have cancelled.
                 reach = max(largest, *(np.abs(x.array).max(initial=0) / 4 for x in given[:1]))
                 reach = reach if bounded else largest
-                twin = np.asarray(
-                    twin + self.rng.uniform(-1, 1, twin.shape) * noise * reach, np.float32
-                )
+                error = self.rng.uniform(-1, 1, twin.shape)
+                # The roundings of a long sum do not cancel, and it has too few results to be
+                # sure of a large draw.
+                error = np.sign(error) if wide else error
+                twin = np.asarray(twin + error * noise * reach, np.float32)
                 if not np.abs(twin - array).max(initial=0) <= MAX_DRIFT * largest:
                     raise Rejected
             exact = not noise and all(x.exact for x in given)
