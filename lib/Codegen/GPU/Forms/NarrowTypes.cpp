@@ -19,25 +19,21 @@ static unsigned getNarrowBits(Type type) {
 static Scalar extendBits(Scalar x, unsigned bits, bool isSigned) {
   if (!isSigned)
     return x & x.like(llvm::maxUIntN(bits));
-  return x.apply<arith::ShLIOp>(x.like(32 - bits))
-      .apply<arith::ShRSIOp>(x.like(32 - bits));
+  return (x << (32 - bits)).apply<arith::ShRSIOp>(x.like(32 - bits));
 }
 
 /// The bits of the nearest f16, and of the even one in a tie.
 static Scalar roundToHalf(Kit &b, Scalar x) {
   Scalar bits = b.scalar(arith::BitcastOp::create(b, b.getI32Type(), x));
-  auto shift = [](Scalar y, int by) {
-    return y.apply<arith::ShRUIOp>(y.like(by));
-  };
   Scalar magnitude = bits & bits.like(INT32_MAX);
-  Scalar isOdd = shift(magnitude, 13) & bits.like(1);
+  Scalar isOdd = (magnitude >> 13) & bits.like(1);
   Scalar normal =
-      shift(magnitude - (((127 - 15) << 23) - 0xfff) + isOdd, 13).min(0x7c00);
+      ((magnitude - (((127 - 15) << 23) - 0xfff) + isOdd) >> 13).min(0x7c00);
   Scalar steps = (x.apply<math::AbsFOp>() * 0x1p24).apply<math::RoundEvenOp>();
   Scalar denormal = b.scalar(arith::FPToUIOp::create(b, bits.getType(), steps));
   Scalar half = (magnitude < ((127 - 14) << 23)).select(denormal, normal);
   half = (magnitude > 0x7f800000).select(0x7e00, half);
-  return half | (shift(bits, 16) & bits.like(0x8000));
+  return half | ((bits >> 16) & bits.like(0x8000));
 }
 
 /// The word that holds an element, and where in it.
@@ -61,15 +57,14 @@ static void repair(Operation *op, unsigned bits) {
   if (auto load = dyn_cast<memref::LoadOp>(op);
       load && isBinding(load.getMemRef())) {
     auto [index, shift] = locateBits(b, load.getIndices()[0], bits);
-    return replace(b.scalar(memref::LoadOp::create(b, load.getMemRef(), index))
-                       .apply<arith::ShRUIOp>(shift));
+    Scalar word = b.scalar(memref::LoadOp::create(b, load.getMemRef(), index));
+    return replace(word >> shift);
   }
   if (auto store = dyn_cast<memref::StoreOp>(op);
       store && isBinding(store.getMemRef())) {
     auto [index, shift] = locateBits(b, store.getIndices()[0], bits);
-    Scalar mask = shift.like(llvm::maxUIntN(bits)).apply<arith::ShLIOp>(shift);
-    Scalar value =
-        b.scalar(store.getValue()).apply<arith::ShLIOp>(shift) & mask;
+    Scalar mask = shift.like(llvm::maxUIntN(bits)) << shift;
+    Scalar value = (b.scalar(store.getValue()) << shift) & mask;
     memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::andi, value | !mask,
                                 store.getMemRef(), index);
     memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::ori, value,
