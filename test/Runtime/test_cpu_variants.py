@@ -227,4 +227,5 @@ def test_a_profile_and_a_report_are_of_the_variant_that_runs(tmp_path):
 
 def test_tuning_needs_one_processor(tmp_path):
     flags = ["--target=x86-64", "--tune", "-o", tmp_path / "m.so"]
-    assert "choose one with --cpu" in run_tool("nn-compile", DIGITS, *flags, status=1).stderr
+    error = run_tool("nn-compile", DIGITS, *flags, status=1).stderr
+    assert "for one processor" in error and "choose one with --cpu" in error
